@@ -1,0 +1,56 @@
+"""Read and check the parts of a GraphsTuple."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int
+from jraph import GraphsTuple
+
+
+def is_traced(tree: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+
+
+def edge_ends(graph: GraphsTuple) -> tuple[Any, Any]:
+    """Give senders and receivers, which jraph lets be None in a graph with no edges."""
+    if graph.senders is None or graph.receivers is None:
+        return np.zeros(0, np.int32), np.zeros(0, np.int32)
+    return graph.senders, graph.receivers
+
+
+def edge_weights(graph: GraphsTuple) -> Any:
+    """Give `graph.edges["weight"]`, or None."""
+    weights = graph.edges.get("weight") if isinstance(graph.edges, Mapping) else None
+    if weights is not None and np.shape(weights) != np.shape(edge_ends(graph)[0]):
+        raise ValueError(f'edges["weight"] needs one number an edge, not shape {np.shape(weights)}')
+    return weights
+
+
+def check_edges(graph: GraphsTuple, n_node: int, name: str = "the graph") -> None:
+    """Raise if an edge names a node that does not exist. Under `jit` only shapes are checked."""
+    senders, receivers = edge_ends(graph)
+    if np.ndim(senders) != 1 or np.shape(senders) != np.shape(receivers):
+        raise ValueError(
+            f"{name}: senders and receivers must be vectors of one length, not of shapes "
+            f"{np.shape(senders)} and {np.shape(receivers)}"
+        )
+    for field, ends in (("senders", senders), ("receivers", receivers)):
+        if is_traced(ends) or not len(ends):
+            continue
+        ends = np.asarray(ends)
+        if ends.dtype.kind not in "iu":
+            raise ValueError(f"{name}: {field} must be integers, not {ends.dtype}")
+        if ends.min() < 0 or ends.max() >= n_node:
+            edge = np.flatnonzero((ends < 0) | (ends >= n_node))[0]
+            raise ValueError(
+                f"{name}: {field}[{edge}] is {ends[edge]}, out of range for {n_node} nodes"
+            )
+
+
+def graph_of_node(graph: GraphsTuple, n_node: int) -> Int[Array, " node"]:
+    """Give the index of each node's graph, without the scatter that `jnp.repeat` makes."""
+    ends = jnp.cumsum(jnp.asarray(graph.n_node))
+    return jnp.searchsorted(ends, jnp.arange(n_node), side="right", method="scan_unrolled")
