@@ -1,0 +1,1 @@
+"""Public data sets: readers, fixed splits and downloads."""

@@ -1,0 +1,65 @@
+"""Find a corpus on disk, or download it to the cache."""
+
+import dataclasses
+import os
+import sys
+from pathlib import Path
+
+from glocal_jax.errors import InputError
+
+
+@dataclasses.dataclass(frozen=True)
+class Remote:
+    """One file of a corpus."""
+
+    url: str
+    sha256: str | None = None  # None where no checksum of the upstream file is known
+
+    @property
+    def name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+
+def cache_folder() -> Path:
+    """Give `GLOCAL_CACHE`, else the platform's cache folder."""
+    import platformdirs
+
+    return Path(os.environ.get("GLOCAL_CACHE") or platformdirs.user_cache_dir("glocal_jax"))
+
+
+def locate(folder: str, remotes: tuple[Remote, ...], data: str | Path | None = None) -> Path:
+    """Give the path of a corpus, downloading it if need be.
+
+    `data`, or else `GLOCAL_DATA`, is a folder of corpora, each in its own `folder`.
+    """
+    root = data or os.environ.get("GLOCAL_DATA")
+    if root and not Path(root).is_dir():
+        raise InputError(f"{root}: the data folder does not exist")
+    if root and (local := Path(root, folder)).is_dir() and any(local.iterdir()):
+        return local
+    cached = cache_folder() / "corpora" / folder
+    target = Path(root, folder) if root else cached
+    if not remotes:
+        raise InputError(f"{folder} cannot be downloaded. Put your copy in {target}.")
+    for remote in remotes:
+        try:
+            _fetch(remote, cached)
+        except (OSError, ValueError) as error:
+            cause = "the checksum differs" if type(error) is ValueError else type(error).__name__
+            urls = " and ".join(r.url for r in remotes)
+            raise InputError(
+                f"{folder}: the download failed ({cause}). Fetch {urls} and put it in {target}."
+            ) from error
+    return cached
+
+
+def _fetch(remote: Remote, folder: Path) -> None:
+    import pooch
+
+    pooch.retrieve(
+        remote.url,
+        known_hash=remote.sha256 and f"sha256:{remote.sha256}",
+        fname=remote.name,
+        path=folder,
+        progressbar=sys.stderr.isatty(),
+    )

@@ -1,0 +1,1 @@
+"""Strings to tokens: decoding, tokenising with offsets, tagging, stemming and word vectors."""

@@ -1,0 +1,116 @@
+"""Coarse part-of-speech tags from TextBlob's lexicon.
+
+The lexicon tagger ignores context, so each distinct word is tagged once.
+"""
+
+import enum
+import functools
+import re
+import warnings
+from typing import Any
+
+
+class Tag(enum.IntEnum):
+    """Word classes. Saved models index embeddings by these numbers: only append."""
+
+    NOUN = 0
+    PLURAL = 1
+    NAME = 2
+    ADJECTIVE = 3
+    GERUND = 4
+    PARTICIPLE = 5
+    VERB = 6
+    VERB_S = 7
+    ADVERB = 8
+    NUMBER = 9
+    OF = 10
+    POSSESSIVE = 11
+    DETERMINER = 12
+    PREPOSITION = 13
+    CONJUNCTION = 14
+    AUXILIARY = 15
+    PRONOUN = 16
+    COMMA = 17
+    STOP = 18
+    OPEN = 19
+    CLOSE = 20
+    SYMBOL = 21
+
+
+_PENN = {
+    penn: tag
+    for tag, names in {
+        Tag.PLURAL: "NNS NNPS",
+        Tag.NAME: "NNP",
+        Tag.ADJECTIVE: "JJ JJR JJS",
+        Tag.GERUND: "VBG",
+        Tag.PARTICIPLE: "VBN VBD",
+        Tag.VERB: "VB VBP",
+        Tag.VERB_S: "VBZ",
+        Tag.ADVERB: "RB RBR RBS RP UH",
+        Tag.NUMBER: "CD",
+        Tag.DETERMINER: "DT PDT PRP$ WP$",
+        Tag.PREPOSITION: "IN TO",
+        Tag.CONJUNCTION: "CC",
+        Tag.AUXILIARY: "MD",
+        Tag.PRONOUN: "PRP WP WDT WRB EX",
+    }.items()
+    for penn in names.split()
+}
+
+# Words and marks whose class the lexicon gives too coarsely, or as a content word.
+_FIXED = {
+    word: tag
+    for tag, words in {
+        Tag.OF: "of",
+        Tag.POSSESSIVE: "'s",
+        Tag.DETERMINER: "such other several many much various same own few more most less",
+        Tag.PREPOSITION: "due via vs vs.",
+        Tag.CONJUNCTION: "so also however thus therefore hence then e.g. i.e. etc et al",
+        Tag.AUXILIARY: "be is are was were been being am have has had having do does did done "
+        "not cannot",
+        Tag.PRONOUN: "i here ours something anything nothing everything someone anyone everyone "
+        "nobody others",
+        Tag.COMMA: ", ; :",
+        Tag.STOP: ". ? !",
+        Tag.OPEN: "( [ {",
+        Tag.CLOSE: ") ] }",
+    }.items()
+    for word in words.split()
+}
+_ACRONYMS = frozenset({"IT", "US", "WHO", "CAN"})
+_CONTRACTION = re.compile(r"(n't|'(ve|re|ll|d|m))$")
+
+
+@functools.cache
+def _parser() -> Any:
+    from textblob.en import parser  # imports NLTK, which is slow
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ResourceWarning)  # TextBlob leaves its lexicon open
+        len(parser.lexicon)
+    return parser
+
+
+def tag(word: str) -> Tag:
+    """Give the most likely class of one tidied token."""
+    lower = word.lower().replace("\u2019", "'")
+    if word in _ACRONYMS:
+        return Tag.NAME
+    if lower in _FIXED:
+        return _FIXED[lower]
+    if not any(map(str.isalpha, word)):
+        return Tag.NUMBER if word[:1].isdigit() else Tag.SYMBOL
+    if _CONTRACTION.search(lower):
+        return Tag.AUXILIARY
+    parser = _parser()
+    # Titles and headings capitalise common words, so the lower-case entry goes first.
+    [(_, penn)] = parser.find_tags([lower if lower in parser.lexicon else word])
+    if word.isupper() and penn.startswith("NN") and lower not in parser.lexicon:
+        return Tag.NAME
+    return _PENN.get(penn.partition("|")[0], Tag.NOUN)
+
+
+def is_known(word: str) -> bool:
+    """Say whether the English lexicon holds the word."""
+    return word.lower() in _parser().lexicon

@@ -1,0 +1,37 @@
+"""Undo what typesetting does to words."""
+
+import re
+import unicodedata
+
+from glocal_jax.text.tagging import is_known
+
+INVISIBLE = "\u00ad\u200b\u2060\ufeff"
+HYPHENS = "\\-\u2010\u2011"
+LINE_END = r"[ \t]*(?:\r\n|\r|\n)[ \t]*"
+
+_BROKEN = re.compile(rf"(\w+)([{HYPHENS}\u00ad]){LINE_END}(?=(\w+))")
+_PLAIN = {ord(mark): None for mark in INVISIBLE} | {0x2010: "-", 0x2011: "-"}
+_PREFIXES = frozenset({"non", "self", "multi", "semi", "quasi", "cross"})
+
+
+def _rejoin(match: re.Match[str]) -> str:
+    left, hyphen, right = match.groups()
+    if hyphen == "\u00ad" or is_known(left + right):
+        return left
+    two_words = min(len(left), len(right)) > 2 and is_known(left) and is_known(right)
+    case_changes = right[0].isupper() != left[-1].isupper()
+    compound = two_words or case_changes or len(left) == 1 or left.lower() in _PREFIXES
+    return left + "-" if compound or not (left[-1] + right[0]).isalpha() else left
+
+
+def tidy(text: str) -> str:
+    """Apply NFKC, drop soft hyphens, rejoin broken words and fold white space.
+
+    A hyphen at a line's end stays when it looks like part of a compound ("real-time", "IL-6").
+    """
+    if text.isascii() and text.isalnum():
+        return text
+    text = unicodedata.normalize("NFKC", text)
+    if "\n" in text or "\r" in text:
+        text = _BROKEN.sub(_rejoin, text)
+    return " ".join(text.translate(_PLAIN).split())
