@@ -1,0 +1,38 @@
+"""The `glocal` command. Each subcommand's file parses, calls and prints."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from glocal_jax import InputError, __version__
+from glocal_jax.cli import extract, info
+from glocal_jax.cli.output import complain
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit with 0 when all went well, 1 when some input failed and 2 for a wrong call."""
+    parser = argparse.ArgumentParser(prog="glocal", description="Find keyphrases in English text.")
+    parser.add_argument("--version", action="version", version=f"glocal_jax {__version__}")
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+    for command in (extract, info):
+        name = command.__name__.rpartition(".")[2]
+        subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
+        command.add_arguments(subparser)
+        subparser.set_defaults(run=command.run)
+    arguments = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = arguments.run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
+        return 0
+    except (InputError, OSError) as error:
+        complain(error)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return status

@@ -1,0 +1,1 @@
+"""Keyphrases of long documents: word graph, candidates, networks, training and extraction."""

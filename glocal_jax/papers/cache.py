@@ -1,0 +1,79 @@
+"""Analysed documents on disk, keyed by their text and the settings. No pickle."""
+
+import dataclasses
+import hashlib
+import os
+import zipfile
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from glocal_jax.graphs.converters import make_graph
+from glocal_jax.papers.analysis import Analysis, analyse
+from glocal_jax.papers.config import Config
+from glocal_jax.text.documents import Document, Gold
+from glocal_jax.text.tokens import Tokens, tokenise
+
+VERSION = 1  # raise it whenever `analyse` gives another result for the same text
+
+
+class Labelled(NamedTuple):
+    analysis: Analysis
+    gold: Gold
+
+
+def _write(path: Path, analysis: Analysis) -> None:
+    graph = analysis.graph
+    arrays = {k: v for k, v in vars(analysis).items() if k != "graph" and v is not None}
+    arrays |= {f"node_{name}": values for name, values in graph.nodes.items()}
+    arrays |= {"senders": graph.senders, "receivers": graph.receivers, **graph.edges}
+    partial = path.with_suffix(f".{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            np.savez(file, **arrays)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _read(path: Path) -> Analysis:
+    with np.load(path, allow_pickle=False) as file:
+        arrays = dict(file)
+    nodes = {k.removeprefix("node_"): v for k, v in arrays.items() if k.startswith("node_")}
+    ends, edges = (arrays["senders"], arrays["receivers"]), {"weight": arrays["weight"]}
+    fields = {field.name: arrays.get(field.name) for field in dataclasses.fields(Analysis)}
+    graph = make_graph(len(nodes["key"]), *ends, nodes, edges)
+    return Analysis(**fields | {"graph": graph, "n_token": int(arrays["n_token"])})
+
+
+class CachedCorpus(Sequence[Labelled]):
+    """Documents analysed once, then read from `folder` one at a time. Only gold stays in memory."""
+
+    def __init__(
+        self,
+        documents: Iterable[Document],
+        config: Config,
+        folder: Path,
+        tokeniser: Callable[[str], Tokens] = tokenise,
+    ) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        settings = repr((VERSION, config.graph, config.network.scorer)).encode()
+        self._entries: list[tuple[Path, Gold]] = []
+        for document in documents:
+            content = settings + document.text.encode("utf-8", "surrogatepass")
+            path = folder / f"{hashlib.sha256(content).hexdigest()[:32]}.npz"
+            if not zipfile.is_zipfile(path):  # missing, or cut short
+                tokens = tokeniser(document.text)
+                _write(path, analyse(tokens, config.graph, config.network.scorer)[0])
+            self._entries.append((path, document.gold))
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[i] for i in range(len(self))[index]]
+        path, gold = self._entries[index]
+        return Labelled(_read(path), gold)

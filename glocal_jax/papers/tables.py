@@ -1,0 +1,76 @@
+"""Counts over the training documents: how many hold a word or phrase, and how many chose it."""
+
+import dataclasses
+from collections.abc import Iterable
+
+import numpy as np
+from jaxtyping import Float, UInt16, UInt64
+
+from glocal_jax.papers.analysis import Analysis
+from glocal_jax.papers.candidates import gold_keys
+from glocal_jax.text.documents import Gold
+from glocal_jax.text.tokens import split, stem_key
+
+# The columns: documents that hold it, have it as gold, have it in gold, and end gold with it.
+SEEN, GOLD, IN_GOLD, ENDS_GOLD = range(4)
+_LEAST_SEEN = 3  # lower counts read as zero, which keeps the table small
+
+
+def _own_keys(analysis: Analysis, gold: Gold) -> list[np.ndarray]:
+    """Give the keys that one document adds to each column."""
+    phrases = [list(map(stem_key, split(form))) for forms in gold for form in forms]
+    columns = (
+        np.append(analysis.keys, analysis.graph.nodes["key"]),
+        gold_keys(gold),
+        [key for phrase in phrases for key in phrase],
+        [key for phrase in phrases for key in phrase[-1:]],
+    )
+    return [np.unique(np.asarray(keys, np.uint64)) for keys in columns]
+
+
+def gold_words(analysis: Analysis, gold: Gold) -> np.ndarray:
+    """Say of each node whether its stem is part of a gold phrase."""
+    return np.isin(analysis.graph.nodes["key"], _own_keys(analysis, gold)[IN_GOLD])
+
+
+@dataclasses.dataclass(frozen=True)
+class Tables:
+    """Keys are hashes, so the tables hold no text."""
+
+    keys: UInt64[np.ndarray, " entry"]  # sorted
+    counts: UInt16[np.ndarray, "entry 4"]
+    n_document: int
+
+    @classmethod
+    def count(cls, documents: Iterable[tuple[Analysis, Gold]]) -> "Tables":
+        own = [_own_keys(analysis, gold) for analysis, gold in documents]
+        columns = [np.unique(np.concatenate(c), return_counts=True) for c in zip(*own, strict=True)]
+        seen, times = columns[SEEN]
+        columns[SEEN] = seen[times >= _LEAST_SEEN], times[times >= _LEAST_SEEN]
+        keys = np.unique(np.concatenate([np.zeros(1, np.uint64), *(keys for keys, _ in columns)]))
+        counts = np.zeros((len(keys), len(columns)), np.uint16)
+        for column, (found, times) in enumerate(columns):
+            counts[np.searchsorted(keys, found), column] = times.clip(max=2**16 - 1)
+        return cls(keys, counts, len(own))
+
+    def look_up(
+        self, analysis: Analysis, own_gold: Gold | None = None
+    ) -> tuple[Float[np.ndarray, "node 4"], Float[np.ndarray, "candidate 4"]]:
+        """Give the counts of a document's words and of its candidates.
+
+        For a document that the tables were counted on, `own_gold` takes its share out again.
+        Otherwise training would learn to read its answers from the table.
+        """
+        keys = np.append(analysis.graph.nodes["key"], analysis.keys)
+        at = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+        counts = (self.counts[at] * (self.keys[at] == keys)[:, None]).astype(np.float32)
+        if own_gold is not None:
+            counts -= np.stack(
+                [np.isin(keys, own) for own in _own_keys(analysis, own_gold)], axis=1
+            )
+        counts[counts[:, SEEN] < _LEAST_SEEN, SEEN] = 0
+        n_node = len(keys) - len(analysis.keys)
+        return counts[:n_node].clip(0), counts[n_node:].clip(0)
+
+    def idf(self, counts: Float[np.ndarray, "entry 4"]) -> Float[np.ndarray, " entry"]:
+        return np.log(np.float32(self.n_document + 2) / (counts[:, SEEN] + 1))

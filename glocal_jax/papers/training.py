@@ -1,0 +1,132 @@
+"""Train a keyphrase model on one or several collections of documents."""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from glocal_jax.errors import InputError
+from glocal_jax.evaluation.scores import Counts, count_matches
+from glocal_jax.graphs.prefetch import prefetched
+from glocal_jax.graphs.streaming import fit_buckets, stream
+from glocal_jax.papers.analysis import Analysis
+from glocal_jax.papers.cache import Labelled
+from glocal_jax.papers.candidates import gold_keys
+from glocal_jax.papers.examples import Example
+from glocal_jax.papers.model import PaperModel
+from glocal_jax.papers.ranking import best_first
+from glocal_jax.text.documents import Gold
+from glocal_jax.training import Epoch, fit
+
+CUTOFFS = (5, 10, 15)
+_KEPT_IN_MEMORY = 4096  # encoded documents; the rest are read and encoded again each epoch
+_SAMPLE = 512  # documents that the batch shapes are fitted to
+
+
+@dataclasses.dataclass(frozen=True)
+class Collection:
+    """Documents of one kind. Each collection counts equally in the validation score."""
+
+    train: Sequence[Labelled]
+    validation: Sequence[Labelled]
+    per_epoch: int | None = None  # documents an epoch, taken in rotation; by default all
+
+
+def keyed_gold(gold: Gold) -> list[list[int]]:
+    return [gold_keys((forms,)).tolist() for forms in gold]
+
+
+def coverage(documents: Iterable[Labelled]) -> tuple[int, int]:
+    """Count the gold phrases that are among the candidates, and all gold phrases."""
+    reached = total = 0
+    for analysis, gold in documents:
+        keys = set(analysis.keys.tolist())
+        reached += sum(not keys.isdisjoint(forms) for forms in keyed_gold(gold))
+        total += len(gold)
+    return reached, total
+
+
+def count_hits(
+    analyses: Iterable[Analysis], scores: Iterable[np.ndarray], golds: Sequence[Gold]
+) -> dict[int, Counts]:
+    """Match each document's best candidates to its gold by key, at each of `CUTOFFS`."""
+    rankings = [
+        a.keys[best_first(s)[: CUTOFFS[-1]]].tolist() for a, s in zip(analyses, scores, strict=True)
+    ]
+    keyed = list(map(keyed_gold, golds))
+    return {k: count_matches(rankings, keyed, k) for k in CUTOFFS}
+
+
+def mean_f1(hits: dict[int, Counts]) -> float:
+    return float(np.mean([counts.micro().f1 for counts in hits.values()]))
+
+
+def log_likelihood(probabilities: Iterable[np.ndarray], examples: Iterable[Example]) -> float:
+    """Give the mean log probability of the words' labels."""
+    pairs = zip(probabilities, examples, strict=True)
+    right = np.concatenate([np.where(e.words.nodes["label"], p, 1 - p) for p, e in pairs])
+    return float(np.log(right.clip(1e-12)).mean())
+
+
+def train(
+    model: PaperModel,
+    collections: Sequence[Collection],
+    *,
+    counted: bool = True,
+    **options: Any,
+) -> list[Epoch]:
+    """Train a model in place. `options` go to `fit`.
+
+    The phrase scorer stops early on F1, and the paper's word classifier on its loss. `counted`
+    says that the model's tables were counted on these training documents.
+    """
+    config = model.config.training
+    if not any(coverage([document])[0] for c in collections for document in c.train):
+        raise InputError(
+            "no gold phrase matches a candidate in its text, so nothing can be learned"
+        )
+
+    @functools.lru_cache(_KEPT_IN_MEMORY)
+    def encoded(collection: int, index: int) -> Example | None:
+        analysis, gold = collections[collection].train[index]
+        return model.encoder(analysis, gold, counted) if len(analysis.keys) else None
+
+    def examples(epoch: int, limit: int | None = None) -> Iterator[Example]:
+        chosen = [
+            (number, index % len(c.train))
+            for number, c in enumerate(collections)
+            for size in [c.per_epoch or len(c.train)]
+            for index in range(epoch * size, (epoch + 1) * size)
+        ]
+        order = np.random.default_rng([config.seed, epoch]).permutation(len(chosen))
+        return itertools.islice(filter(None, (encoded(*chosen[i]) for i in order)), limit)
+
+    buckets = fit_buckets(examples(0, _SAMPLE), config.batch_size)
+
+    def batches(epoch: int) -> Iterator[Example]:
+        return prefetched(stream(examples(epoch), buckets, options.get("mesh")), depth=2)
+
+    validators = [_validator(model, c.validation) for c in collections]
+    loss = type(model.network).loss
+    return fit(
+        model.network,
+        loss,
+        batches,
+        lambda _: float(np.mean([v() for v in validators])),
+        config,
+        **options,
+    )
+
+
+def _validator(model: PaperModel, documents: Sequence[Labelled]) -> Callable[[], float]:
+    usable = [d for d in documents[:_KEPT_IN_MEMORY] if len(d.analysis.keys)]
+    if not usable:
+        raise InputError("no validation document has a candidate phrase")
+    examples = [model.encoder(*document) for document in usable]
+    if not model.config.network.scorer:
+        return lambda: log_likelihood(model.probabilities(examples), examples)
+    analyses, golds = zip(*usable, strict=True)
+    return lambda: mean_f1(count_hits(analyses, model.probabilities(examples), golds))

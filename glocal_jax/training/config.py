@@ -1,0 +1,17 @@
+"""Settings of the training loop."""
+
+import dataclasses
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainConfig:
+    learning_rate: float = 0.001  # Adam's
+    decay: float = 1.0  # what the learning rate is multiplied by after each epoch
+    l2: float = 0.0  # adds l2 / 2 times the squared weights to the loss; biases are exempt
+    weight_decay: float = 0.0  # decoupled, as in AdamW; biases are exempt
+    clip: float = 0.0  # the largest gradient norm; 0 for no limit
+    average: float = 0.0  # validate and keep a moving average of the weights, with this decay
+    epochs: int = 200  # the most to run
+    patience: int = 20  # stop after this many epochs with no better validation score
+    batch_size: int = 8  # for callers that make the batches; `fit` itself takes them as they come
+    seed: int = 0

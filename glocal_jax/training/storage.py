@@ -1,0 +1,126 @@
+"""The stored format of models and checkpoints: a JSON header beside Orbax arrays. No pickle.
+
+folder/glocal.json   {"format": 1, "kind": ..., "metadata": {...}, "arrays": {name: checksum}}
+folder/arrays/       a flat Orbax checkpoint
+"""
+
+import json
+import os
+import shutil
+import tempfile
+import warnings
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from glocal_jax.errors import InputError
+
+FORMAT = 1
+HEADER = "glocal.json"
+
+Arrays = dict[str, np.ndarray]
+
+
+def _orbax() -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # Orbax trails the newest JAX
+        import orbax.checkpoint
+
+    return orbax.checkpoint
+
+
+def _checkpointer() -> Any:
+    """Give a checkpointer that involves no other process: arrays here are whole, on the host."""
+    ocp, process = _orbax(), jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(primary_host=process, active_processes={process})
+    options = {"multiprocessing_options": alone} if jax.process_count() > 1 else {}
+    return ocp.Checkpointer(ocp.PyTreeCheckpointHandler(**options), **options)
+
+
+def _checksum(array: np.ndarray) -> int:
+    return zlib.crc32(np.ascontiguousarray(array).tobytes())
+
+
+def flatten(tree: Any, prefix: str) -> Arrays:
+    """Name a pytree's arrays by their paths, such as "network.layers.0.kernel"."""
+    return {
+        f"{prefix}.{jax.tree_util.keystr(path, simple=True, separator='.')}": np.asarray(leaf)
+        for path, leaf in jax.tree.leaves_with_path(tree)
+    }
+
+
+def unflatten(like: Any, arrays: Mapping[str, np.ndarray], prefix: str) -> Any:
+    """Undo `flatten`, given a tree of the same structure and shapes."""
+
+    def restore(path: Any, leaf: Any) -> np.ndarray:
+        name = f"{prefix}.{jax.tree_util.keystr(path, simple=True, separator='.')}"
+        if name not in arrays or arrays[name].shape != leaf.shape:
+            raise ValueError(f"it has no array {name} of shape {leaf.shape}")
+        return arrays[name]
+
+    return jax.tree.map_with_path(restore, like)
+
+
+def save(folder: str | Path, kind: str, metadata: Mapping[str, Any], arrays: Arrays) -> None:
+    """Write a new folder, all at once or not at all. An existing one is never replaced."""
+    folder = Path(folder).resolve()
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder}: already exists; choose another folder or remove it")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    staging = Path(tempfile.mkdtemp(prefix=f".{folder.name}.", dir=folder.parent))
+    try:
+        draft = staging / "draft"
+        draft.mkdir()
+        _checkpointer().save(draft / "arrays", arrays)
+        checksums = {name: _checksum(array) for name, array in arrays.items()}
+        header = {"format": FORMAT, "kind": kind, "metadata": metadata, "arrays": checksums}
+        (draft / HEADER).write_text(json.dumps(header, indent=1) + "\n", encoding="utf-8")
+        for path in draft.rglob("*"):
+            if path.is_file():
+                with path.open("r+b") as file:
+                    os.fsync(file.fileno())
+        draft.replace(folder)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def read_header(folder: str | Path) -> dict[str, Any]:
+    path = Path(folder, HEADER)
+    if not path.is_file():
+        raise InputError(f"{folder}: not a saved model: it has no {HEADER}")
+    try:
+        header = json.loads(path.read_bytes())
+        newer = header["format"] > FORMAT
+        if not newer and not {"kind", "metadata", "arrays"} <= header.keys():
+            raise ValueError("a field is missing")
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path}: damaged: {error}") from error
+    if newer:
+        raise InputError(
+            f"{folder}: saved in format {header['format']}, and this version reads up to {FORMAT}; "
+            "upgrade glocal_jax"
+        )
+    return header
+
+
+def load(folder: str | Path, kind: str) -> tuple[dict[str, Any], Arrays]:
+    """Give a folder's metadata and arrays, after checking its version and checksums."""
+    header = read_header(folder)
+    if header["kind"] != kind:
+        raise InputError(f"{folder}: holds a {header['kind']!r}, not a {kind!r}")
+    ocp = _orbax()
+    try:
+        wanted = {name: ocp.RestoreArgs(restore_type=np.ndarray) for name in header["arrays"]}
+        restore = ocp.args.PyTreeRestore(restore_args=wanted)
+        arrays = _checkpointer().restore(Path(folder, "arrays").resolve(), args=restore)
+    except Exception as error:  # Orbax and TensorStore raise many kinds
+        cause = str(error).strip().partition("\n")[0][:200]
+        raise InputError(f"{folder}: damaged: its arrays cannot be read ({cause})") from error
+    for name, checksum in header["arrays"].items():
+        if name not in arrays or _checksum(arrays[name]) != checksum:
+            raise InputError(f"{folder}: damaged: the checksum of {name} differs")
+    return header["metadata"], arrays
