@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import importlib
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -66,7 +67,7 @@ mlir.register_lowering(_cpu_only_p, lambda _, x: [x], platform="cpu")
 batching.defvectorized(_cpu_only_p)
 
 
-def _call(name: str, shapes: list[tuple[int, ...]], *operands: Array, **attributes: Any) -> Any:
+def _call(name: str, shapes: Sequence[tuple[int, ...]], *operands: Array, **attributes: Any) -> Any:
     like = jax.typeof(operands[0])  # under shard_map, the results vary as the operands do
     whole = like.sharding.update(spec=jax.P())
     results = [like.update(shape=shape, sharding=whole, weak_type=False) for shape in shapes]
@@ -84,7 +85,9 @@ def _widen(x: Array) -> Array:
     return jnp.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, -x.shape[-1] % _GROUP)])
 
 
-def _attention_call(name: str, a: Attention, shapes: list[tuple[int, ...]], *more: Array) -> Any:
+def _attention_call(
+    name: str, a: Attention, shapes: Sequence[tuple[int, ...]], *more: Array
+) -> Any:
     vectors = map(_widen, (a.values, a.sender_attention, a.receiver_attention))
     return _call(
         name,
@@ -99,7 +102,7 @@ def _attention_call(name: str, a: Attention, shapes: list[tuple[int, ...]], *mor
 def attend(a: Attention) -> tuple[Float[Array, "node head width"], Any]:
     n_node, heads, width = a.values.shape
     shapes = [(n_node, heads, _round_up(width)), (n_node, 4, _round_up(heads))]
-    out, saved = _attention_call("attend", a, [*shapes])
+    out, saved = _attention_call("attend", a, shapes)
     return out[..., :width], saved
 
 
@@ -108,7 +111,9 @@ def attend_backward(a: Attention, out: Array, saved: Any, d_out: Array) -> Atten
     row = (heads, _round_up(width))
     scratch = [(n_node, 3, _round_up(heads)), (len(a.edges.senders), _round_up(heads))]
     shapes = [(n_node, *row), row, row, (n_node,), *scratch]
-    d = _attention_call("attend_backward", a, shapes, _widen(out), saved, _widen(d_out))
+    # Flat, as the layer's bias gradient takes it, so that XLA does not compute `d_out` twice.
+    flat = _widen(d_out).reshape(n_node, -1)
+    d = _attention_call("attend_backward", a, shapes, _widen(out), saved, flat)
     return dataclasses.replace(
         a,
         values=d[0][..., :width],

@@ -46,9 +46,9 @@ class NetworkConfig:
 class RankingConfig:
     """Which word sequences Eq. 14 may rank."""
 
-    max_words: int = 2
-    min_count: int = 2
-    whole_only: bool = True  # count an occurrence only where it is a whole noun phrase
+    max_words: int = 3
+    min_count: int = 8
+    whole_only: bool = False  # count an occurrence only where it is a whole noun phrase
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,12 +69,11 @@ class Config:
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "default": {},
     "paper": {
-        "graph": {"words": "nouns", "filtered": True, "log_beta": False},
+        "graph": {"words": "nouns", "log_beta": False},
         "network": {
             "width": 16,
             "vector_width": 300,
             "dropout": 0.5,
-            "attention_dropout": 0.5,
             "scorer": False,
         },
         "training": {
@@ -85,7 +84,7 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
             "clip": 0.0,
             "epochs": 200,
             "patience": 20,
-            "batch_size": 16,
+            "batch_size": 4,
         },
     },
 }

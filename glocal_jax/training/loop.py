@@ -101,7 +101,7 @@ def _settings(config: TrainConfig) -> dict[str, Any]:
 
 
 def _save(folder: Path, tree: Any, history: list[Epoch], config: TrainConfig) -> None:
-    older = list(folder.glob("epoch-*"))
+    older = list(folder.glob("*epoch-*"))  # with the drafts of saves that were killed
     metadata = {"history": history, "config": _settings(config)}
     storage.save(
         folder / f"epoch-{len(history):06}", "checkpoint", metadata, storage.flatten(tree, "run")

@@ -20,6 +20,7 @@ class TrainState(NamedTuple):
     averaged: Any
     optimiser: Any
     step: Array
+    seed: Array  # of dropout; an array, so that runs which differ only in it share a compilation
 
 
 def data_mesh() -> jax.sharding.Mesh:
@@ -42,7 +43,8 @@ def _optimiser(config: TrainConfig) -> optax.GradientTransformation:
 
 
 def initial_state(params: Any, config: TrainConfig) -> TrainState:
-    return TrainState(params, params, _optimiser(config).init(params), jnp.zeros((), jnp.int32))
+    moments = _optimiser(config).init(params)
+    return TrainState(params, params, moments, jnp.int32(0), jnp.uint32(config.seed))
 
 
 def make_train_step(
@@ -69,7 +71,7 @@ def make_train_step(
     def train_step(
         state: TrainState, constants: Any, batch: Any, learning_rate: float
     ) -> tuple[TrainState, Array]:
-        key = jax.random.fold_in(jax.random.key(config.seed), state.step)
+        key = jax.random.fold_in(jax.random.key(state.seed), state.step)
         value, gradients = jax.value_and_grad(mean)(state.params, constants, batch, key)
         direction, optimiser_state = optimiser.update(gradients, state.optimiser, state.params)
         params = jax.tree.map(
@@ -79,7 +81,7 @@ def make_train_step(
         averaged = (
             optax.incremental_update(params, state.averaged, weight) if config.average else params
         )
-        return TrainState(params, averaged, optimiser_state, state.step + 1), value
+        return TrainState(params, averaged, optimiser_state, state.step + 1, state.seed), value
 
     return train_step
 

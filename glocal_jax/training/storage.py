@@ -2,6 +2,8 @@
 
 folder/glocal.json   {"format": 1, "kind": ..., "metadata": {...}, "arrays": {name: checksum}}
 folder/arrays/       a flat Orbax checkpoint
+
+Orbax refuses arrays of no size, so the header lists those as "empty": {name: [shape, type]}.
 """
 
 import json
@@ -75,9 +77,10 @@ def save(folder: str | Path, kind: str, metadata: Mapping[str, Any], arrays: Arr
     try:
         draft = staging / "draft"
         draft.mkdir()
-        _checkpointer().save(draft / "arrays", arrays)
-        checksums = {name: _checksum(array) for name, array in arrays.items()}
+        _checkpointer().save(draft / "arrays", {k: v for k, v in arrays.items() if v.size})
+        checksums = {name: _checksum(array) for name, array in arrays.items() if array.size}
         header = {"format": FORMAT, "kind": kind, "metadata": metadata, "arrays": checksums}
+        header["empty"] = {k: [v.shape, v.dtype.name] for k, v in arrays.items() if not v.size}
         (draft / HEADER).write_text(json.dumps(header, indent=1) + "\n", encoding="utf-8")
         for path in draft.rglob("*"):
             if path.is_file():
@@ -117,6 +120,7 @@ def load(folder: str | Path, kind: str) -> tuple[dict[str, Any], Arrays]:
         wanted = {name: ocp.RestoreArgs(restore_type=np.ndarray) for name in header["arrays"]}
         restore = ocp.args.PyTreeRestore(restore_args=wanted)
         arrays = _checkpointer().restore(Path(folder, "arrays").resolve(), args=restore)
+        arrays |= {name: np.zeros(*spec) for name, spec in header["empty"].items()}
     except Exception as error:  # Orbax and TensorStore raise many kinds
         cause = str(error).strip().partition("\n")[0][:200]
         raise InputError(f"{folder}: damaged: its arrays cannot be read ({cause})") from error

@@ -85,6 +85,7 @@ void Receive(const Attention a, const Rows& rows, int64_t head, int64_t begin, i
         sum += p;
         Store(weights[k], dropout.Apply(p * a.beta[j], edge));
         sources[k] = values + j * stride;
+        Prefetch<G>(sources[k]);
       }
       if (last) Store(inverse, 1 / Max(Splat(1), sum));  // the largest term is 1
       ForTiles<G>(width, [&](auto tile, int64_t column) {
@@ -158,6 +159,7 @@ void Send(const Attention a, const Rows& rows, int64_t head, int64_t begin, int6
         pulls[k] = alpha * LoadHeads<G>(scratch(i, kOutputDot));
         dots[k] = F8{};
         sources[k] = d_out + i * stride + head * width;
+        Prefetch<G>(sources[k]);
       }
       ForTiles<G>(width, [&](auto tile, int64_t column) {
         auto own_value = tile;

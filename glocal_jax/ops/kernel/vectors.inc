@@ -41,32 +41,47 @@ GLOCAL_INLINE F8 Exp(F8 x) {
   return x < -60.0f ? F8{} : ((1.0f + r) + r2 * tail) * power;  // 0 keeps denormals out of sums
 }
 
+// Shuffles that stay within 128 bits, which every instruction set does in one step.
 #if defined(__clang__) || __GNUC__ >= 12
 #define GLOCAL_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
-#define GLOCAL_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, I8{__VA_ARGS__})
+#define GLOCAL_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, decltype(a < b){__VA_ARGS__})
 #endif
 
-GLOCAL_INLINE F8 Fold(Wide v) {
-  F8 halves[kLanes / 8];
-  std::memcpy(halves, &v, sizeof v);
-  return kLanes == 8 ? halves[0] : halves[0] + halves[kLanes / 8 - 1];
+// In each group of four lanes: the sums of a's two pairs, then of b's.
+template <typename V>
+GLOCAL_INLINE V PairSums(V a, V b) {
+  if constexpr (sizeof(V) == sizeof(F8))
+    return GLOCAL_SHUFFLE(a, b, 0, 2, 8, 10, 4, 6, 12, 14) +
+           GLOCAL_SHUFFLE(a, b, 1, 3, 9, 11, 5, 7, 13, 15);
+  else
+    return GLOCAL_SHUFFLE(a, b, 0, 2, 16, 18, 4, 6, 20, 22, 8, 10, 24, 26, 12, 14, 28, 30) +
+           GLOCAL_SHUFFLE(a, b, 1, 3, 17, 19, 5, 7, 21, 23, 9, 11, 25, 27, 13, 15, 29, 31);
 }
 
-GLOCAL_INLINE F8 PairSums(F8 a, F8 b) {
-  return GLOCAL_SHUFFLE(a, b, 0, 2, 8, 10, 4, 6, 12, 14) +
-         GLOCAL_SHUFFLE(a, b, 1, 3, 9, 11, 5, 7, 13, 15);
+GLOCAL_INLINE F8 Fold(Wide v) {
+  union {
+    Wide whole;
+    F8 halves[kLanes / 8];
+  } u = {v};
+  return kLanes == 8 ? u.halves[0] : u.halves[0] + u.halves[kLanes / 8 - 1];
 }
 
 // Lane g of the result is the sum of v[g]'s lanes; lanes from G up are zero.
 template <int G>
 GLOCAL_INLINE F8 LaneSums(const Wide (&v)[G]) {
-  F8 f[8] = {};
-  GLOCAL_UNROLL for (int g = 0; g < G; ++g) f[g] = Fold(v[g]);
-  const F8 low = PairSums(PairSums(f[0], f[1]), PairSums(f[2], f[3]));
-  const F8 high = G > 4 ? PairSums(PairSums(f[4], f[5]), PairSums(f[6], f[7])) : F8{};
+  Wide w[8] = {};
+  GLOCAL_UNROLL for (int g = 0; g < G; ++g) w[g] = v[g];
+  const F8 low = Fold(PairSums(PairSums(w[0], w[1]), PairSums(w[2], w[3])));
+  const F8 high = G > 4 ? Fold(PairSums(PairSums(w[4], w[5]), PairSums(w[6], w[7]))) : F8{};
   return GLOCAL_SHUFFLE(low, high, 0, 1, 2, 3, 8, 9, 10, 11) +
          GLOCAL_SHUFFLE(low, high, 4, 5, 6, 7, 12, 13, 14, 15);
+}
+
+// Asks for the start of a row, so that it arrives while its weight is computed.
+template <int G>
+GLOCAL_INLINE void Prefetch(const float* row) {
+  GLOCAL_UNROLL for (int line = 0; line < G; ++line) __builtin_prefetch(row + 16 * line);
 }
 
 GLOCAL_INLINE float Total(F8 v) {

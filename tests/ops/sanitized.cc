@@ -1,0 +1,62 @@
+// Runs every kernel on seeded random graphs, bad indices included, with buffers of exact size.
+// Outputs start as NaN, so an element that a kernel fails to write is caught too.
+
+#include <cmath>
+#include <cstdio>
+#include <random>
+#include <thread>
+
+#include "dispatch.h"
+
+using namespace glocal;
+using Floats = std::vector<float>;
+
+int main() {
+  std::mt19937 random(0);
+  auto below = [&](int64_t n) { return static_cast<int64_t>(random() % n); };
+  auto input = [&](int64_t n) {
+    Floats x(n);
+    for (float& value : x) value = below(2000) / 1000.0f - 1;
+    return x;
+  };
+  auto output = [](int64_t n) { return Floats(n, NAN); };
+  const ParallelFor parallel = [](int64_t count, const std::function<void(int64_t)>& task) {
+    std::thread other([&] { for (int64_t i = 1; i < count; i += 2) task(i); });
+    for (int64_t i = 0; i < count; i += 2) task(i);
+    other.join();
+  };
+
+  int graphs = 0;
+  for (; graphs < 300; ++graphs) {
+    const int64_t n = graphs % 10 ? below(40) : below(400), n_edge = below(4) ? below(600) : 0;
+    const int64_t heads = 1 + below(17), width = kGroup * (1 + below(graphs % 7 ? 4 : 18));
+    const int64_t row = heads * width, padded = RoundUp(heads);
+    const int32_t bad[] = {-1, static_cast<int32_t>(n), INT32_MAX, INT32_MIN};
+    std::vector<int32_t> senders(n_edge), receivers(n_edge);
+    for (auto* ends : {&senders, &receivers})
+      for (int32_t& end : *ends) end = !n || !below(10) ? bad[below(4)] : below(3) ? below(n) : 0;
+
+    const Edges edges{senders.data(), receivers.data(), n_edge, n, below(2) == 0};
+    const Kernels& kernels = Choose(graphs % 3, width);
+    Floats values = input(n * row), d_out = input(n * row), sender = input(row),
+           receiver = input(row), beta = input(n), weights = input(n_edge);
+    Floats out = output(n * row), saved = output(n * kSavedCount * padded),
+           d_values = output(n * row), d_sender = output(row), d_receiver = output(row),
+           d_beta = output(n), node_scratch = output(n * portable::kScratchCount * padded),
+           edge_scratch = output(n_edge * padded), sums = output(n * row), products = output(n_edge);
+
+    const Attention a{edges, heads, width, values.data(), sender.data(), receiver.data(),
+                      beta.data(), 0.2f, below(2) * 0.5f, {1, 2}};
+    kernels.attend(a, out.data(), saved.data(), parallel);
+    kernels.attend_backward(a, out.data(), saved.data(), d_out.data(),
+                            {d_values.data(), d_sender.data(), d_receiver.data(), d_beta.data(),
+                             node_scratch.data(), edge_scratch.data()},
+                            parallel);
+    kernels.propagate({edges, row, values.data(), weights.data()}, sums.data(), parallel);
+    kernels.edge_products(edges, row, values.data(), d_out.data(), products.data(), parallel);
+    for (auto* result : {&out, &saved, &d_values, &d_sender, &d_receiver, &d_beta, &sums, &products})
+      for (float x : *result)
+        if (std::isnan(x)) return std::fprintf(stderr, "NaN in graph %d\n", graphs), 1;
+  }
+  std::printf("%d graphs\n", graphs);
+}

@@ -1,0 +1,85 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import nnx
+
+import glocal_jax.ops
+from glocal_jax.nn import GlocalConv, dropout
+from glocal_jax.ops import native
+from tests.oracles import assert_close, dense_glocal, random_graph
+
+needs_kernel = pytest.mark.skipif(bool(native.unavailable()), reason="no native kernel")
+
+
+@pytest.fixture
+def retraced():
+    """The choice of kernel is made when a function is traced."""
+    jax.clear_caches()
+    yield
+    jax.clear_caches()
+
+
+def test_without_the_kernel_auto_falls_back_and_native_says_why(monkeypatch, retraced):
+    monkeypatch.setattr(native, "_load", lambda: "no compiler was found")
+    with pytest.raises(RuntimeError, match="no compiler was found"):
+        GlocalConv(5, 4, backend="native", rngs=nnx.Rngs(0))
+    layer = GlocalConv(5, 4, rngs=nnx.Rngs(0))
+    expected = dense_glocal(nnx.to_pure_dict(nnx.state(layer)), random_graph())
+    assert_close(layer(random_graph()).nodes["features"], expected)
+
+
+@needs_kernel
+def test_auto_calls_the_kernel_on_cpu_and_native_refuses_other_platforms():
+    def lowered(backend, platform):
+        layer = GlocalConv(5, 4, backend=backend, rngs=nnx.Rngs(0))
+        return jax.jit(layer).trace(random_graph()).lower(lowering_platforms=(platform,)).as_text()
+
+    assert "@glocal_attend" in lowered("auto", "cpu")
+    with pytest.raises(RuntimeError, match="CPU only, not on cuda"):
+        lowered("native", "cuda")
+
+
+@needs_kernel
+@pytest.mark.parametrize("instruction_set", native.INSTRUCTION_SETS[:2])
+def test_the_lesser_instruction_sets_agree(monkeypatch, retraced, instruction_set):
+    monkeypatch.setenv("GLOCAL_KERNEL", instruction_set)
+
+    def run(backend):
+        layer = GlocalConv(5, 16, 11, dropout=0.3, backend=backend, rngs=nnx.Rngs(0))
+        graph = random_graph(40, 3000)
+        return nnx.value_and_grad(lambda m: jnp.sum(m(graph).nodes["features"] ** 2))(layer)
+
+    with jax.default_device(jax.devices("cpu")[0]):
+        assert_close(run("native"), run("segment"))
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="no g++")
+def test_the_kernel_is_clean_under_address_sanitizer(tmp_path):
+    kernel, program = Path(glocal_jax.ops.__file__).with_name("kernel"), tmp_path / "sanitized"
+    flags = ["-std=c++17", "-O1", "-Wno-psabi", "-pthread", "-fsanitize=address"]
+    (tmp_path / "empty.cc").write_text("int main() {}")
+    if subprocess.run(["g++", *flags, tmp_path / "empty.cc", "-o", program]).returncode:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("g++ has no AddressSanitizer")
+    source = Path(__file__).with_name("sanitized.cc")
+    subprocess.run(["g++", *flags, f"-I{kernel}", source, "-o", program], check=True)
+    done = subprocess.run([program], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "300 graphs\n"), done.stderr
+
+
+def test_dropout_masks_are_unbiased_and_independent():
+    masks = np.stack([dropout(jnp.ones((500, 400)), 0.3, jax.random.key(i)) > 0 for i in range(2)])
+    assert masks.mean() == pytest.approx(0.7, abs=0.003)
+    for a, b in [masks, (masks[0, 1:], masks[0, :-1]), (masks[0, :, 1:], masks[0, :, :-1])]:
+        assert abs(np.corrcoef(a.ravel(), b.ravel())[0, 1]) < 0.01
+
+
+def test_dropout_passes_gradients_where_it_passes_values():
+    out, pull = jax.vjp(lambda x: dropout(x, 0.5, jax.random.key(0)), jnp.ones(100))
+    np.testing.assert_array_equal(pull(jnp.ones(100))[0], out)
+    assert set(out.tolist()) == {0, 2}

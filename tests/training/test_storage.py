@@ -1,0 +1,56 @@
+import json
+
+import numpy as np
+import pytest
+
+from glocal_jax import InputError
+from glocal_jax.training import storage
+
+ARRAYS = {
+    "a.b": np.array([2**63 + 1], np.uint64),
+    "c": np.arange(6000, dtype=np.float32),
+    "d": np.zeros((0, 3)),
+}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    storage.save(tmp_path / "model", "toy", {"n": 1}, ARRAYS)
+    return tmp_path / "model"
+
+
+def test_arrays_come_back_whole(folder):
+    metadata, arrays = storage.load(folder, "toy")
+    assert metadata == {"n": 1}
+    for name, array in ARRAYS.items():
+        np.testing.assert_array_equal(arrays[name], array, strict=True)
+
+
+def test_a_folder_is_never_overwritten(folder):
+    with pytest.raises(InputError, match="already exists"):
+        storage.save(folder, "toy", {"n": 2}, ARRAYS)
+    assert storage.load(folder, "toy")[0] == {"n": 1}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format": storage.FORMAT + 1}, "upgrade glocal_jax"),
+        ({"format": "one"}, "damaged"),
+        ({"kind": "other"}, "holds a 'other'"),
+        ({"arrays": {"a.b": 7, "c": 7}}, "checksum of a.b"),
+    ],
+)
+def test_a_wrong_header_is_explained(folder, change, message):
+    header = folder / storage.HEADER
+    header.write_text(json.dumps(json.loads(header.read_text()) | change))
+    with pytest.raises(InputError, match=message):
+        storage.load(folder, "toy")
+
+
+def test_truncated_arrays_are_explained(folder):
+    for path in (folder / "arrays").rglob("*"):
+        if path.is_file() and not path.name.startswith("_"):
+            path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(InputError, match=f"{folder}: damaged"):
+        storage.load(folder, "toy")

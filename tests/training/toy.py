@@ -1,0 +1,92 @@
+"""A small node regressor. As a script it trains one and prints its losses and weights."""
+
+import argparse
+import json
+import os
+import signal
+
+import jax
+import jax.numpy as jnp
+import jraph
+import numpy as np
+from flax import nnx
+
+from glocal_jax import graphs
+from glocal_jax.nn import GlocalConv
+from glocal_jax.training import TrainConfig, data_mesh, fit, storage
+from tests.oracles import random_graph
+
+GRAPHS = [random_graph(n, 4 * n, seed=n) for n in (20, 9, 14, 17, 6)]
+
+
+def make_model(dropout=0.0):
+    return GlocalConv(5, 1, heads=2, concat=False, dropout=dropout, rngs=nnx.Rngs(0))
+
+
+def loss(model, batch, key):
+    real = jraph.get_node_padding_mask(batch)
+    error = model(batch, key=key).nodes["features"][:, 0] - batch.nodes["features"][:, 0]
+    return jnp.sum(error**2 * real), jnp.sum(real)
+
+
+def validate(model):
+    out = model(GRAPHS[0], deterministic=True).nodes["features"][:, 0]
+    return -float(jnp.mean((out - GRAPHS[0].nodes["features"][:, 0]) ** 2))
+
+
+def weights(model):
+    return np.concatenate([np.ravel(p) for p in jax.tree.leaves(nnx.state(model, nnx.Param))])
+
+
+def train_whole(mesh=None, **options):
+    """Take each step on all the graphs: as one batch, or as one shard for each of two devices."""
+    batcher = graphs.Batcher(GRAPHS, 3 if mesh else 5, mesh=mesh)
+    assert len(list(batcher)) == 1
+    model, config = make_model(), TrainConfig(0.05, epochs=3)
+    history = fit(model, loss, batcher.epoch, validate, config, mesh=mesh, **options)
+    return [epoch.loss for epoch in history], weights(model).tolist()
+
+
+def train_shuffled(checkpoints=None, epochs=4, report=None):
+    model, config = make_model(0.3), TrainConfig(0.05, decay=0.9, average=0.9, epochs=epochs)
+    batches = graphs.Batcher(GRAPHS, 2, shuffle=True).epoch
+    history = fit(
+        model,
+        loss,
+        batches,
+        validate,
+        config,
+        checkpoints=checkpoints,
+        checkpoint_seconds=0,
+        report=report,
+    )
+    return [epoch.loss for epoch in history], weights(model).tolist()
+
+
+def die_while_saving():
+    """Be killed in the second save, with its arrays written and its header not."""
+    checksum, calls = storage._checksum, set()
+
+    def killing(array):
+        if array.shape == () and array.dtype == np.int32 and array > 0:
+            calls.add(int(array))
+        if len(calls) > 1:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return checksum(array)
+
+    storage._checksum = killing
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("checkpoints")
+    parser.add_argument("--process", type=int)
+    parser.add_argument("--port")
+    arguments = parser.parse_args()
+    if arguments.port:
+        address = f"127.0.0.1:{arguments.port}"
+        jax.distributed.initialize(address, 2, arguments.process, coordinator_bind_address=address)
+        print(json.dumps(train_whole(data_mesh(), checkpoints=arguments.checkpoints)))
+    else:
+        die_while_saving()
+        train_shuffled(arguments.checkpoints)
