@@ -1,0 +1,38 @@
+"""Measure one system on one workload, in a process of its own, and print the figures as JSON."""
+
+import importlib
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks import timing
+
+
+def measure(name: str, workload: Path, modes: list[str], budget: float) -> dict[str, Any]:
+    library = importlib.import_module(f"benchmarks.systems_{'pyg' if 'pyg' in name else 'jax'}")
+    with np.load(workload) as arrays:
+        system = library.System(name, dict(arrays))
+    functions = {mode: getattr(system, mode)() for mode in modes}
+    figures: dict[str, Any] = {"device": system.device}
+    for mode, function in functions.items():
+        first = timing.seconds_once(function)
+        if mode != "step":  # the step comes last, since it changes the weights
+            np.save(workload.with_name(f"{name}-{mode}.npy"), system.to_numpy(function()))
+        untuned = timing.median_seconds(function, budget / 2)
+        figures[mode] = {"compile_s": max(first - untuned, 0), "untuned_ms": 1e3 * untuned}
+    peak = system.peak_device_bytes() or timing.peak_host_bytes(functions["step"])
+    figures["peak_mb"] = peak and peak / 1e6
+    timing.keep_freed_memory()
+    for mode, function in functions.items():
+        tuned = 1e3 * timing.median_seconds(function, budget)
+        figures[mode]["ms"] = min(tuned, figures[mode]["untuned_ms"])
+    return figures
+
+
+if __name__ == "__main__":
+    timing.use_one_arena()
+    name, workload, budget, *modes = sys.argv[1:]
+    print(json.dumps(measure(name, Path(workload), modes, float(budget))))

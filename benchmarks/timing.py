@@ -1,0 +1,73 @@
+"""Measure one function's time and memory, the same way for every system."""
+
+import ctypes
+import gc
+import platform
+import re
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -3, -4, -8  # mallopt's parameters
+
+
+def seconds_once(function: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    function()
+    return time.perf_counter() - start
+
+
+def median_seconds(function: Callable[[], object], budget: float) -> float:
+    """Time a warm function for about `budget` seconds, and at least 5 times."""
+    function()
+    times: list[float] = []
+    while len(times) < 5 or sum(times) < budget:
+        times.append(seconds_once(function))
+    return statistics.median(times)
+
+
+def use_one_arena() -> None:
+    """Call before any thread starts: glibc's further arenas map large arrays whatever it is told."""
+    if _GLIBC:
+        _GLIBC.mallopt(_ARENA_MAX, 1)
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning memory, as a tuned allocator would.
+
+    By default each large array is mapped afresh, and its page faults can outweigh the arithmetic.
+    """
+    if _GLIBC:
+        _GLIBC.mallopt(_MMAP_MAX, 0)
+        _GLIBC.mallopt(_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def resident_bytes(field: str = "VmRSS") -> int:
+    match = re.search(rf"{field}:\s+(\d+) kB", Path("/proc/self/status").read_text())
+    return int(match[1]) * 1024 if match else 0
+
+
+def peak_host_bytes(function: Callable[[], object]) -> int | None:
+    """Give the most resident memory that a warm function takes above the idle process (Linux)."""
+    if not _GLIBC:
+        return None
+    _GLIBC.mallopt(_MMAP_THRESHOLD, 1 << 16)  # so that freed arrays leave the resident set
+    _GLIBC.mallopt(_TRIM_THRESHOLD, 1 << 16)
+    function()
+    gc.collect()
+    _GLIBC.malloc_trim(0)
+    try:
+        Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
+    except OSError:
+        return None
+    idle = resident_bytes()
+    function()
+    return resident_bytes("VmHWM") - idle
+
+
+def processor() -> str:
+    info = Path("/proc/cpuinfo")
+    match = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return match[1] if match else platform.processor()
