@@ -1,4 +1,4 @@
-"""The two-layer network on this library's back ends, on jraph's GAT, and as dense products alone."""
+"""The two-layer network on this library's back ends, on jraph's GAT, and as dense products."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -47,11 +47,8 @@ class System:
         ends = np.stack([w["senders"], w["receivers"]])
         if name == "jraph":
             ends = np.hstack([ends, np.tile(np.arange(self.n_node), (2, 1))])
-            graph = make_graph(
-                self.n_node, *ends[:, np.argsort(ends[1], kind="stable")], w["features"]
-            )
-        else:
-            graph = make_graph(self.n_node, *ends, w["features"])
+            ends = ends[:, np.argsort(ends[1], kind="stable")]
+        graph = make_graph(self.n_node, ends[0], ends[1], w["features"])
         # Ours pays for padding and for multiplying by β, which is 1 so that outputs are equal.
         graph = graph if name in ("jraph", "dense") else graphs.batch([graph])
         self.inputs = jax.device_put((graph, np.ones(len(graph.nodes), np.float32)))

@@ -29,7 +29,7 @@ def median_seconds(function: Callable[[], object], budget: float) -> float:
 
 
 def use_one_arena() -> None:
-    """Call before any thread starts: glibc's further arenas map large arrays whatever it is told."""
+    """Call before any thread starts: glibc's other arenas map large arrays whatever it is told."""
     if _GLIBC:
         _GLIBC.mallopt(_ARENA_MAX, 1)
 

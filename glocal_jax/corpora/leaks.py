@@ -15,6 +15,7 @@ _HEADER = re.compile(
 _WORD = re.compile(r"[^\W_]+")
 _LIST_LINES = 6  # the most lines a run-in keyword list is taken to fill
 _SHINGLE = 6  # words
+_LEAST_SHARED = 4  # sampled shingles; a stock phrase gives fewer
 _SAMPLED = 8  # one shingle in this many is compared
 
 
@@ -72,7 +73,10 @@ def fingerprint(text: str) -> frozenset[int]:
 
 
 def find_duplicates(texts: Iterable[str], held_out: Iterable[str]) -> list[bool]:
-    """Say of each text whether it and a held-out one share half of the shorter of the two."""
+    """Say of each text whether it and a held-out one share an eighth of the shorter of the two.
+
+    That catches a paper's conference and journal versions, and an abstract and its paper.
+    """
     owners: defaultdict[int, list[int]] = defaultdict(list)
     sizes = []
     for number, shingles in enumerate(map(fingerprint, held_out)):
@@ -82,5 +86,6 @@ def find_duplicates(texts: Iterable[str], held_out: Iterable[str]) -> list[bool]
     found = []
     for shingles in map(fingerprint, texts):
         shared = Counter(number for shingle in shingles for number in owners.get(shingle, ()))
-        found.append(any(2 * n >= min(len(shingles), sizes[i]) for i, n in shared.items()))
+        pairs = ((n, min(len(shingles), sizes[i])) for i, n in shared.items())
+        found.append(any(n >= min(size, max(size / 8, _LEAST_SHARED)) for n, size in pairs))
     return found

@@ -1,4 +1,4 @@
-"""The Cora and Citeseer citation graphs, with the splits of Yang, Cohen and Salakhutdinov (2016)."""
+"""The Cora and Citeseer citation graphs, with the splits of Yang et al. (2016)."""
 
 import hashlib
 import io

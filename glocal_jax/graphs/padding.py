@@ -68,8 +68,9 @@ def pad(graphs: Sequence[GraphsTuple], shape: Shape, like: GraphsTuple) -> Graph
 
 
 def _join(field: str, trees: list[Any], lengths: list[int], length: int, like: Any) -> Any:
+    structure: Any = jax.tree.structure(like)
     for number, tree in enumerate(trees):
-        if jax.tree.structure(tree) != jax.tree.structure(like):
+        if structure != jax.tree.structure(tree):
             raise ValueError(f"graph {number}: its {field} hold other fields than the first's")
 
     def join(path: Any, first: Any, *leaves: Any) -> np.ndarray:

@@ -61,7 +61,7 @@ class Buckets:
 
     @classmethod
     def fit(cls, sizes: Sequence[Sequence[Shape]], batch_size: int) -> "Buckets":
-        """Size a full batch for `batch_size` examples of mean size, and at least for the largest."""
+        """Size a full batch for `batch_size` examples of mean size, and for the largest one."""
         array = np.array(sizes, np.int64)  # [example, part, 3]
         batch_size = min(batch_size, len(array))
         wanted = array.mean(axis=0) * batch_size

@@ -53,7 +53,7 @@ def collate(groups: Sequence[Sequence[Any]], buckets: Buckets) -> list[Any]:
     """Pad groups of examples to one bucket. Groups after the first may be empty."""
     like = groups[0][0]
     shapes = buckets.smallest([_totals(map(_sizes, group)) for group in groups if group])
-    structure = jax.tree.structure(like, is_leaf=_is_graph)
+    structure: Any = jax.tree.structure(like, is_leaf=_is_graph)
 
     def padded(group: Sequence[Any]) -> Any:
         members = list(map(_graphs_of, group))
@@ -160,7 +160,9 @@ def _send(shards: list[Any], mesh: jax.sharding.Mesh | None) -> Any:
     sharding = jax.NamedSharding(mesh, jax.P(mesh.axis_names))
 
     def spread(*leaves: np.ndarray) -> jax.Array:
-        shape = (len(leaves), *leaves[0].shape)
-        return jax.make_array_from_callback(shape, sharding, lambda at: leaves[at[0]][0][None])
+        def shard(index: Any) -> np.ndarray:
+            return leaves[index[0].start or 0][None]
+
+        return jax.make_array_from_callback((len(leaves), *leaves[0].shape), sharding, shard)
 
     return jax.tree.map(spread, *shards)

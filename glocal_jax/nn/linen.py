@@ -76,7 +76,7 @@ class GlocalConv(_GraphLayer):
 class GATConv(GlocalConv):
     """See `glocal_jax.nn.GATConv`."""
 
-    _function = staticmethod(functional.gat_conv)  # type: ignore[assignment]
+    _function = staticmethod(functional.gat_conv)
 
 
 class GCNConv(_GraphLayer):

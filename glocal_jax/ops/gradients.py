@@ -65,7 +65,7 @@ def _tangent(backward: Callable, tangents: Sequence[Array], residuals: Any) -> A
     leaves, structure = jax.tree.flatten(residuals)
 
     def flat_backward(d_out: Array, *leaves: Array) -> Any:
-        return _final(backward)(d_out, *structure.unflatten(leaves))
+        return _final(backward)(d_out, *jax.tree.unflatten(structure, leaves))
 
     return _linear_p.bind(*tangents, *leaves, n_tangent=len(tangents), backward=flat_backward)
 

@@ -52,10 +52,8 @@ def instruction_set() -> str:
 
 
 def _refuse_platform(context: Any, _: Any) -> NoReturn:
-    raise RuntimeError(
-        f"the native back end runs on CPU only, not on {', '.join(context.module_context.platforms)}"
-        '; use backend="auto" or "gather"'
-    )
+    platforms = ", ".join(context.module_context.platforms)
+    raise RuntimeError(f'the native back end runs on CPU only, not on {platforms}; use "auto"')
 
 
 # The identity, which compiles for CPU alone. XLA's own error would not name the cause.

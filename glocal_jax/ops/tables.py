@@ -23,7 +23,7 @@ class Table(NamedTuple):
     rows_left: Int[Array, " row"]  # of the same owner, this one included
     first_row: Int[Array, " node"]
 
-    def combine(self, rows: Float[Array, "row *rest"], join: Callable = jnp.add) -> Array:
+    def combine(self, rows: Float[Array, "row ..."], join: Callable = jnp.add) -> Array:
         """Join each node's rows in a fixed binary tree, as deep as the largest hub needs."""
         rows_left = self.rows_left.reshape(-1, *(1,) * (rows.ndim - 1))
 
@@ -36,7 +36,7 @@ class Table(NamedTuple):
         _, rows = jax.lax.while_loop(lambda state: state[0] < most, double, (jnp.int32(1), rows))
         return take(rows, self.first_row)
 
-    def total(self, slots: Float[Array, "row slot *rest"]) -> Float[Array, "node *rest"]:
+    def total(self, slots: Float[Array, "row slot ..."]) -> Float[Array, "node ..."]:
         """Sum one number for each slot. Empty slots must hold zero."""
         return self.combine(slots.sum(axis=1))
 

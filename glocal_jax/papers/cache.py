@@ -43,9 +43,12 @@ def _read(path: Path) -> Analysis:
         arrays = dict(file)
     nodes = {k.removeprefix("node_"): v for k, v in arrays.items() if k.startswith("node_")}
     ends, edges = (arrays["senders"], arrays["receivers"]), {"weight": arrays["weight"]}
-    fields = {field.name: arrays.get(field.name) for field in dataclasses.fields(Analysis)}
+    fields: dict[str, Any] = {
+        field.name: arrays.get(field.name) for field in dataclasses.fields(Analysis)
+    }
     graph = make_graph(len(nodes["key"]), *ends, nodes, edges)
-    return Analysis(**fields | {"graph": graph, "n_token": int(arrays["n_token"])})
+    fields.update(graph=graph, n_token=int(arrays["n_token"]))
+    return Analysis(**fields)
 
 
 class CachedCorpus(Sequence[Labelled]):

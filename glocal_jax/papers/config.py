@@ -51,14 +51,17 @@ class RankingConfig:
     whole_only: bool = False  # count an occurrence only where it is a whole noun phrase
 
 
+_TRAINING = TrainConfig(
+    learning_rate=0.003, weight_decay=0.05, average=0.99, clip=1.0, epochs=20, patience=4
+)
+
+
 @dataclasses.dataclass(frozen=True)
 class Config:
     graph: GraphConfig = GraphConfig()
     network: NetworkConfig = NetworkConfig()
     ranking: RankingConfig = RankingConfig()
-    training: TrainConfig = TrainConfig(
-        learning_rate=0.003, weight_decay=0.05, average=0.99, clip=1.0, epochs=20, patience=4
-    )
+    training: TrainConfig = _TRAINING
 
     def updated(self, **sections: Mapping[str, Any]) -> "Config":
         """Override fields by section: `config.updated(network={"layer": "gat"})`."""
@@ -69,7 +72,7 @@ class Config:
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "default": {},
     "paper": {
-        "graph": {"words": "nouns", "log_beta": False},
+        "graph": {"words": "nouns", "weighted": False, "log_beta": False},
         "network": {
             "width": 16,
             "vector_width": 300,
@@ -84,7 +87,7 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
             "clip": 0.0,
             "epochs": 200,
             "patience": 20,
-            "batch_size": 4,
+            "batch_size": 16,
         },
     },
 }

@@ -80,13 +80,16 @@ class Encoder:
         if not self.config.scorer:
             phrases = {name: values[:0] for name, values in phrases.items()}
             return Example(a.graph._replace(nodes=words), make_graph(0, [], [], phrases))
-        return Example(a.graph._replace(nodes=words), make_graph(len(a.keys), *a.pairs, phrases))
+        return Example(
+            a.graph._replace(nodes=words), make_graph(len(a.keys), a.pairs[0], a.pairs[1], phrases)
+        )
 
     def _phrases(
         self, a: Analysis, counts: np.ndarray, rows: np.ndarray, tfidf: np.ndarray, idf: np.ndarray
     ) -> dict[str, np.ndarray]:
         import scipy.sparse
 
+        assert a.features is not None, "the document was analysed for the word classifier"
         phrase_idf = self.tables.idf(counts)
         weight = a.count * phrase_idf
         vectors = self.vectors.codes[rows] * self.vectors.scales[rows, None]

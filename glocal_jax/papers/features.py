@@ -177,7 +177,7 @@ def _acronyms(o: _Occurrences, tokens: Tokens, candidates: Candidates) -> list[n
         parts = [part for w in words if w.tag <= Tag.NUMBER for part in w.text.split("-")]
         initials = "".join(part[:1] for part in parts).upper()
         if len(initials) > 1 and short.text.removesuffix("s").upper() == initials:
-            other = min(np.searchsorted(candidates.keys, np.uint64(short.key)), o.n - 1)
+            other = min(int(np.searchsorted(candidates.keys, np.uint64(short.key))), o.n - 1)
             known = candidates.keys[other] == short.key
             as_long[o.owner[at]] = o.count[other] if known else 1
             as_short[other] += known * o.count[o.owner[at]]

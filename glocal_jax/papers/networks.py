@@ -170,7 +170,7 @@ class PhraseScorer(nnx.Module):
         return self.output(nnx.relu(self.last(x)))[:, 0]
 
     def loss(self, batch: Example, key: Key) -> tuple[Array, Array]:
-        """Give cross-entropy plus a softmax loss over each document, and the number of documents."""
+        """Give cross-entropy plus a softmax loss in each document, and the document count."""
         logits, nodes = self(batch, key), batch.phrases.nodes
         n_graph = len(batch.phrases.n_node)
         owner = graph_of_node(batch.phrases, len(logits))

@@ -18,7 +18,7 @@ from glocal_jax.text.tokens import Tokens, stem_key
 
 @dataclasses.dataclass(frozen=True)
 class WordVectors:
-    """Row `i + 1` belongs to the stem with `keys[i]`. Row 0 is zero and stands for unknown words."""
+    """Row `i + 1` belongs to the stem with `keys[i]`. Row 0, for unknown words, is zero."""
 
     keys: UInt64[np.ndarray, " stem"]  # sorted
     codes: Int8[np.ndarray, "row width"]
@@ -143,7 +143,7 @@ def _read_text_vectors(lines: Iterable[bytes], limit: int | None) -> tuple[list[
         try:
             row = np.array(fields[1:][-width:], np.float32)
         except ValueError:
-            row = np.empty(0)
+            row = np.empty(0, np.float32)
         if not width or len(row) != width or not np.isfinite(row).all():
             raise ValueError(f"line {number} is not a word followed by {width or 'its'} numbers")
         rows.setdefault(" ".join(fields[:-width]), row)

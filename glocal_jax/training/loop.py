@@ -47,10 +47,12 @@ def fit(
         checkpoints: a folder to save to after an epoch, at most every `checkpoint_seconds`, and
             to resume from. A resumed run ends with the weights of an unbroken one.
     """
-    graphdef, params, constants = nnx.split(model, nnx.Param, ...)
-    params = nnx.to_pure_dict(params)
+    parts: Any = nnx.split(model, nnx.Param, ...)
+    graphdef, variables, constants = parts
+    params = nnx.to_pure_dict(variables)
     train_step = make_train_step(graphdef, loss, config, mesh)
-    state, best, history = initial_state(params, config), params, []
+    state, best = initial_state(params, config), params
+    history: list[Epoch] = []
     folder = None if checkpoints is None else Path(checkpoints)
     if folder and (latest := max(folder.glob("epoch-*"), default=None)):
         (state, best), history = _restore(latest, (state, best), config)

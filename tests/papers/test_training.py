@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+from flax import nnx
+
+import glocal_jax
+from glocal_jax.graphs import Batcher
+from glocal_jax.papers.cache import CachedCorpus
+from glocal_jax.papers.config import preset
+from glocal_jax.papers.model import PaperModel
+from glocal_jax.papers.tables import Tables
+from glocal_jax.papers.training import Collection, train
+from glocal_jax.text.documents import Document, stem_gold
+from glocal_jax.text.vectors import WordVectors
+from glocal_jax.training.steps import initial_state, make_train_step
+
+VECTORS = WordVectors.from_stems(["kernel", "graph"], np.eye(2, 4))
+
+
+def document(number, gold=None):
+    """Its keyphrase is the one it opens with."""
+    phrases = [f"alpha{number}x{i} beta{number}x{i}" for i in range(8)]
+    text = ". ".join(f"The {phrase} is here" for phrase in phrases * 2)
+    return Document(number, text, stem_gold([gold or phrases[0]]))
+
+
+def untrained(name, folder, documents):
+    config = preset(name).updated(training={"epochs": 12, "batch_size": 4, "learning_rate": 0.01})
+    corpus = CachedCorpus(documents, config, folder)
+    return PaperModel(config, Tables.count(corpus), VECTORS), Collection(corpus[4:], corpus[:4])
+
+
+@pytest.mark.parametrize("name", ["default", "paper"])
+def test_a_model_learns_and_is_the_same_once_saved(name, tmp_path):
+    documents = [*map(document, range(40)), Document("empty", "", stem_gold(["absent"]))]
+    model, collection = untrained(name, tmp_path / "cache", documents)
+    train(model, [collection])
+    phrases = model.extract(document(99).text)
+    assert phrases[0].text == "alpha99x0 beta99x0"
+    model.save(tmp_path / "model")
+    assert glocal_jax.load(tmp_path / "model").extract(document(99).text) == phrases
+
+
+def test_gold_that_matches_no_candidate_is_an_error(tmp_path):
+    model, collection = untrained("default", tmp_path, [document(n, "absent") for n in range(6)])
+    with pytest.raises(glocal_jax.InputError, match="no gold phrase matches a candidate"):
+        train(model, [collection])
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+@pytest.mark.parametrize("name", ["default", "paper"])
+def test_the_full_training_step_lowers_for_accelerators(name, platform, tmp_path):
+    model, collection = untrained(name, tmp_path, map(document, range(6)))
+    [batch] = Batcher([model.encoder(*labelled) for labelled in collection.train])
+    graphdef, params, constants = nnx.split(model.network, nnx.Param, ...)
+    step = make_train_step(graphdef, type(model.network).loss, model.config.training)
+    state = initial_state(nnx.to_pure_dict(params), model.config.training)
+    text = step.trace(state, constants, batch, 0.1).lower(lowering_platforms=(platform,)).as_text()
+    assert "stablehlo.sort" in text
+    assert "@glocal_" not in text
+    # The scorer's look-up of its candidates' words has a scatter for its gradient; no layer has.
+    assert name == "default" or "scatter" not in text

@@ -1,0 +1,48 @@
+import json
+
+import pytest
+
+from glocal_jax import InputError
+from glocal_jax.text.decoding import decode
+from glocal_jax.text.files import read_documents
+
+TEXT = "Schrödinger’s café – naïve\r\nsecond line\n"
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
+def test_files_decode_as_people_save_them(tmp_path, encoding):
+    (tmp_path / "a.txt").write_bytes(TEXT.encode(encoding))
+    record = json.dumps({"id": 7, "text": TEXT}, ensure_ascii=False)
+    (tmp_path / "b.jsonl").write_bytes(f"{record}\r\n\r\n{record}".encode(encoding))
+    found = [(d.id, d.text) for d in read_documents([str(tmp_path)])]
+    assert found == [(f"{tmp_path}/a.txt", TEXT), (7, TEXT), (7, TEXT)]
+
+
+def test_utf_8_with_pasted_windows_text_keeps_both():
+    assert decode("é ".encode() + "ü".encode("cp1252"), "f") == "é ü"
+
+
+@pytest.mark.parametrize(
+    "data", [bytes(range(256)), b"\0" * 99, b"%PDF-1.7 text", b"PK\x03\x04text", b"\xff\xfea\0b"]
+)
+def test_what_is_not_text_is_named(data):
+    with pytest.raises(InputError, match=r"^report\.txt: (not a text file|damaged)"):
+        decode(data, "report.txt")
+
+
+def test_a_bad_line_is_reported_and_the_rest_is_read(tmp_path):
+    path = tmp_path / "a.jsonl"
+    lines = [
+        '{"text": "a\u2028b"}',
+        "{oops",
+        '{"id": 1}',
+        "[1]",
+        "[" * 99999,
+        '{"id": "z", "text": ""}',
+    ]
+    path.write_text("\n".join(lines), encoding="utf-8")
+    first, *errors, last = read_documents([str(path)])
+    assert (first.id, first.text, last.id) == (f"{path}:1", "a\u2028b", "z")
+    assert [str(e).split(": ")[0] for e in errors] == [f"{path}, line {n}" for n in range(2, 6)]

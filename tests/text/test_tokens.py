@@ -1,0 +1,72 @@
+import random
+
+import pytest
+
+from glocal_jax.text.references import in_references
+from glocal_jax.text.stemming import stem
+from glocal_jax.text.tagging import Tag
+from glocal_jax.text.tidying import tidy
+from glocal_jax.text.tokens import split, tokenise
+
+
+def test_technical_words_stay_whole():
+    words = [
+        "IL-6",
+        "H5N1",
+        "C++",
+        "C#",
+        "k-means",
+        "Schro\u0308dinger",
+        "802.11b",
+        "TCP/IP",
+        "U.S.",
+    ]
+    assert split(", ".join(words))[::2] == words
+
+
+def test_clitics_are_function_words():
+    tokens = tokenise("It\u2019s what we've said, isn't it")
+    assert [tokens.words[i].text for i in tokens.word[tokens.tags <= Tag.NUMBER]] == ["said"]
+
+
+@pytest.mark.parametrize(
+    ("typeset", "clean"),
+    [
+        ("optimi-\nzation", "optimization"),
+        ("optimi- \r\n  zation", "optimization"),
+        ("opti\u00admi\u00ad\nzation", "optimization"),
+        ("PHOTO-\nSYNTHESIS", "PHOTOSYNTHESIS"),
+        ("e\ufb03cient", "efficient"),
+        ("IL-\n6", "IL-6"),
+        ("k-\nmeans", "k-means"),
+        ("peer-\nreviewed", "peer-reviewed"),
+    ],
+)
+def test_typesetting_is_undone(typeset, clean):
+    assert [word.text for word in tokenise(typeset).words] == [tidy(typeset)] == [clean]
+
+
+def test_stems_are_semeval_s():
+    assert (
+        stem("QoS-based  Video encoding/decoding gateways") == "qo-base video encod/decod gatewai"
+    )
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_offsets_cover_all_but_white_space(seed):
+    pieces = [*"ab Z9-.'+(\n\r\t\u00ad\u0301\ufb01中😀\ud800\0", "'s", "-\n", " of ", "x" * 70]
+    text = "".join(random.Random(seed).choices(pieces, k=300))
+    tokens = tokenise(text)
+    assert [text[a:b] for a, b in zip(tokens.starts, tokens.ends, strict=True)] == split(text)
+    gaps = zip([0, *tokens.ends], [*tokens.starts, len(text)], strict=True)
+    assert all(a <= b and not text[a:b].replace("\u00ad", "").strip() for a, b in gaps)
+
+
+def test_references_end_where_prose_resumes():
+    prose = "We have shown that this is what it was. " * 60
+    cited = "[1] A. Author. Sorting networks. Journal of Sorting, 3(2), 1999.\n" * 40
+    text = f"{prose}\nAs the references\nshow.\n7. REFERENCES\n{cited}Appendix\n{prose}"
+    tokens = tokenise(text)
+    marked = tokens.starts[in_references(tokens)]
+    assert marked[0] == text.index("7. REF")
+    assert abs(marked[-1] - text.index("Appendix")) < 700
