@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from glocal_jax.corpora.downloads import cache_folder
+from glocal_jax.folders import cache_folder
 
 T = TypeVar("T")
 

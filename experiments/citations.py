@@ -1,7 +1,6 @@
 """GCN, GAT and Glocal on Cora and Citeseer, with the GCN and GAT papers' settings."""
 
 import dataclasses
-import functools
 from typing import Any
 
 import jax
@@ -12,41 +11,61 @@ from flax import nnx
 from jraph import GraphsTuple
 
 from experiments.results import Results, make_parser
+from glocal_jax import ops
 from glocal_jax.corpora.planetoid import load_planetoid
-from glocal_jax.nn import GATConv, GCNConv, GlocalConv, dropout
+from glocal_jax.nn import dropout
+from glocal_jax.nn import functional as F
 from glocal_jax.training import TrainConfig, fit
 
 MODELS = ("GCN", "GAT", "Glocal", "Glocal, normalised")
 
 
+def sparse(graph: GraphsTuple) -> GraphsTuple:
+    """Move the features to `globals`, as edges from each word to the papers that have it."""
+    features = graph.nodes["features"]
+    papers, words = np.nonzero(features)
+    held = features[papers, words], ops.Edges(*map(jnp.asarray, (words, papers)))
+    return jax.device_put(graph._replace(nodes=graph.nodes | {"features": None}, globals=held))
+
+
 class Classifier(nnx.Module):
-    """Two layers, with dropout before each."""
+    """Two layers, with dropout before each.
+
+    Features are 99% zeros, so the first layer's projection is done here, as a sparse product, and
+    that layer is handed the identity as its kernel.
+    """
 
     def __init__(self, kind: str, n_feature: int, n_class: int, rngs: nnx.Rngs) -> None:
-        self.gcn = kind == "GCN"
-        self.first: Any
-        self.second: Any
-        if self.gcn:
-            self.first = GCNConv(n_feature, 16, rngs=rngs)
-            self.second = GCNConv(16, n_class, rngs=rngs)
+        self.kind = kind
+        if kind == "GCN":
+            layers = F.init_gcn(rngs(), n_feature, 16), F.init_gcn(rngs(), 16, n_class)
         else:
-            layer = GATConv if kind == "GAT" else GlocalConv
-            make = functools.partial(
-                layer, normalise_beta="normalised" in kind, dropout=0.6, rngs=rngs
+            layers = (
+                F.init_attention(rngs(), n_feature, 8, 8),
+                F.init_attention(rngs(), 64, n_class),
             )
-            self.first, self.second = make(n_feature, 8, 8), make(64, n_class, 1)
+        self.first, self.second = (nnx.Dict(jax.tree.map(nnx.Param, p)) for p in layers)
+
+    def _convolve(self, params: Any, graph: GraphsTuple, x: jax.Array, key: Any) -> jax.Array:
+        graph = graph._replace(nodes=graph.nodes | {"features": x})
+        if self.kind == "GCN":
+            return F.gcn_conv(params, graph).nodes["features"]
+        layer: Any = F.gat_conv if self.kind == "GAT" else F.glocal_conv
+        normalise = "normalised" in self.kind
+        return layer(params, graph, normalise_beta=normalise, dropout=0.6, key=key).nodes[
+            "features"
+        ]
 
     def __call__(self, graph: GraphsTuple, key: Any = None) -> jax.Array:
         keys: Any = [None] * 4 if key is None else jax.random.split(key, 4)
-        x = graph.nodes["features"]
-        for number, layer in enumerate((self.first, self.second)):
-            x = (nnx.relu if self.gcn else nnx.elu)(x) if number else x
-            x = dropout(x, 0.5 if self.gcn else 0.6, keys[number])
-            options = {} if self.gcn else {"key": keys[2 + number], "deterministic": key is None}
-            x = layer(graph._replace(nodes=graph.nodes | {"features": x}), **options).nodes[
-                "features"
-            ]
-        return x
+        rate, activate = (0.5, nnx.relu) if self.kind == "GCN" else (0.6, nnx.elu)
+        first, second = ({k: p[...] for k, p in d.items()} for d in (self.first, self.second))
+        values, words = graph.globals
+        n_node, kernel = len(graph.nodes["label"]), first["kernel"]
+        rows = jnp.pad(kernel, ((0, max(n_node - len(kernel), 0)), (0, 0)))
+        x = ops.propagate(rows, dropout(values, rate, keys[0]), words, "auto")[:n_node]
+        x = activate(self._convolve(first | {"kernel": jnp.eye(x.shape[1])}, graph, x, keys[1]))
+        return self._convolve(second, graph, dropout(x, rate, keys[2]), keys[3])
 
     def loss(self, graph: GraphsTuple, key: Any, split: str = "train") -> tuple[Any, Any]:
         losses = optax.softmax_cross_entropy_with_integer_labels(
@@ -68,7 +87,7 @@ def run(graph: GraphsTuple, kind: str, seed: int, quick: bool) -> dict[str, Any]
     rate, epochs = (0.01, 20) if kind == "GCN" else (0.005, 100)
     config = TrainConfig(rate, l2=5e-4, epochs=1 if quick else epochs, patience=10, seed=seed)
     sizes = graph.nodes["features"].shape[1], int(graph.nodes["label"].max()) + 1
-    model = Classifier(kind, *sizes, nnx.Rngs(seed))
+    model, graph = Classifier(kind, *sizes, nnx.Rngs(seed)), sparse(graph)
 
     def validate(model: Classifier) -> float:
         return -float(evaluate(model, graph, "validation")[0])
@@ -87,7 +106,7 @@ def main() -> None:
     arguments = make_parser(__doc__).parse_args()
     results = Results("citations", arguments)
     for name in ("cora", "citeseer"):
-        graph = jax.device_put(load_planetoid(name, arguments.data))
+        graph = load_planetoid(name, arguments.data)
         for kind in MODELS:
             runs = [
                 results.once(f"{name}/{kind}/{seed}", run, graph, kind, seed, arguments.quick)

@@ -37,12 +37,14 @@ def with_sequence(example: Example, nodes: np.ndarray) -> Example:
 class SequenceLabeller(nnx.Module):
     """A bidirectional RNN or GRU. A word's log odds are the mean over its occurrences."""
 
-    loss = WordClassifier.loss
+    inputs, loss = WordClassifier.inputs, WordClassifier.loss
 
     def __init__(self, gated: bool, vectors: Array, rate: float, rngs: nnx.Rngs) -> None:
         self.gated, self.rate, self.vectors = gated, rate, nnx.Variable(vectors)
         width = _UNITS * (3 if gated else 1)
-        self.inputs = nnx.List(nnx.Linear(vectors.shape[1] + 3, width, rngs=rngs) for _ in range(2))
+        self.projections = nnx.List(
+            nnx.Linear(vectors.shape[1] + 3, width, rngs=rngs) for _ in range(2)
+        )
         self.recurrent = nnx.List(nnx.Linear(_UNITS, width, rngs=rngs) for _ in range(2))
         self.output = nnx.Linear(2 * _UNITS, 1, rngs=rngs)
 
@@ -60,16 +62,14 @@ class SequenceLabeller(nnx.Module):
 
     def __call__(self, batch: Example, key: Key = None) -> Array:
         words, sequence = batch
-        x = dropout(
-            jnp.hstack([self.vectors[words.nodes["row"]], words.nodes["features"]]), self.rate, key
-        )
+        x = dropout(self.inputs(words), self.rate, key)
         n_node = len(x)
         offsets = (jnp.cumsum(words.n_node) - words.n_node)[
             graph_of_node(sequence, len(sequence.nodes))
         ]
         at = jnp.where(sequence.nodes > 0, sequence.nodes - 1 + offsets, n_node)
         at = jnp.pad(at, (0, -len(at) % _CHUNK), constant_values=n_node).reshape(-1, _CHUNK).T
-        projected = (linear(x).at[at].get(mode="fill", fill_value=0) for linear in self.inputs)
+        projected = (linear(x).at[at].get(mode="fill", fill_value=0) for linear in self.projections)
         states = jnp.concatenate([self._run(*pair) for pair in enumerate(projected)], axis=-1)
         logits, at = self.output(states).ravel(), at.ravel()
         counts = jax.ops.segment_sum(jnp.ones_like(logits), at, n_node)

@@ -16,17 +16,17 @@ from experiments.cache import digest, work_folder
 from experiments.documents import Corpora, score_test, summarise
 from experiments.results import Results, make_parser
 from glocal_jax.corpora.keyphrases import CORPORA
-from glocal_jax.evaluation.scores import count_matches, present_gold
+from glocal_jax.evaluation.scores import CUTOFFS, count_matches, present_gold
 from glocal_jax.papers.baselines import tfidf_scores
 from glocal_jax.papers.config import Config, preset
 from glocal_jax.papers.model import PaperModel
 from glocal_jax.papers.tables import Tables
-from glocal_jax.papers.training import CUTOFFS, Collection, count_hits, coverage, train
+from glocal_jax.papers.training import Collection, count_hits, coverage, train
 from glocal_jax.text.documents import Document
 from glocal_jax.text.stemming import stem
 
-# Documents an epoch. SemEval's few papers are the only long ones with readers' gold.
-PER_EPOCH = {"semeval": 200, "krapivin": 500, "schutz": 200, "inspec": 500, "duc": 166}
+# Documents an epoch: all of the small collections, and the large ones in rotation.
+PER_EPOCH = {"semeval": None, "krapivin": 500, "schutz": 200, "inspec": 500, "duc": None}
 LAYERS = {"Glocal": "glocal", "GAT": "gat", "no graph": "none"}
 
 
@@ -43,8 +43,8 @@ def trained(corpora: Corpora, config: Config, names: Sequence[str] = tuple(CORPO
     ]
     tables = Tables.count(document for collection in collections for document in collection.train)
     model = PaperModel(config, tables, corpora.vectors.narrowed(config.network.vector_width))
-    folder = work_folder() / "checkpoints" / digest(config, names, PER_EPOCH, corpora.quick)
-    train(model, collections, checkpoints=folder, report=lambda epoch: print(epoch, flush=True))
+    folder = work_folder() / "checkpoints" / digest(config, list(names), PER_EPOCH, corpora.quick)
+    train(model, collections, checkpoints=folder, report=lambda h: print(h[-1], flush=True))
     return model
 
 
@@ -120,7 +120,7 @@ def main() -> None:
                 changed = config.updated(network={"layer": layer}, training={"seed": seed})
                 results.once(f"{label}/{seed}", run, corpora, changed)
     else:
-        for left_out in (("semeval", "duc"), ("schutz", "inspec"), ("krapivin",)):
+        for left_out in (("semeval", "schutz", "duc"), ("krapivin", "inspec")):
             results.once(f"without {' and '.join(left_out)}", run, corpora, config, left_out)
 
 
