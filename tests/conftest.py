@@ -9,6 +9,14 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_default_matmul_precision", "highest")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keep the command line, here and in subprocesses, out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GLOCAL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real corpora. Tests that ask for it skip without GLOCAL_DATA."""

@@ -85,6 +85,14 @@ def _join(field: str, trees: list[Any], lengths: list[int], length: int, like: A
                     f"{array.shape}, not {(rows, *first.shape[1:])}"
                 )
             out[at : at + rows] = array
+            if (
+                array.dtype.kind in "iu"
+                and array.dtype != dtype
+                and (out[at : at + rows] != array).any()
+            ):
+                raise ValueError(
+                    f"graph {number}: {field}{jax.tree_util.keystr(path)} overflows {dtype}"
+                )
             at += rows
         out[at:] = 0
         return out

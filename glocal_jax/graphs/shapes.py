@@ -1,12 +1,19 @@
 """The sizes of graphs, and the few padded sizes that batches of them take."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from jraph import GraphsTuple
 
 _LEAST_LOOP_LIMIT = 32
+_EDGES_PER_NODE = 16  # that cost about as much as the node
+_MOST_SHAPES = 4
+_TRIAL = 1024  # examples in the trial epochs that shapes are chosen on
+_WORTH_COMPILING = 0.015  # the share of an epoch's work that a further shape must save
+
+T = TypeVar("T")
 
 
 class Shape(NamedTuple):
@@ -50,46 +57,127 @@ def shape_for(size: Shape) -> Shape:
     return shape
 
 
+Sizes = Sequence[Shape]  # an example may be several graphs that are batched side by side
+
+
+def totals(examples: Iterable[Sizes]) -> list[Shape]:
+    return list(map(total, zip(*examples, strict=True)))
+
+
+def _holds(shapes: Sizes, sizes: Sizes) -> bool:
+    return all(map(Shape.holds, shapes, sizes))
+
+
+def _cost(sizes: Sizes) -> float:
+    return sum(size.n_node + size.n_edge / _EDGES_PER_NODE for size in sizes)
+
+
+def _scaled(shapes: Sizes, factor: float) -> Sizes:
+    return tuple(
+        Shape(math.ceil(s.n_node * factor), math.ceil(s.n_edge * factor), s.n_graph) for s in shapes
+    )
+
+
+def _covering(batches: Sequence[Sizes], n_graph: int) -> Sizes:
+    """Give round shapes that hold each of these batches."""
+    shapes = []
+    for sizes in zip(*batches, strict=True):
+        shape = shape_for(Shape(*map(max, zip(*sizes, strict=True))))
+        while not all(map(shape.holds, sizes)):
+            shape = shape._replace(n_node=round_up(shape.n_node + 1))
+        shapes.append(shape._replace(n_graph=max(shape.n_graph, n_graph)))
+    return tuple(shapes)
+
+
 class Buckets:
-    """Four shapes, the largest a full batch, and larger ones for graphs that need them.
+    """The shape that batches are filled up to, and other shapes that they may be padded to."""
 
-    An example may be several graphs that are batched side by side, so sizes come in tuples.
-    """
-
-    def __init__(self, full: Sequence[Shape]) -> None:
+    def __init__(self, full: Sizes, others: Iterable[Sizes] = ()) -> None:
         self.full = tuple(full)
+        self.shapes = sorted([self.full, *map(tuple, others)], key=_cost)
 
     @classmethod
-    def fit(cls, sizes: Sequence[Sequence[Shape]], batch_size: int) -> "Buckets":
-        """Size a full batch for `batch_size` examples of mean size, and for the largest one."""
-        array = np.array(sizes, np.int64)  # [example, part, 3]
+    def quartered(cls, full: Sizes) -> "Buckets":
+        """Make buckets for data that cannot be seen in advance."""
+        return cls(full, (_scaled(full, factor) for factor in (0.25, 0.5)))
+
+    @classmethod
+    def fit(cls, sizes: Sequence[Sizes], batch_size: int) -> "Buckets":
+        """Size a full batch for `batch_size` examples, then add the shapes that save most padding.
+
+        There are at most four in all, and together they hold every one of these examples.
+        """
+        array = np.array(sizes, float)  # [example, part, 3]
+        whole = batch_size >= len(array)
         batch_size = min(batch_size, len(array))
         wanted = array.mean(axis=0) * batch_size
-        spread = array.std(axis=0) * batch_size**0.5
-        # Nodes cost most. The other two get room to spare, so that nodes are what runs out.
+        # Nodes cost most. Edges and graphs get room to spare, so that nodes are what runs out.
         density = array[..., 1] - array[..., 0] * (wanted[:, 1] / wanted[:, 0].clip(1))[None]
-        wanted[:, 1] += 1.5 * density.std(axis=0) * batch_size**0.5
-        wanted[:, 0] += spread[:, 0] / batch_size + density.std(axis=0) / _LEAST_LOOP_LIMIT
-        wanted[:, 2] *= 4
-        wanted = np.ceil(np.maximum(wanted, array.max(axis=0))).astype(int).tolist()
-        return cls([shape_for(Shape(*row)) for row in wanted])
+        room = np.minimum(1.5 * density.std(axis=0) * batch_size**0.5, wanted[:, 1] / 2)
+        wanted[:, 1] += 0 if whole else room
+        wanted[:, 0] += 0 if whole else np.median(array[..., 0], axis=0) / 2
+        wanted[:, 2] *= 1 if whole else 4
+        buckets = cls([shape_for(Shape(*row)) for row in np.ceil(wanted).astype(int).tolist()])
 
-    def holds(self, sizes: Sequence[Shape]) -> bool:
-        """Say whether a full batch has room for this much."""
-        return all(map(Shape.holds, self.full, sizes))
+        n_graph, random = buckets.full[0].n_graph, np.random.default_rng(0)
+        epochs = [
+            random.permutation(len(sizes))[:_TRIAL] for _ in range(1 + _TRIAL // (len(sizes) + 64))
+        ]
+        trial = [totals(g) for order in epochs for g in buckets.pack(map(sizes.__getitem__, order))]
+        oversized = [example for example in sizes if not _holds(buckets.full, example)]
+        if oversized:
+            buckets = cls(buckets.full, [_covering(oversized, n_graph)])
+        trial.sort(key=_cost)
+        ends = {math.ceil(len(trial) * step / 24) for step in range(1, 25)}
+        options = [
+            _covering(trial[max(end - 1 - len(trial) // 6, 0) : end], n_graph)
+            for end in sorted(ends)
+        ]
+        options += [_scaled(buckets.full, factor) for factor in (0.25, 0.5, 0.75)]
 
-    def smallest(self, shards: Sequence[Sequence[Shape]]) -> tuple[Shape, ...]:
-        """Give the smallest bucket that holds each of these batches."""
-        quarters = 1
-        while True:
+        def padded(buckets: Buckets) -> float:
+            return sum(_cost(buckets.smallest([batch])) for batch in trial)
+
+        while len(buckets.shapes) < _MOST_SHAPES:
+            others = [shapes for shapes in buckets.shapes if shapes != buckets.full]
+            best = min((cls(buckets.full, [*others, option]) for option in options), key=padded)
+            if padded(best) > (1 - _WORTH_COMPILING) * padded(buckets):
+                break
+            buckets = best
+        return buckets
+
+    def pack(
+        self, examples: Iterable[T], measure: Callable[[T], Any] = lambda x: x
+    ) -> Iterator[list[T]]:
+        """Group examples, in order, into full batches. One too large for a batch goes alone."""
+        group: list[T] = []
+        used: Sizes = []
+        for example in examples:
+            sizes = measure(example)
+            used = totals([used, sizes]) if group else sizes
+            if group and not _holds(self.full, used):
+                yield group
+                group, used = [], sizes
+            group.append(example)
+        if group:
+            yield group
+
+    def smallest(self, shards: Sequence[Sizes]) -> Sizes:
+        """Give the smallest bucket that holds each of these batches, or else a doubled one."""
+        for shapes in self.shapes:
+            if all(_holds(shapes, sizes) for sizes in shards):
+                return shapes
+        shapes = self.shapes[-1]
+        while not all(_holds(shapes, sizes) for sizes in shards):
+            needs = [
+                Shape(*map(max, zip(*part, strict=True))) for part in zip(*shards, strict=True)
+            ]
             shapes = tuple(
                 Shape(
-                    -(-full.n_node * quarters // 4),
-                    -(-full.n_edge * quarters // 4),
-                    full.n_graph * max(quarters // 4, 1),
+                    2 * s.n_node,
+                    max(2 * s.n_edge, min(need.n_edge, 1)),
+                    max(s.n_graph, need.n_graph + 1),
                 )
-                for full in self.full
+                for s, need in zip(shapes, needs, strict=True)
             )
-            if all(all(map(Shape.holds, shapes, sizes)) for sizes in shards):
-                return shapes
-            quarters = quarters + 1 if quarters < 4 else 2 * quarters
+        return shapes

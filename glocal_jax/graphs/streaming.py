@@ -10,7 +10,7 @@ from jraph import GraphsTuple
 
 from glocal_jax.graphs.padding import pad
 from glocal_jax.graphs.prefetch import prefetched
-from glocal_jax.graphs.shapes import Buckets, Shape, size_of, total
+from glocal_jax.graphs.shapes import Buckets, Shape, size_of, totals
 
 _WINDOW = 1024  # examples that a stream is sized on and shuffled within
 
@@ -30,29 +30,14 @@ def _sizes(example: Any) -> list[Shape]:
     return list(map(size_of, _graphs_of(example)))
 
 
-def _totals(group: Iterable[Sequence[Shape]]) -> list[Shape]:
-    return list(map(total, zip(*group, strict=True)))
-
-
 def pack(examples: Iterable[Any], buckets: Buckets) -> Iterator[list[Any]]:
-    """Group examples, in order, into full batches. One too large for a batch goes alone."""
-    group: list[Any] = []
-    used: list[Shape] = []
-    for example in examples:
-        sizes = _sizes(example)
-        if group and not buckets.holds(_totals([used, sizes])):
-            yield group
-            group = []
-        used = _totals([used, sizes]) if group else sizes
-        group.append(example)
-    if group:
-        yield group
+    return buckets.pack(examples, _sizes)
 
 
 def collate(groups: Sequence[Sequence[Any]], buckets: Buckets) -> list[Any]:
     """Pad groups of examples to one bucket. Groups after the first may be empty."""
     like = groups[0][0]
-    shapes = buckets.smallest([_totals(map(_sizes, group)) for group in groups if group])
+    shapes = buckets.smallest([totals(map(_sizes, group)) for group in groups if group])
     structure: Any = jax.tree.structure(like, is_leaf=_is_graph)
 
     def padded(group: Sequence[Any]) -> Any:
@@ -74,11 +59,11 @@ def stream(examples: Iterable[Any], buckets: Buckets, mesh: jax.sharding.Mesh | 
     n_shard = 1 if mesh is None else mesh.size
     groups = pack(examples, buckets)
     while shards := list(itertools.islice(groups, n_shard)):
-        yield _send(collate(shards + [[]] * (n_shard - len(shards)), buckets), mesh)
+        yield send(collate(shards + [[]] * (n_shard - len(shards)), buckets), mesh)
 
 
 class Batcher:
-    """Padded batches of at most four shapes, made on a thread and sent ahead to the device.
+    """Padded batches of a few shapes, made on a thread and sent ahead to the device.
 
     Batches are filled by size, so they hold `batch_size` graphs on average and little padding.
     Each pass over the batcher is the next epoch.
@@ -154,7 +139,8 @@ def _shuffled(examples: Iterable[Any], random: np.random.Generator) -> Iterator[
     yield from (window[i] for i in random.permutation(len(window)))
 
 
-def _send(shards: list[Any], mesh: jax.sharding.Mesh | None) -> Any:
+def send(shards: list[Any], mesh: jax.sharding.Mesh | None) -> Any:
+    """Put one batch on the device, or one for each device of a mesh along a new leading axis."""
     if mesh is None:
         return jax.device_put(shards[0])
     sharding = jax.NamedSharding(mesh, jax.P(mesh.axis_names))

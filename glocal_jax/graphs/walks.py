@@ -96,6 +96,8 @@ def _on_device(graph: GraphsTuple, weights: Any, restart: Any, damping: float, s
     def positive(x: jax.Array) -> jax.Array:
         return jnp.where(x > 0, x, 1)
 
+    exist = (jnp.minimum(senders, receivers) >= 0) & (jnp.maximum(senders, receivers) < n)
+    weights = jnp.where(exist, weights, 0)
     shares = damping * weights / positive(jax.ops.segment_sum(weights, senders, n))[senders]
 
     def step(_: int, scores: jax.Array) -> jax.Array:

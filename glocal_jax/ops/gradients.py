@@ -70,7 +70,7 @@ def _tangent(backward: Callable, tangents: Sequence[Array], residuals: Any) -> A
     return _linear_p.bind(*tangents, *leaves, n_tangent=len(tangents), backward=flat_backward)
 
 
-def _vary_alike(operands: Any) -> Any:
+def vary_alike(operands: Any) -> Any:
     """Under `shard_map`, make all operands vary alike, so that their gradients are summed right."""
     varying = [jax.typeof(x).manual_axis_type.varying for x in jax.tree.leaves(operands)]
     everywhere = frozenset().union(*varying)
@@ -97,7 +97,7 @@ def differentiable_attend(passes: ModuleType) -> Callable[[Attention], Array]:
 
     attend = jax.custom_jvp(lambda a: passes.attend(a)[0])
     attend.defjvp(jvp)
-    return lambda a: attend(_vary_alike(a))
+    return lambda a: attend(vary_alike(a))
 
 
 def differentiable_propagate(passes: ModuleType) -> Callable[[Array, Array, Edges], Array]:
@@ -112,4 +112,4 @@ def differentiable_propagate(passes: ModuleType) -> Callable[[Array, Array, Edge
 
     propagate = jax.custom_jvp(passes.propagate)
     propagate.defjvp(jvp)
-    return lambda *operands: propagate(*_vary_alike(operands))
+    return lambda *operands: propagate(*vary_alike(operands))

@@ -48,7 +48,9 @@ def attend(a: Attention) -> Float[Array, "node head width"]:
     weights = a.drop(weights, jnp.arange(len(senders)))
     own = a.drop(own, ~jnp.arange(n_node))
     values = a.values * a.beta[:, None, None]
-    messages = weights[..., None] * _take(values, senders)
+    # An absent edge has weight 0, so it may read any row, and this large gather needs no mask.
+    rows = jnp.where(senders < n_node, senders, jnp.arange(len(senders)) % n_node)
+    messages = weights[..., None] * values.at[rows].get(mode="promise_in_bounds")
     return jax.ops.segment_sum(messages, receivers, n_node) + own[..., None] * values
 
 

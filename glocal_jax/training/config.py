@@ -1,6 +1,8 @@
 """Settings of the training loop."""
 
 import dataclasses
+from collections.abc import Mapping
+from typing import Any, Self
 
 
 @dataclasses.dataclass(frozen=True)
@@ -15,3 +17,17 @@ class TrainConfig:
     patience: int = 20  # stop after this many epochs with no better validation score
     batch_size: int = 8  # for callers that make the batches; `fit` itself takes them as they come
     seed: int = 0
+
+
+class Sections:
+    """A frozen dataclass whose fields are frozen dataclasses of settings."""
+
+    def updated(self, **sections: Mapping[str, Any]) -> Self:
+        """Override fields by section: `config.updated(training={"seed": 1})`."""
+        changed = {n: dataclasses.replace(getattr(self, n), **v) for n, v in sections.items()}
+        return type(self)(**vars(self) | changed)
+
+    def with_preset(self, presets: Mapping[str, Mapping[str, Any]], name: str) -> Self:
+        if name not in presets:
+            raise ValueError(f"the presets are {', '.join(presets)}, not {name!r}")
+        return self.updated(**presets[name])

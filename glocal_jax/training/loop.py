@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 import shutil
 import time
 from collections.abc import Callable, Iterable
@@ -16,6 +17,8 @@ from glocal_jax.errors import InputError
 from glocal_jax.training import storage
 from glocal_jax.training.config import TrainConfig
 from glocal_jax.training.steps import Loss, initial_state, make_train_step
+
+_CHECKPOINT, _KILLED_SAVE = r"epoch-\d{6}", r"\.epoch-\d{6}\.\w+"
 
 
 class Epoch(NamedTuple):
@@ -34,19 +37,24 @@ def fit(
     mesh: jax.sharding.Mesh | None = None,
     checkpoints: str | Path | None = None,
     checkpoint_seconds: float = 30.0,
-    report: Callable[[Epoch], None] | None = None,
+    report: Callable[[list[Epoch]], None] | None = None,
 ) -> list[Epoch]:
     """Train a model's `nnx.Param`s, and leave it with those of the best epoch.
 
     Args:
-        loss: `loss(model, batch, key)` gives a summed loss and the count to divide it by. Pass
-            `key` to dropout: the model's other state, its own key streams included, stays fixed.
+        loss: `loss(model, batch, key)` gives a summed loss and the count to divide it by. `key`
+            and the model's own key streams differ at each step. Other state stays fixed.
         batches: gives the batches of the epoch with that number, such as `Batcher.epoch`.
         validate: scores the model after each epoch. Higher is better.
         mesh: for data parallelism; batches then have a leading axis over its devices.
         checkpoints: a folder to save to after an epoch, at most every `checkpoint_seconds`, and
             to resume from. A resumed run ends with the weights of an unbroken one.
+        report: is given the history so far after each epoch.
     """
+    if jax.tree.leaves(nnx.state(model, nnx.BatchStat)):
+        raise ValueError(
+            "fit does not update batch statistics; use LayerNorm or a loop of your own"
+        )
     parts: Any = nnx.split(model, nnx.Param, ...)
     graphdef, variables, constants = parts
     params = nnx.to_pure_dict(variables)
@@ -54,7 +62,7 @@ def fit(
     state, best = initial_state(params, config), params
     history: list[Epoch] = []
     folder = None if checkpoints is None else Path(checkpoints)
-    if folder and (latest := max(folder.glob("epoch-*"), default=None)):
+    if folder and (latest := max(_named(folder, _CHECKPOINT), default=None)):
         (state, best), history = _restore(latest, (state, best), config)
     if mesh is not None:
         state, constants = jax.device_put((state, constants), jax.NamedSharding(mesh, jax.P()))
@@ -68,7 +76,8 @@ def fit(
             losses.append(value)
         if not losses:
             raise ValueError(f"epoch {number} has no batches to train on")
-        mean_loss, averaged = float(np.mean(jax.device_get(losses))), jax.device_get(state.averaged)
+        mean_loss = float(np.mean(jax.device_get(losses)))
+        averaged = jax.tree.map(lambda a, p: np.asarray(a, p.dtype), state.averaged, params)
         if not all(np.isfinite(x).all() for x in jax.tree.leaves((mean_loss, averaged))):
             nnx.update(model, jax.device_put(best))
             raise FloatingPointError(
@@ -83,7 +92,7 @@ def fit(
             _save(folder, (state, best), history, config)
             saved_at = time.monotonic()
         if report:
-            report(history[-1])
+            report(history)
     nnx.update(model, jax.device_put(best))
     return history
 
@@ -102,8 +111,12 @@ def _settings(config: TrainConfig) -> dict[str, Any]:
     return {k: v for k, v in dataclasses.asdict(config).items() if k not in ("epochs", "patience")}
 
 
+def _named(folder: Path, pattern: str) -> list[Path]:
+    return [path for path in folder.glob("*") if path.is_dir() and re.fullmatch(pattern, path.name)]
+
+
 def _save(folder: Path, tree: Any, history: list[Epoch], config: TrainConfig) -> None:
-    older = list(folder.glob("*epoch-*"))  # with the drafts of saves that were killed
+    older = _named(folder, _CHECKPOINT) + _named(folder, _KILLED_SAVE)
     metadata = {"history": history, "config": _settings(config)}
     storage.save(
         folder / f"epoch-{len(history):06}", "checkpoint", metadata, storage.flatten(tree, "run")

@@ -44,7 +44,14 @@ def _optimiser(config: TrainConfig) -> optax.GradientTransformation:
 
 def initial_state(params: Any, config: TrainConfig) -> TrainState:
     moments = _optimiser(config).init(params)
-    return TrainState(params, params, moments, jnp.int32(0), jnp.uint32(config.seed))
+    averaged = jax.tree.map(lambda p: p.astype(jnp.promote_types(p.dtype, jnp.float32)), params)
+    return TrainState(
+        params,
+        averaged if config.average else params,
+        moments,
+        jnp.int32(0),
+        jnp.uint32(config.seed),
+    )
 
 
 def make_train_step(
@@ -58,6 +65,7 @@ def make_train_step(
     optimiser = _optimiser(config)
 
     def summed(params: Any, constants: Any, batch: Any, key: PRNGKeyArray) -> tuple[Array, Array]:
+        constants = jax.tree.map(lambda x: _refreshed(x, key), constants)
         return loss(nnx.merge(graphdef, params, constants, copy=True), batch, key)
 
     if mesh is not None:
@@ -84,6 +92,14 @@ def make_train_step(
         return TrainState(params, averaged, optimiser_state, state.step + 1, state.seed), value
 
     return train_step
+
+
+def _refreshed(x: Array, key: PRNGKeyArray) -> Array:
+    """Give a model's own random keys new values, so that its dropout differs at each step."""
+    if not jnp.issubdtype(x.dtype, jax.dtypes.prng_key):
+        return x
+    salt = jax.random.bits(key, dtype=jnp.uint32)
+    return jax.vmap(jax.random.fold_in, (0, None))(x.ravel(), salt).reshape(x.shape)
 
 
 def _data_parallel(summed: Callable, mesh: jax.sharding.Mesh) -> Callable:

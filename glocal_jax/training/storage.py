@@ -6,18 +6,20 @@ folder/arrays/       a flat Orbax checkpoint
 Orbax refuses arrays of no size, so the header lists those as "empty": {name: [shape, type]}.
 """
 
+import contextlib
 import json
 import os
 import shutil
 import tempfile
 import warnings
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
+from flax import nnx
 
 from glocal_jax.errors import InputError
 
@@ -25,6 +27,7 @@ FORMAT = 1
 HEADER = "glocal.json"
 
 Arrays = dict[str, np.ndarray]
+M = TypeVar("M", bound=nnx.Module)
 
 
 def _orbax() -> Any:
@@ -65,6 +68,30 @@ def unflatten(like: Any, arrays: Mapping[str, np.ndarray], prefix: str) -> Any:
         return arrays[name]
 
     return jax.tree.map_with_path(restore, like)
+
+
+def parameters_of(module: nnx.Module) -> Arrays:
+    return flatten(nnx.to_pure_dict(nnx.state(module, nnx.Param)), "network")
+
+
+def restore_module(make: Callable[[], M], arrays: Arrays) -> M:
+    """Make a module with the arrays of `parameters_of`, without computing its initial weights.
+
+    The caller sets any other state that the module has.
+    """
+    module = nnx.eval_shape(make)
+    shapes = nnx.to_pure_dict(nnx.state(module, nnx.Param))
+    nnx.update(module, jax.device_put(unflatten(shapes, arrays, "network")))
+    return module
+
+
+@contextlib.contextmanager
+def as_damage(folder: str | Path) -> Iterator[None]:
+    """Report settings or arrays that do not fit together as damage to their folder."""
+    try:
+        yield
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{folder}: damaged: {error}") from error
 
 
 def save(folder: str | Path, kind: str, metadata: Mapping[str, Any], arrays: Arrays) -> None:

@@ -64,6 +64,19 @@ def test_an_epoch_has_every_graph_once_in_few_shapes_with_little_padding(seed):
     assert np.concatenate([jraph.get_node_padding_mask(b) for b in batches]).mean() >= 0.9
 
 
+@pytest.mark.parametrize("batch_size", [1, 4, 16])
+def test_an_outlier_does_not_inflate_the_other_batches(batch_size):
+    data = [random_graph(200, 800, 1)] * 100 + [random_graph(20000, 80000, 1)]
+    batches = list(graphs.Batcher(data, batch_size, shuffle=True))
+    assert len({batch.nodes["beta"].shape for batch in batches}) <= 4
+    assert np.concatenate([jraph.get_node_padding_mask(b) for b in batches]).mean() >= 0.9
+
+
+def test_integers_that_do_not_fit_are_refused():
+    with pytest.raises(ValueError, match="graph 0: globals overflows int32"):
+        graphs.batch([random_graph()._replace(globals=np.array([2**40]))])
+
+
 def test_order_depends_on_the_seed_and_the_epoch_alone():
     data = numbered(40)
     assert numbers(graphs.Batcher(data, 8)) == list(range(40))

@@ -76,9 +76,30 @@ def test_a_run_killed_while_saving_resumes_to_the_same_weights(tmp_path):
     worker.communicate(timeout=300)
     assert worker.returncode == -signal.SIGKILL
     resumed = []
-    assert toy.train_shuffled(tmp_path, report=resumed.append) == toy.train_shuffled()
+    assert (
+        toy.train_shuffled(tmp_path, report=lambda h: resumed.append(h[-1])) == toy.train_shuffled()
+    )
     assert [epoch.number for epoch in resumed] == [1, 2, 3]
     assert [path.name for path in tmp_path.iterdir()] == ["epoch-000004"]
+
+
+def test_other_files_beside_the_checkpoints_are_left_alone(tmp_path):
+    (tmp_path / "epoch-plots").mkdir()
+    (tmp_path / "loss-epoch-000001.txt").touch()
+    toy.train_shuffled(tmp_path, epochs=2)
+    assert {p.name for p in tmp_path.iterdir()} == {
+        "epoch-000002",
+        "epoch-plots",
+        "loss-epoch-000001.txt",
+    }
+
+
+def test_a_layer_s_own_dropout_stream_moves_on():
+    def loss(model, batch, _):
+        return toy.loss(model, batch, None)
+
+    history = fit(toy.make_model(0.5), loss, BATCHES, toy.validate, TrainConfig(0.0, epochs=3))
+    assert len({epoch.loss for epoch in history}) == 3
 
 
 def test_a_full_disk_keeps_the_good_checkpoint(tmp_path, monkeypatch):
