@@ -3,6 +3,7 @@
 import gzip
 import io
 import lzma
+import re
 import tarfile
 import zipfile
 import zlib
@@ -10,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from glocal_jax.errors import InputError
+from glocal_jax.text.decoding import decode
 
 _TAR = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2")
 _DAMAGE = (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error)
@@ -47,3 +49,11 @@ def read_files(path: Path) -> dict[PurePosixPath, bytes]:
         except _DAMAGE as error:
             raise InputError(f"{file}: cannot be read: {error}") from error
     return files
+
+
+def numbered_lines(path: str | Path, blank_at_end: bool = False) -> Iterator[tuple[str, str]]:
+    """Yield "file, line N" and that line, for each file in or under `path`."""
+    for name, data in read_files(Path(path)).items():
+        source = Path(path).parent / name if Path(path).is_dir() else path
+        lines = re.split(r"\r\n|\r|\n", decode(data, str(source))) + [""] * blank_at_end
+        yield from ((f"{source}, line {number}", line) for number, line in enumerate(lines, 1))

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from glocal_jax.errors import InputError
+from glocal_jax.folders import cache_folder
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,13 +19,6 @@ class Remote:
     @property
     def name(self) -> str:
         return self.url.rpartition("/")[2]
-
-
-def cache_folder() -> Path:
-    """Give `GLOCAL_CACHE`, else the platform's cache folder."""
-    import platformdirs
-
-    return Path(os.environ.get("GLOCAL_CACHE") or platformdirs.user_cache_dir("glocal_jax"))
 
 
 def locate(folder: str, remotes: tuple[Remote, ...], data: str | Path | None = None) -> Path:

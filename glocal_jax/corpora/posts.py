@@ -1,0 +1,79 @@
+"""Data sets of posts, and their fixed splits. None is downloaded: their terms do not allow it."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from glocal_jax.corpora.archives import numbered_lines
+from glocal_jax.errors import InputError
+from glocal_jax.posts.data import Post, distinct, from_hashtag, from_phrases
+from glocal_jax.posts.spans import Label, well_formed
+
+_TAGS = {
+    "O": Label.NOT,
+    "S": Label.SINGLE,
+    "B": Label.BEGIN,
+    "I": Label.MIDDLE,
+    "M": Label.MIDDLE,
+    "E": Label.END,
+}
+
+
+class PostSplits(NamedTuple):
+    train: list[Post]
+    validation: list[Post]
+    test: list[Post]
+
+
+def read_general_twitter(path: str | Path) -> Iterator[Post]:
+    """Read "tweet<TAB>keyphrase" lines. A tweet that does not hold its phrase is left out."""
+    for place, line in numbered_lines(path):
+        text, tab, phrase = line.rstrip("\t").rpartition("\t")
+        if line.strip() and not tab:
+            raise InputError(f"{place}: expected a post, a tab and its keyphrase")
+        if post := from_phrases(text, [phrase], whole_tokens=True):
+            yield post
+
+
+def read_token_lines(path: str | Path) -> Iterator[Post]:
+    """Read Election-Trec's layout: a token first and its tag last on a line, and blank lines between posts."""
+    words: list[str] = []
+    labels: list[int] = []
+    for place, line in numbered_lines(path, blank_at_end=True):
+        if fields := line.split():
+            if len(fields) < 2 or fields[-1] not in _TAGS:
+                raise InputError(
+                    f"{place}: expected a token, and last one of the tags O, S, B, I, E"
+                )
+            words.append(fields[0].lower())
+            labels.append(_TAGS[fields[-1]].value)
+        elif words:
+            spans = [
+                (len(" ".join([*words[:a], ""])), len(" ".join(words[:b])))
+                for a, b, _ in well_formed(labels)
+            ]
+            yield Post(" ".join(words), tuple(spans))
+            words, labels = [], []
+
+
+def read_raw_posts(path: str | Path) -> Iterator[Post]:
+    """Read one post a line, and keep those that the paper's hashtag recipe can label."""
+    return filter(None, (from_hashtag(line) for _, line in numbered_lines(path)))
+
+
+def _split(posts: list[Post], is_test: Callable[[int], bool], validation: int) -> PostSplits:
+    splits = PostSplits([], [], [])
+    for post in distinct(posts):
+        bucket = post.bucket
+        splits[2 if is_test(bucket) else int(bucket == validation)].append(post)
+    return splits
+
+
+def split_by_bucket(posts: list[Post]) -> PostSplits:
+    """Test on bucket 0 and validate on bucket 1."""
+    return _split(posts, lambda bucket: bucket == 0, validation=1)
+
+
+def split_fold(posts: list[Post], fold: int) -> PostSplits:
+    """Test on the two buckets equal to `fold` modulo 5, and validate on the next bucket."""
+    return _split(posts, lambda bucket: bucket % 5 == fold, validation=fold + 1)

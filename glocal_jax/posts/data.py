@@ -1,0 +1,97 @@
+"""Labelled posts: made from hashtags or gold phrases, de-duplicated and put in buckets."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from glocal_jax.text.post_tokens import split_hashtag, tokenise_post
+
+_ENDS = re.compile(r"^[\W_]+|[\W_]+$")
+_PLACE = re.compile(r"\s@ .*$", re.DOTALL)  # the "@ Central Park" that check-ins end with
+
+
+class Post(NamedTuple):
+    """Lower-cased and with single spaces, since case and spacing give a split hashtag away."""
+
+    text: str
+    spans: tuple[tuple[int, int], ...]  # of its gold phrases
+
+    @property
+    def phrases(self) -> list[str]:
+        return [plain(self.text[start:end]) for start, end in self.spans]
+
+    @property
+    def key(self) -> str:
+        """Give its purely alphabetic tokens, which templated posts share."""
+        return " ".join(filter(str.isalpha, self.text.split()))
+
+    @property
+    def bucket(self) -> int:
+        digest = hashlib.sha256(self.key.encode("utf-8", "surrogatepass")).digest()
+        return int.from_bytes(digest) % 10
+
+
+def plain(phrase: str) -> str:
+    """Give the form that phrases are compared in: lower-cased, with no punctuation at the ends."""
+    return _ENDS.sub("", " ".join(phrase.lower().split()))
+
+
+def from_phrases(text: str, phrases: Iterable[str], whole_tokens: bool = False) -> Post | None:
+    """Label each phrase's first occurrence. Give None if there is none.
+
+    With `whole_tokens`, a phrase must be a run of the post's space-separated tokens.
+    """
+    text = (
+        " ".join(_without_hashes(text).lower().split())
+        if not whole_tokens
+        else " ".join(text.lower().split())
+    )
+    edge = r"\S" if whole_tokens else r"\w"
+    wanted = (
+        " ".join((p if whole_tokens else _without_hashes(p)).lower().split()) for p in phrases
+    )
+    found = (re.search(rf"(?<!{edge}){re.escape(p)}(?!{edge})", text) for p in wanted if p)
+    spans = sorted({match.span() for match in found if match})
+    return Post(text, tuple(spans)) if spans else None
+
+
+def _hashtags(text: str) -> list[re.Match[str]]:
+    starts = dict.fromkeys(token.hashtag for token in tokenise_post(text) if token.hashtag >= 0)
+    return [match for at in starts if (match := re.compile(r"#(\w+)").match(text, at))]
+
+
+def _spelled_out(hashtag: re.Match[str]) -> str:
+    return " ".join(hashtag[1][a:b] for a, b in split_hashtag(hashtag[1]))
+
+
+def _without_hashes(text: str) -> str:
+    for hashtag in reversed(_hashtags(text)):
+        text = text[: hashtag.start()] + _spelled_out(hashtag) + text[hashtag.end() :]
+    return text
+
+
+def from_hashtag(text: str) -> Post | None:
+    """Apply the paper's recipe: a post with exactly one hashtag, inside it, has that as its gold.
+
+    "Inside" means that a word comes before it and after it, a check-in's place not counted.
+    """
+    hashtags = _hashtags(text)
+    if len(hashtags) != 1:
+        return None
+    before, after = text[: hashtags[0].start()], text[hashtags[0].end() :]
+    if not all(any(t.is_word for t in tokenise_post(s)) for s in (before, _PLACE.sub("", after))):
+        return None
+    before, phrase, after = (
+        re.sub(r"\s+", " ", s.lower()) for s in (before, _spelled_out(hashtags[0]), after)
+    )
+    start = len(before.lstrip())
+    return Post(before.lstrip() + phrase + after.rstrip(), ((start, start + len(phrase)),))
+
+
+def distinct(posts: Iterable[Post], held_out: Iterable[Post] = ()) -> list[Post]:
+    """Keep the first post of each key, and none with the key of a held-out post."""
+    first: dict[str, Post | None] = dict.fromkeys(post.key for post in held_out)
+    for post in posts:
+        first.setdefault(post.key, post)
+    return [post for post in first.values() if post]

@@ -1,0 +1,107 @@
+"""A trained post tagger: extraction, attention, saving and loading."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from flax import nnx
+
+from glocal_jax.extraction import Extractor
+from glocal_jax.posts.batches import LENGTHS, Batch, Example, by_length, make_batch
+from glocal_jax.posts.config import Config
+from glocal_jax.posts.spans import Span, constrained_spans, greedy_spans, keyphrases
+from glocal_jax.posts.tagger import Tagger, span_logits
+from glocal_jax.results import Keyphrase, WordWeight
+from glocal_jax.text.post_tokens import PostToken, tokenise_post
+from glocal_jax.text.vectors import WordVectors
+from glocal_jax.training import storage
+
+KIND = "posts"
+_BATCH, _SMALL_BATCH = 64, 4
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _predict(graphdef: nnx.GraphDef, state: nnx.State, batch: Batch) -> tuple[Any, Any]:
+    tagger = nnx.merge(graphdef, state)
+    scores, _, attention = tagger(batch)[-1]
+    return span_logits(scores, batch.allowed) if tagger.config.constrained else scores, attention
+
+
+def pieces(tokens: Sequence[PostToken]) -> list[range]:
+    """Cut a long post into stretches that fit a batch, at punctuation where there is some."""
+    cuts, limit = [0], LENGTHS[-1]
+    while len(tokens) - cuts[-1] > limit:
+        ends = range(cuts[-1] + limit, cuts[-1] + limit // 2, -1)
+        cuts.append(next((end for end in ends if not tokens[end - 1].is_word), ends[0]))
+    return [range(a, b) for a, b in zip(cuts, [*cuts[1:], len(tokens)], strict=True) if b > a]
+
+
+class PostModel(Extractor):
+    """Keyphrases of short posts: the spans that a BiLSTM tags, with scores between 0 and 1."""
+
+    for_posts = True
+
+    def __init__(
+        self, config: Config, vectors: WordVectors, weights: storage.Arrays | None = None
+    ) -> None:
+        """Make a model with stored weights, or else with untrained ones."""
+        self.config, self.vectors = config, vectors
+
+        def make() -> Tagger:
+            return Tagger(config.tagger, vectors.matrix(), nnx.Rngs(config.training.seed))
+
+        if weights is not None:
+            weights = weights | {"network.words": vectors.matrix()}
+        self.network = make() if weights is None else storage.restore_module(make, weights)
+
+    def tag(self, posts: Sequence[Sequence[PostToken]]) -> list[tuple[list[Span], np.ndarray]]:
+        """Give each post's spans, and its tokens' attention if the model has any."""
+        parts = [(n, piece) for n, tokens in enumerate(posts) for piece in pieces(tokens)]
+        examples = [Example([posts[n][i].form for i in piece]) for n, piece in parts]
+        found = [([], np.zeros(len(tokens))) for tokens in posts]
+        decode = constrained_spans if self.config.tagger.constrained else greedy_spans
+        graphdef, state = nnx.split(self.network)
+        size = _BATCH if len(examples) > 2 * _SMALL_BATCH else _SMALL_BATCH
+        for group in by_length(examples, range(len(examples)), size):
+            batch = make_batch([examples[i] for i in group], size, self.vectors)
+            scores, attention = jax.device_get(_predict(graphdef, state, batch))
+            for row, (n, piece) in enumerate(map(parts.__getitem__, group)):
+                spans = decode(scores[row, : len(piece)])
+                found[n][0].extend(Span(a + piece.start, b + piece.start, s) for a, b, s in spans)
+                if attention is not None:
+                    share = len(piece) / len(posts[n])
+                    found[n][1][piece] = attention[row, : len(piece)] * share
+        return found
+
+    def _rank(self, texts: list[str]) -> list[Iterator[Keyphrase]]:
+        posts = list(map(tokenise_post, texts))
+        return list(map(keyphrases, texts, posts, (spans for spans, _ in self.tag(posts))))
+
+    def attention(self, text: str) -> list[WordWeight]:
+        """Give the last layer's attention on each token (Eq. 5). The weights sum to one."""
+        if self.config.tagger.attention == "none":
+            return []
+        tokens = tokenise_post(text)
+        [(_, weights)] = self.tag([tokens])
+        return [
+            WordWeight(t.start, t.end, w) for t, w in zip(tokens, weights.tolist(), strict=True)
+        ]
+
+    def save(self, folder: str | Path) -> None:
+        """Write the model to a new folder, with its word embeddings rounded to 8 bits."""
+        arrays = storage.parameters_of(self.network)
+        vectors = self.vectors.with_matrix(arrays.pop("network.words"))
+        arrays |= storage.flatten(vars(vectors), "vectors")
+        storage.save(folder, KIND, {"config": dataclasses.asdict(self.config)}, arrays)
+
+    @classmethod
+    def load(cls, folder: str | Path) -> "PostModel":
+        metadata, arrays = storage.load(folder, KIND)
+        with storage.as_damage(folder):
+            return cls(
+                Config().updated(**metadata["config"]), WordVectors.from_arrays(arrays), arrays
+            )

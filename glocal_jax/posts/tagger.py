@@ -1,0 +1,142 @@
+"""BiLSTM, A-BiLSTM and HA-BiLSTM, single and joint. Equations are the human attention paper's."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from glocal_jax.nn import BiLSTM, WordAttention, dropout
+from glocal_jax.posts.batches import Batch
+from glocal_jax.posts.config import TaggerConfig
+from glocal_jax.posts.spans import MAX_SPAN, Label
+
+Key = PRNGKeyArray | None  # None turns dropout off
+
+_BYTE_WIDTH, _BYTE_HIDDEN, _HEAD = 16, 24, 100
+# (λ_word, λ_att) for each layer, by whether the model is joint. Without gaze the words share 1.
+_HUMAN_WEIGHTS = {False: [(0.7, 0.3)], True: [(0.4, 0.2), (0.2, 0.2)]}
+
+
+class LayerOutput(NamedTuple):
+    log_probabilities: Float[Array, "post time tag"]
+    raw_attention: Float[Array, "post time"] | None  # Eq. 3
+    attention: Float[Array, "post time"] | None  # Eq. 5
+
+
+class _Layer(nnx.Module):
+    """A BiLSTM, its attention and the output of Eq. 1."""
+
+    def __init__(self, config: TaggerConfig, inputs: int, n_tag: int, rngs: nnx.Rngs) -> None:
+        states = 2 * config.hidden
+        self.lstm = BiLSTM(inputs, config.hidden, rngs=rngs)
+        self.attention = (
+            WordAttention(states, _HEAD, rngs=rngs) if config.attention != "none" else None
+        )
+        self.hidden = nnx.Linear(states, _HEAD, rngs=rngs)
+        self.output = nnx.Linear(_HEAD, n_tag, rngs=rngs)
+
+    def predict(self, states: Array, lengths: Array) -> LayerOutput:
+        raw = weights = None
+        if self.attention is not None:
+            # The paper does not say how attention reaches the tags. Here it scales each state,
+            # by its weight times the post's length, so that even attention changes nothing.
+            raw, weights = self.attention(states, lengths)
+            states = states * (weights * lengths[:, None])[..., None]
+        return LayerOutput(
+            nnx.log_softmax(self.output(jnp.tanh(self.hidden(states)))), raw, weights
+        )
+
+
+class Tagger(nnx.Module):
+    """Word and character embeddings under one or two BiLSTM layers."""
+
+    def __init__(
+        self, config: TaggerConfig, vectors: Float[Array, "row width"], rngs: nnx.Rngs
+    ) -> None:
+        self.config = config
+        self.words = nnx.Param(jnp.asarray(vectors))
+        self.bytes = nnx.Param(jax.random.normal(rngs.params(), (256, _BYTE_WIDTH)))
+        self.speller = BiLSTM(_BYTE_WIDTH, _BYTE_HIDDEN, rngs=rngs)
+        inputs = vectors.shape[1] + 2 * _BYTE_HIDDEN
+        sizes = (
+            [(inputs, 2), (2 * config.hidden, len(Label))]
+            if config.joint
+            else [(inputs, len(Label))]
+        )
+        self.layers = nnx.List(_Layer(config, *size, rngs) for size in sizes)
+
+    def _embed(self, batch: Batch, key: Key) -> Float[Array, "type feature"]:
+        sizes = jnp.sum(batch.spelling > 0, axis=1)
+        by_byte = self.speller.project(self.bytes[...])
+        at = jnp.where(batch.spelling > 0, batch.spelling, 256).T  # padding adds to no row
+        states = self.speller.recur([_take(table, at) for table in by_byte], sizes)
+        is_last = jnp.arange(states.shape[1])[None] == sizes[:, None] - 1
+        forward = jnp.sum(states[..., :_BYTE_HIDDEN] * is_last[..., None], axis=1)
+        known = (dropout(jnp.ones(len(sizes)), self.config.word_dropout, key) > 0) & (
+            batch.rows > 0
+        )
+        words = _take(self.words[...], jnp.where(known, batch.rows, len(self.words)))
+        return jnp.hstack([words, forward, states[:, 0, _BYTE_HIDDEN:]])
+
+    def __call__(self, batch: Batch, key: Key = None) -> list[LayerOutput]:
+        """Give each layer's output. The last has the five tags."""
+        keys = [None] * 4 if key is None else list(jax.random.split(key, 4))
+        rate, first = self.config.dropout, self.layers[0].lstm
+        by_type = first.project(dropout(self._embed(batch, keys[0]), rate, keys[1]))
+        states = first.recur([_take(table, batch.types.T) for table in by_type], batch.lengths)
+        outputs = []
+        for number, layer in enumerate(self.layers):
+            states = layer.lstm(states, batch.lengths) if number else states
+            states = dropout(states, rate, keys[2 + number])
+            outputs.append(layer.predict(states, batch.lengths))
+        return outputs
+
+    def loss(self, batch: Batch, key: Key) -> tuple[Array, Array]:
+        """Give Eq. 8 or 9, summed over posts, and the number of posts."""
+        config, outputs = self.config, self(batch, key)
+        real = jnp.arange(batch.types.shape[1])[None] < batch.lengths[:, None]
+        human = config.attention == "human"
+        weights = (
+            _HUMAN_WEIGHTS[config.joint] if human else [(1 / len(outputs), 0.0)] * len(outputs)
+        )
+        total = jnp.zeros(())
+        for output, (word_weight, gaze_weight) in zip(outputs, weights, strict=True):
+            n_tag = output.log_probabilities.shape[-1]
+            wanted = jax.nn.one_hot(jnp.minimum(batch.labels, n_tag - 1), n_tag)
+            if config.loss == "squared":
+                errors = (jnp.exp(output.log_probabilities) - wanted) ** 2
+            else:
+                errors = -wanted * output.log_probabilities
+            total += word_weight * jnp.sum(errors * real[..., None])
+            if human:
+                total += gaze_weight * jnp.sum(self._gaze_errors(output, batch.gaze) ** 2 * real)
+        if config.constrained:
+            logits = span_logits(outputs[-1].log_probabilities, batch.allowed)
+            total -= jnp.sum(nnx.log_softmax(logits, axis=(1, 2)) * batch.gold)
+        return total, jnp.sum(batch.lengths > 0)
+
+    def _gaze_errors(self, output: LayerOutput, gaze: Array) -> Array:
+        if self.config.gaze_loss == "raw":
+            return output.raw_attention - gaze
+        return output.attention - gaze / gaze.sum(axis=1, keepdims=True).clip(1e-9)
+
+
+def _take(table: Array, index: Array) -> Array:
+    return table.at[index].get(mode="fill", fill_value=0)
+
+
+def span_logits(
+    log_probabilities: Float[Array, "post time 5"], allowed: Bool[Array, "post time length"]
+) -> Float[Array, "post time length"]:
+    """Give each span's log odds of being tagged as a keyphrase, against being tagged as none."""
+    odds = log_probabilities - log_probabilities[..., Label.NOT, None]
+    time = odds.shape[1]
+    odds = jnp.pad(odds, ((0, 0), (0, MAX_SPAN), (0, 0)))
+    logits, opened = [odds[:, :time, Label.SINGLE]], odds[:, :time, Label.BEGIN]
+    for extra in range(1, MAX_SPAN):
+        ahead = odds[:, extra : extra + time]
+        logits.append(opened + ahead[..., Label.END])
+        opened += ahead[..., Label.MIDDLE]
+    return jnp.where(allowed, jnp.stack(logits, axis=-1), -1e9)

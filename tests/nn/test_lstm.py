@@ -1,0 +1,92 @@
+import warnings
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from flax import nnx
+
+from glocal_jax.nn import BiLSTM, WordAttention
+from tests.oracles import assert_close
+
+X = np.random.default_rng(0).normal(size=(3, 7, 4)).astype(np.float32)
+
+
+def make():
+    layer = BiLSTM(4, 5, rngs=nnx.Rngs(0))
+    layer.forward.bias[...] += 0.3
+    return layer
+
+
+@nnx.jit
+def run(layer, x, lengths):
+    gradients = nnx.grad(lambda layer, x: jnp.sin(layer(x, lengths)).sum(), argnums=(0, 1))(
+        layer, x
+    )
+    return layer(x, lengths), *gradients
+
+
+def test_it_matches_pytorch_on_a_ragged_batch():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        torch = pytest.importorskip("torch")
+    layer, lengths = make(), [4, 7, 1]
+    theirs = torch.nn.LSTM(4, 5, batch_first=True, bidirectional=True)
+    names = {
+        (direction, ours): f"{name}_l0{suffix}"
+        for direction, suffix in (("forward", ""), ("backward", "_reverse"))
+        for ours, name in (
+            ("kernel", "weight_ih"),
+            ("recurrent_kernel", "weight_hh"),
+            ("bias", "bias_ih"),
+        )
+    }
+    state = {name: torch.zeros_like(value) for name, value in theirs.state_dict().items()}
+    for (direction, ours), name in names.items():
+        state[name] = torch.tensor(np.array(getattr(getattr(layer, direction), ours)[...]).T)
+    theirs.load_state_dict(state)
+    x, rnn = torch.tensor(X, requires_grad=True), torch.nn.utils.rnn
+    packed = rnn.pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False)
+    expected = rnn.pad_packed_sequence(theirs(packed)[0], batch_first=True)[0]
+    expected.sin().sum().backward()
+
+    out, d_layer, d_x = run(layer, X, np.array(lengths))
+    assert_close((out, d_x), (expected.detach().numpy(), x.grad.numpy()))
+    for (direction, ours), name in names.items():
+        assert_close(d_layer[direction][ours][...], getattr(theirs, name).grad.numpy().T)
+
+
+def test_padding_changes_nothing_even_if_it_is_nan():
+    short, long = (
+        run(
+            make(),
+            np.pad(X[:1, :3], ((0, 0), (0, n - 3), (0, 0)), constant_values=np.nan),
+            np.array([3]),
+        )
+        for n in (4, 64)
+    )
+    assert_close((long[0][:, :4], long[1]), short[:2])
+    assert not long[0][:, 3:].any()
+
+
+def test_lengths_of_zero_and_one():
+    out, *gradients = run(make(), X, np.array([0, 1, 7]))
+    assert not out[0].any()
+    assert_close(out[1:2, :1], make()(X[1:2, :1], [1]))
+    assert all(np.isfinite(g).all() for g in jax.tree.leaves(gradients))
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_it_lowers_for_accelerators_as_loops(platform):
+    graphdef, state = nnx.split(make())
+    step = jax.jit(jax.grad(lambda state: nnx.merge(graphdef, state)(X, [1, 2, 7]).sum()))
+    text = step.trace(state).lower(lowering_platforms=(platform,)).as_text()
+    assert text.count("stablehlo.while") == 4
+
+
+def test_attention_is_equations_3_to_5():
+    layer = WordAttention(4, 6, rngs=nnx.Rngs(0))
+    raw, weights = layer(X, np.array([0, 3, 7]))
+    scores = np.tanh(X[1, :3] @ layer.hidden.kernel[...]) @ layer.score.kernel[...][:, 0]
+    assert_close(raw[1], np.pad(1 / (1 + np.exp(-scores)), (0, 4)))
+    assert_close(weights.sum(axis=1), np.array([0, 1, 1]))

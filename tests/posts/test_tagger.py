@@ -1,0 +1,95 @@
+import itertools
+
+import numpy as np
+import pytest
+from flax import nnx
+
+import glocal_jax
+from glocal_jax.posts.batches import make_batch
+from glocal_jax.posts.config import preset
+from glocal_jax.posts.data import from_phrases
+from glocal_jax.posts.gaze import GazeLexicon
+from glocal_jax.posts.model import PostModel
+from glocal_jax.posts.spans import well_formed
+from glocal_jax.posts.tagger import Tagger, span_logits
+from glocal_jax.posts.training import encode, evaluate, train
+from glocal_jax.text.vectors import WordVectors
+from glocal_jax.training import data_mesh
+from glocal_jax.training.steps import initial_state, make_train_step
+from tests.oracles import assert_close
+
+WORDS = ["i", "love", "so", "much", "oh", "well"]
+VECTORS = WordVectors.from_stems(WORDS, np.eye(6))
+GAZE = GazeLexicon({"love": 0.9}, lambda _: 0.1)
+
+
+def post(n):
+    phrase = f"thing{n}" + " stuff" * (n % 3)
+    return from_phrases(f"{'oh well ' * (n % 2)}i love {phrase} so", [phrase])
+
+
+def model_of(name, **tagger):
+    training = {"epochs": 8, "patience": 8, "learning_rate": 0.03, "batch_size": 16, "average": 0.0}
+    config = preset(name).updated(
+        tagger={"hidden": 8, "dropout": 0.0, "word_dropout": 0.0, **tagger}, training=training
+    )
+    return PostModel(config, VECTORS)
+
+
+BATCH = make_batch(list(encode(map(post, range(3)), GAZE)), 4, VECTORS)
+
+
+@pytest.mark.parametrize("joint", [False, True])
+@pytest.mark.parametrize("attention", ["none", "learned", "human"])
+def test_the_loss_is_equations_6_to_9(attention, joint):
+    network = model_of("paper", attention=attention, joint=joint).network
+    outputs, (loss, count) = nnx.jit(lambda n: (n(BATCH), n.loss(BATCH, None)))(network)
+    real = np.arange(8)[None] < BATCH.lengths[:, None]
+    targets = [np.eye(2)[(BATCH.labels > 0) * 1], np.eye(5)[BATCH.labels]][-len(outputs) :]
+    words = [
+        ((np.exp(o.log_probabilities) - t)[real] ** 2).sum()
+        for o, t in zip(outputs, targets, strict=True)
+    ]
+    expected = np.mean(words)
+    if attention == "human":
+        gaze = [((o.raw_attention - BATCH.gaze)[real] ** 2).sum() for o in outputs]
+        expected = np.dot([0.4, 0.2, 0.2, 0.2] if joint else [0.7, 0.3], words + gaze)
+    assert_close((loss, count), (expected, 3))
+
+
+def test_a_span_s_logit_compares_its_tagging_with_no_tags():
+    scores = np.random.default_rng(0).normal(size=(1, 4, 5)).astype(np.float32)
+    logits = span_logits(scores, np.ones((1, 4, 8), bool))
+    for tags in itertools.product(range(5), repeat=4):
+        spans = well_formed(tags)
+        if len(spans) == 1 and np.count_nonzero(tags) == spans[0].end - spans[0].start:
+            start, end, _ = spans[0]
+            assert_close(
+                logits[0, start, end - start - 1],
+                (scores[0, range(4), tags] - scores[0, :, 0]).sum(),
+            )
+
+
+@pytest.mark.parametrize(("name", "parallel"), [("default", True), ("paper", False)])
+def test_it_learns_tags_and_gaze_and_survives_saving(name, parallel, tmp_path):
+    model = model_of(name)
+    mesh = data_mesh() if parallel else None
+    train(model, map(post, range(200)), list(map(post, range(200, 220))), GAZE, mesh=mesh)
+    model.save(tmp_path / "model")
+    loaded = glocal_jax.load(tmp_path / "model")
+    assert evaluate(loaded, list(map(post, range(300, 320)))).micro().f1 == 100
+    text = "I love #ThingStuff so"
+    assert [(p.text, p.spans) for p in loaded.extract(text)] == [("ThingStuff", [(8, 18)])]
+    weights = loaded.attention(text)
+    assert sum(w.weight for w in weights) == pytest.approx(1)
+    assert max(weights, key=lambda w: w.weight)[:2] == (2, 6)
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_the_training_step_lowers_for_accelerators(platform):
+    model = model_of("default", joint=True)
+    graphdef, params, constants = nnx.split(model.network, nnx.Param, ...)
+    step = make_train_step(graphdef, Tagger.loss, model.config.training)
+    state = initial_state(nnx.to_pure_dict(params), model.config.training)
+    text = step.trace(state, constants, BATCH, 0.1).lower(lowering_platforms=(platform,)).as_text()
+    assert "stablehlo.while" in text
