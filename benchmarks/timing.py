@@ -20,10 +20,10 @@ def seconds_once(function: Callable[[], object]) -> float:
 
 
 def median_seconds(function: Callable[[], object], budget: float) -> float:
-    """Time a warm function for about `budget` seconds, and at least 5 times."""
+    """Time a warm function for about `budget` seconds, and at least 3 times."""
     function()
     times: list[float] = []
-    while len(times) < 5 or sum(times) < budget:
+    while len(times) < 3 or sum(times) < budget:
         times.append(seconds_once(function))
     return statistics.median(times)
 

@@ -1,10 +1,11 @@
-"""Open a shipped or trained model. JAX is imported only when one is opened."""
+"""Open a model or an unsupervised method. JAX is imported only then."""
 
 from pathlib import Path
 
 from glocal_jax.errors import InputError
 from glocal_jax.extraction import Extractor
 
+METHODS = ("tfidf", "textrank", "positionrank", "hatr")
 _PRETRAINED = Path(__file__).with_name("pretrained")
 
 
@@ -14,15 +15,50 @@ def shipped_models() -> dict[str, Path]:
     }
 
 
-def load(model: str | Path = "papers") -> Extractor:
-    """Open a shipped model by name, or a folder written by training. No code in it is run.
+def load(
+    model: str | Path = "papers",
+    *,
+    gaze: str | Path | None = None,
+    frequencies: str | Path | None = None,
+    spacy: str | None = None,
+) -> Extractor:
+    """Open a shipped model, an unsupervised method or a trained model's folder. No code in it runs.
 
-    A shipped name wins over a folder of that name; write "./papers" for the folder.
+    A name wins over a folder of that name; write "./papers" for the folder.
+
+    Args:
+        gaze: the reading times that "hatr" needs, and `frequencies` its BNC list, if any.
+        spacy: the pipeline that tags for a model which was trained with one.
     """
+    if model == "hatr":
+        return _hatr(gaze, frequencies)
+    if model in METHODS:
+        from glocal_jax.papers.baselines import Baseline
+
+        return Baseline(str(model), shipped_models()["papers"])
     shipped = shipped_models()
     folder = shipped[model] if isinstance(model, str) and model in shipped else Path(model)
     if not folder.is_dir():
-        raise InputError(f"{model}: no such folder, and not a shipped model ({', '.join(shipped)})")
+        raise InputError(
+            f"{model}: no such folder, and not one of {', '.join([*shipped, *METHODS])}"
+        )
+    from glocal_jax.training.storage import read_header
+
+    if read_header(folder)["kind"] == "posts":
+        from glocal_jax.posts.model import PostModel
+
+        return PostModel.load(folder)
     from glocal_jax.papers.model import PaperModel
 
-    return PaperModel.load(folder)
+    return PaperModel.load(folder, spacy)
+
+
+def _hatr(gaze: str | Path | None, frequencies: str | Path | None) -> Extractor:
+    if gaze is None:
+        raise InputError(
+            "hatr needs reading times, which do not ship: name GECO or ZuCo files as gaze"
+        )
+    from glocal_jax.corpora.gaze import read_lexicon
+    from glocal_jax.posts.hatr import PostWalk
+
+    return PostWalk(read_lexicon(gaze, frequencies))

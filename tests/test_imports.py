@@ -7,13 +7,15 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 LEVELS = [
-    ["errors", "extraction"],
+    ["errors", "results", "folders"],
     ["graphs"],
     ["ops"],
     ["nn"],
     ["training", "text"],
+    ["selection", "extraction"],
     ["papers", "posts", "corpora", "evaluation"],
     ["loading"],
+    ["spacy_component", "recipes"],
     ["__init__"],
     ["cli"],
 ]

@@ -7,7 +7,8 @@ import sys
 from collections.abc import Sequence
 
 from glocal_jax import InputError, __version__
-from glocal_jax.cli import extract, info
+from glocal_jax.cli import evaluate, extract, info, text, train
+from glocal_jax.cli.options import UsageError
 from glocal_jax.cli.output import complain
 
 
@@ -16,11 +17,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="glocal", description="Find keyphrases in English text.")
     parser.add_argument("--version", action="version", version=f"glocal_jax {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for command in (extract, info):
+    for command in (extract, text, train, evaluate, info):
         name = command.__name__.rpartition(".")[2]
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_arguments(subparser)
-        subparser.set_defaults(run=command.run)
+        subparser.set_defaults(run=command.run, refuse=subparser.error)
     arguments = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -30,7 +31,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
         return 0
-    except (InputError, OSError) as error:
+    except UsageError as error:
+        arguments.refuse(str(error))
+    except (InputError, OSError, FloatingPointError) as error:
         complain(error)
         return 1
     except KeyboardInterrupt:

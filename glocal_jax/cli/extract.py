@@ -1,52 +1,91 @@
-"""Print the keyphrases of text and JSON Lines files."""
+"""Print the keyphrases of text, Markdown, PDF, HTML, JSON Lines, CSV and TSV files."""
 
 import argparse
-import warnings
-from collections import deque
+import contextlib
 from collections.abc import Iterator
 
-import glocal_jax
-from glocal_jax.cli.output import FORMATS, complain
+from glocal_jax import InputError
+from glocal_jax.cli import options, output, report
+from glocal_jax.selection import Selection
 
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"expected a whole number from 1 up, not {text!r}")
-    return int(text)
+_FORMATS = {
+    "table": output.as_table,
+    "jsonl": output.as_json_lines,
+    "csv": output.as_csv,
+    "html": report.as_html,
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH", help="a file, a folder, or - for stdin")
+    parser.add_argument("--format", choices=_FORMATS, default="table", help="default: table")
     parser.add_argument(
-        "--model", default="papers", help="papers (the default) or a model's folder"
+        "--jobs", type=options.positive, metavar="N", help="processes; default: one a core"
     )
-    parser.add_argument("--top", type=_positive, default=10, metavar="N", help="default: 10")
-    parser.add_argument("--format", choices=FORMATS, default="table", help="default: table")
+    options.add_model(parser)
+    options.add_reading(parser)
+    group = parser.add_argument_group("choosing phrases")
+    group.add_argument("--top", type=options.positive, default=10, metavar="N", help="default: 10")
+    group.add_argument("--min-score", type=float, metavar="X")
+    group.add_argument("--min-words", type=options.positive, default=1, metavar="N")
+    group.add_argument("--max-words", type=options.positive, metavar="N")
+    group.add_argument(
+        "--exclude", action="append", default=[], metavar="PHRASE", help="may be repeated"
+    )
+    group.add_argument("--exclude-file", metavar="PATH", help="phrases to exclude, one a line")
+    group.add_argument(
+        "--no-nested",
+        dest="nested",
+        action="store_false",
+        help="drop a phrase within a better one, or around one",
+    )
+    group.add_argument(
+        "--max-overlap",
+        type=float,
+        default=1.0,
+        metavar="X",
+        help="drop a phrase with over this share of words in common with a better one",
+    )
+
+
+def _selection(arguments: argparse.Namespace) -> Selection:
+    from glocal_jax.text.files import Unread
+
+    chosen = {name: getattr(arguments, name) for name in vars(Selection())}
+    if arguments.exclude_file:
+        listed = Unread(arguments.exclude_file, "text").read()
+        if isinstance(listed, InputError):
+            raise listed
+        chosen["exclude"] = [*chosen["exclude"], *listed.text.splitlines()]
+    try:
+        return Selection(**chosen)
+    except ValueError as error:
+        raise options.UsageError(str(error).replace("_", "-")) from error
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from glocal_jax.text.files import read_documents
+    from glocal_jax.cli.jobs import Task, cores, run_task
+    from glocal_jax.text.files import find_documents
 
-    model = glocal_jax.load(arguments.model)
-    ids: deque[str | int] = deque()  # read, and not yet printed
+    task = Task(
+        options.model_options(arguments), vars(_selection(arguments)), arguments.format == "html"
+    )
+    _ = task.extractor  # a bad model is reported before anything is printed
+    items = find_documents(arguments.paths, options.reading(arguments))
     failed = False
 
-    def texts() -> Iterator[str]:
+    def results() -> Iterator[output.Result]:
         nonlocal failed
-        for document in read_documents(arguments.paths):
-            if isinstance(document, glocal_jax.InputError):
-                complain(document)
+        for result in output.progress(outcomes, "extracting"):
+            if isinstance(result, InputError):
+                output.complain(result)
                 failed = True
-            else:
-                ids.append(document.id)
-                yield document.text
+                continue
+            for warning in result.warnings:
+                output.complain(f"{result.id}: warning: {warning}")
+            yield result
 
-    with warnings.catch_warnings():
-        # The model checks each text as it takes it, so a warning is about the last one read.
-        warnings.filterwarnings("always", category=UserWarning, module="glocal_jax")
-        warnings.showwarning = lambda message, *_, **__: complain(
-            f"{ids[-1] if ids else arguments.model}: warning: {message}"
-        )
-        for phrases in model.extract_many(texts(), arguments.top):
-            FORMATS[arguments.format](ids.popleft(), phrases)
+    with contextlib.closing(run_task(task, items, arguments.jobs or cores())) as outcomes:
+        for piece in _FORMATS[arguments.format](results()):
+            output.emit(piece)
     return int(failed)

@@ -1,9 +1,26 @@
 """Print results and messages, with users' text kept as text."""
 
+import contextlib
+import csv
+import io
 import json
 import sys
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
 
-from glocal_jax import Keyphrase
+from glocal_jax.results import Keyphrase, WordGraph, WordWeight
+
+T = TypeVar("T")
+_bar: Any = None  # the progress bar on the terminal, if there is one
+
+
+class Result(NamedTuple):
+    id: str | int
+    phrases: list[Keyphrase]
+    warnings: list[str]
+    text: str = ""  # this and the rest are for the report
+    graph: WordGraph | None = None
+    attention: list[WordWeight] | None = None
 
 
 def printable(text: object) -> str:
@@ -11,19 +28,70 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
 
 
+def emit(text: str, stream: Any = None) -> None:
+    """Write to stdout or another stream, clear of the progress bar."""
+    stream = stream or sys.stdout
+    with (
+        _bar.external_write_mode(stream)
+        if _bar is not None and stream.isatty()
+        else contextlib.nullcontext()
+    ):
+        stream.write(text)
+
+
 def complain(message: object) -> None:
-    print(f"glocal: {printable(message)}", file=sys.stderr)
+    emit(f"glocal: {printable(message)}\n", sys.stderr)
 
 
-def print_table(id_: str | int, phrases: list[Keyphrase]) -> None:
-    print(printable(id_))
-    print("  score  count  keyphrase" if phrases else "  no keyphrases")
-    for phrase in phrases:
-        print(f"  {phrase.score:5.2f}  {len(phrase.spans):5}  {printable(phrase.text)}")
+def progress(items: Iterable[T], label: str) -> Iterator[T]:
+    """Count items on stderr if it is a terminal and they take more than a second."""
+    global _bar
+    if not sys.stderr.isatty():
+        yield from items
+        return
+    from tqdm import tqdm
+
+    try:
+        with tqdm(items, label, unit=" documents", delay=1, leave=False) as _bar:
+            yield from _bar
+    finally:
+        _bar = None
 
 
-def print_json_line(id_: str | int, phrases: list[Keyphrase]) -> None:
-    print(json.dumps({"id": id_, "keyphrases": [vars(phrase) for phrase in phrases]}))
+def as_table(results: Iterable[Result]) -> Iterator[str]:
+    for result in results:
+        rows = [
+            f"  {p.score:5.2f}  {len(p.spans):5}  {printable(p.text)}\n" for p in result.phrases
+        ]
+        header = "  score  count  keyphrase" if rows else "  no keyphrases"
+        yield f"{printable(result.id)}\n{header}\n{''.join(rows)}"
 
 
-FORMATS = {"table": print_table, "jsonl": print_json_line}
+def as_json_lines(results: Iterable[Result]) -> Iterator[str]:
+    for result in results:
+        yield json.dumps({"id": result.id, "keyphrases": list(map(vars, result.phrases))}) + "\n"
+
+
+def _cell(value: object) -> str:
+    """Put a quote before what a spreadsheet would run as a formula."""
+    text = printable(value)
+    return (
+        f"'{text}"
+        if isinstance(value, str) and text.lstrip().startswith(("=", "+", "-", "@"))
+        else text
+    )
+
+
+def as_csv(results: Iterable[Result]) -> Iterator[str]:
+    """Give a row for each phrase. A document with none still gets a row."""
+    yield "id,rank,keyphrase,score,spans\n"
+    for result in results:
+        rows = [
+            (_cell(result.id), rank, _cell(p.text), f"{p.score:.4f}", json.dumps(p.spans))
+            for rank, p in enumerate(result.phrases, 1)
+        ]
+        buffer = io.StringIO()
+        csv.writer(buffer, lineterminator="\n").writerows(
+            rows or [(_cell(result.id), "", "", "", "")]
+        )
+        yield buffer.getvalue()

@@ -12,6 +12,7 @@ from glocal_jax.text.documents import Gold
 from glocal_jax.text.stemming import stem
 from glocal_jax.text.tidying import tidy
 
+CUTOFFS = (5, 10, 15)
 _RUN = re.compile(r"[^\W_]+")
 
 
@@ -63,6 +64,13 @@ def count_matches(
         matches.append(sum(not top.isdisjoint(forms) for forms in gold))
         sizes.append(len(gold))
     return Counts(np.array(matches, int), np.full(len(sizes), k), np.array(sizes, int))
+
+
+def count_sets(predictions: Iterable[Iterable[str]], golds: Iterable[Iterable[str]]) -> Counts:
+    """Match unranked phrases as they are given. Precision is over the phrases predicted."""
+    pairs = [(set(found), set(gold)) for found, gold in zip(predictions, golds, strict=True)]
+    sizes = [(len(found & gold), len(found), len(gold)) for found, gold in pairs]
+    return Counts(*np.array(sizes, int).reshape(-1, 3).T)
 
 
 def present_gold(text: str, gold: Gold) -> Gold:

@@ -60,9 +60,10 @@ class CachedCorpus(Sequence[Labelled]):
         config: Config,
         folder: Path,
         tokeniser: Callable[[str], Tokens] = tokenise,
+        pipeline: str = "",
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        settings = repr((VERSION, config.graph, config.network.scorer)).encode()
+        settings = repr((VERSION, config.graph, config.network.scorer)).encode() + pipeline.encode()
         self._entries: list[tuple[Path, Gold]] = []
         for document in documents:
             content = settings + document.text.encode("utf-8", "surrogatepass")

@@ -1,11 +1,10 @@
 """Settings of the keyphrase model, and its two presets."""
 
 import dataclasses
-from collections.abc import Mapping
 from typing import Any, Literal
 
 from glocal_jax.graphs.walks import Scale
-from glocal_jax.training.config import TrainConfig
+from glocal_jax.training.config import Sections, TrainConfig
 
 Layer = Literal["glocal", "additive", "normalised", "gat", "gcn", "gcn_beta", "none"]
 
@@ -32,7 +31,7 @@ class NetworkConfig:
     heads: int = 8
     width: int = 8  # of one head
     vector_width: int = 64  # of the word vectors that training makes
-    dropout: float = 0.1  # on each layer's input
+    dropout: float = 0.25  # on each layer's input
     attention_dropout: float = 0.0
     beta_feature: bool = False  # give β to the network as a node feature too
     scorer: bool = True  # score phrases with a network, not with Eq. 14
@@ -52,27 +51,28 @@ class RankingConfig:
 
 
 _TRAINING = TrainConfig(
-    learning_rate=0.003, weight_decay=0.05, average=0.99, clip=1.0, epochs=20, patience=4
+    learning_rate=0.003,
+    decay=0.88,
+    weight_decay=0.15,
+    average=0.99,
+    clip=1.0,
+    epochs=12,
+    patience=4,
 )
 
 
 @dataclasses.dataclass(frozen=True)
-class Config:
+class Config(Sections):
     graph: GraphConfig = GraphConfig()
     network: NetworkConfig = NetworkConfig()
     ranking: RankingConfig = RankingConfig()
     training: TrainConfig = _TRAINING
 
-    def updated(self, **sections: Mapping[str, Any]) -> "Config":
-        """Override fields by section: `config.updated(network={"layer": "gat"})`."""
-        changed = {n: dataclasses.replace(getattr(self, n), **v) for n, v in sections.items()}
-        return dataclasses.replace(self, **changed)
-
 
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "default": {},
     "paper": {
-        "graph": {"words": "nouns", "weighted": False, "log_beta": False},
+        "graph": {"words": "nouns", "log_beta": False},
         "network": {
             "width": 16,
             "vector_width": 300,
@@ -81,6 +81,7 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
         },
         "training": {
             "learning_rate": 0.01,
+            "decay": 1.0,
             "l2": 0.001,
             "weight_decay": 0.0,
             "average": 0.0,
@@ -94,6 +95,4 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
 
 
 def preset(name: str) -> Config:
-    if name not in PRESETS:
-        raise ValueError(f"the presets are {', '.join(PRESETS)}, not {name!r}")
-    return Config().updated(**PRESETS[name])
+    return Config().with_preset(PRESETS, name)

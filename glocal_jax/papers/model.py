@@ -2,33 +2,35 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
 from flax import nnx
 
 from glocal_jax.errors import InputError
-from glocal_jax.extraction import Extractor, Keyphrase
+from glocal_jax.extraction import Extractor
 from glocal_jax.graphs.shapes import Buckets, Shape
 from glocal_jax.graphs.streaming import collate, pack
 from glocal_jax.papers.analysis import Analysis, analyse
 from glocal_jax.papers.config import Config
 from glocal_jax.papers.examples import Encoder, Example
-from glocal_jax.papers.networks import Network, make_network
+from glocal_jax.papers.networks import Network, edge_attention, make_network
 from glocal_jax.papers.ranking import equation_14, keyphrases
 from glocal_jax.papers.tables import Tables
-from glocal_jax.text.tokens import tokenise
+from glocal_jax.papers.word_graph import central_words
+from glocal_jax.results import Keyphrase, WordGraph
+from glocal_jax.text.spacy_tags import spacy_tokeniser
+from glocal_jax.text.tokens import Tokens, tokenise
 from glocal_jax.text.vectors import WordVectors
 from glocal_jax.training import storage
 
 KIND = "papers"
 
 # A quarter of each holds a typical paper.
-_SCORER_BUCKETS = Buckets([Shape(5120, 16384, 65), Shape(8192, 16384, 65)])
-_CLASSIFIER_BUCKETS = Buckets([Shape(6144, 65536, 65), Shape(4, 0, 65)])
+_SCORER_BUCKETS = Buckets.quartered([Shape(5120, 16384, 65), Shape(8192, 16384, 65)])
+_CLASSIFIER_BUCKETS = Buckets.quartered([Shape(6144, 65536, 65), Shape(4, 0, 65)])
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -36,23 +38,42 @@ def _probabilities(graphdef: nnx.GraphDef, state: nnx.State, batch: Example) -> 
     return jax.nn.sigmoid(nnx.merge(graphdef, state)(batch))
 
 
+_edge_attention = nnx.jit(edge_attention)
+
+
+def _missing_pipeline(name: str, _: str) -> Tokens:
+    raise InputError(
+        f"the model was trained on the tags of the spaCy pipeline {name}; name it as spacy"
+    )
+
+
 class PaperModel(Extractor):
     """Keyphrases of papers, abstracts and news. Scores are between 0 and 1, except by Eq. 14."""
 
-    def __init__(self, config: Config, tables: Tables, vectors: WordVectors) -> None:
-        """Make a model with untrained weights."""
+    def __init__(
+        self,
+        config: Config,
+        tables: Tables,
+        vectors: WordVectors,
+        weights: storage.Arrays | None = None,
+    ) -> None:
+        """Make a model with stored weights, or else with untrained ones."""
         self.config = config
+        self.pipeline = ""  # the name of the spaCy pipeline that tagged its training texts, if any
+        self.tokeniser: Callable[[str], Tokens] = tokenise
         self.encoder = Encoder(config.network, tables, vectors)
         matrix = jax.device_put(vectors.matrix())
-        self.network: Network = make_network(config.network, matrix, config.training.seed)
+        make = functools.partial(make_network, config.network, matrix, config.training.seed)
+        self.network: Network = make() if weights is None else storage.restore_module(make, weights)
+        self.network.vectors = nnx.Variable(matrix)
+        self._buckets = _SCORER_BUCKETS if config.network.scorer else _CLASSIFIER_BUCKETS
 
     def probabilities(self, examples: Iterable[Example]) -> Iterator[np.ndarray]:
         """Give the network's output for each example: over candidates, or else over words."""
         graphdef, state = nnx.split(self.network)
         scorer = self.config.network.scorer
-        buckets = _SCORER_BUCKETS if scorer else _CLASSIFIER_BUCKETS
-        for group in pack(examples, buckets):
-            [batch] = collate([group], buckets)
+        for group in pack(examples, self._buckets):
+            [batch] = collate([group], self._buckets)
             sizes = (batch.phrases if scorer else batch.words).n_node[: len(group)]
             output = np.asarray(_probabilities(graphdef, state, batch))
             yield from np.split(output, np.cumsum(sizes))[:-1]
@@ -69,36 +90,49 @@ class PaperModel(Extractor):
                 yield equation_14(a, next(outputs), self.config.ranking)
 
     def _rank(self, texts: list[str]) -> list[Iterator[Keyphrase]]:
-        tokens = list(map(tokenise, texts))
+        return self.rank_tokens(texts, list(map(self.tokeniser, texts)))
+
+    def rank_tokens(self, texts: list[str], tokens: list[Tokens]) -> list[Iterator[Keyphrase]]:
         analysed = [analyse(t, self.config.graph, self.config.network.scorer) for t in tokens]
         scores = self.score([analysis for analysis, _ in analysed])
         return list(map(keyphrases, texts, tokens, (found for _, found in analysed), scores))
 
-    def _parameters(self) -> dict[str, Any]:
-        return nnx.to_pure_dict(nnx.state(self.network, nnx.Param))
+    def use_pipeline(self, name: str, tokeniser: Callable[[str], Tokens]) -> None:
+        self.pipeline, self.tokeniser, self.english = name, tokeniser, False
+
+    def word_graph(self, text: str, size: int = 36) -> WordGraph | None:
+        """Give the `size` words with the highest β, and the first layer's attention among them."""
+        tokens = self.tokeniser(text)
+        a, _ = analyse(tokens, self.config.graph, self.config.network.scorer)
+        if not len(a.keys):
+            return None
+        [batch] = collate([[self.encoder(a)]], self._buckets)
+        weights = np.asarray(_edge_attention(self.network, batch.words))[: len(a.graph.senders)]
+        return central_words(tokens, a.graph, weights, size)
 
     def save(self, folder: str | Path) -> None:
         """Write the model to a new folder, which `glocal_jax.load` opens."""
         tables = self.encoder.tables
         arrays = {
-            **storage.flatten(self._parameters(), "network"),
+            **storage.parameters_of(self.network),
             **storage.flatten(vars(self.encoder.vectors), "vectors"),
             **storage.flatten({"keys": tables.keys, "counts": tables.counts}, "tables"),
         }
         metadata = {"config": dataclasses.asdict(self.config), "documents": tables.n_document}
-        storage.save(folder, KIND, metadata, arrays)
+        storage.save(folder, KIND, metadata | {"pipeline": self.pipeline}, arrays)
 
     @classmethod
-    def load(cls, folder: str | Path) -> "PaperModel":
+    def load(cls, folder: str | Path, spacy: str | None = None) -> "PaperModel":
+        """A model never opens the pipeline that it names: that would run code of its choosing."""
         metadata, arrays = storage.load(folder, KIND)
-        try:
-            model = cls(
+        with storage.as_damage(folder):
+            config, tables = (
                 Config().updated(**metadata["config"]),
-                Tables(arrays["tables.keys"], arrays["tables.counts"], int(metadata["documents"])),
-                WordVectors(*(arrays[f"vectors.{name}"] for name in ("keys", "codes", "scales"))),
+                Tables.from_saved(metadata, arrays),
             )
-            parameters = storage.unflatten(model._parameters(), arrays, "network")
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{folder}: damaged: {error}") from error
-        nnx.update(model.network, jax.device_put(parameters))
+            model = cls(config, tables, WordVectors.from_arrays(arrays), arrays)
+        if spacy:
+            model.use_pipeline(spacy, spacy_tokeniser(spacy))
+        elif name := metadata.get("pipeline"):
+            model.use_pipeline(name, functools.partial(_missing_pipeline, name))
         return model

@@ -77,10 +77,12 @@ class WordClassifier(nnx.Module):
         )
         self.output = nnx.Linear(units, 2, kernel_init=nnx.initializers.glorot_uniform(), rngs=rngs)
 
+    def inputs(self, words: GraphsTuple) -> Float[Array, "word feature"]:
+        return jnp.hstack([self.vectors[words.nodes["row"]], words.nodes["features"]])
+
     def __call__(self, batch: Example, key: Key = None) -> Float[Array, " word"]:
         """Give the log odds that each word is part of a keyphrase."""
-        nodes = batch.words.nodes
-        x = jnp.hstack([self.vectors[nodes["row"]], nodes["features"]])
+        nodes, x = batch.words.nodes, self.inputs(batch.words)
         for number, layer in enumerate(self.layers):
             x = dropout(x, self.rate, _fold(key, 2 * number))
             x = nnx.relu(layer(batch.words, x, nodes["beta"], _fold(key, 2 * number + 1)))
@@ -135,22 +137,21 @@ class PhraseScorer(nnx.Module):
         shown = dropout(jnp.ones(len(graph.n_node)), self.config.table_dropout, key) > 0
         return history * shown[graph_of_node(graph, len(history)), None]
 
-    def word_states(self, words: GraphsTuple, key: Key) -> Float[Array, "word unit"]:
-        nodes, rate = words.nodes, self.config.dropout
-        vectors = dropout(self.vectors[nodes["row"]], rate, _fold(key, 1)) * 3
-        x = nnx.relu(
-            self.embed(
-                jnp.hstack([vectors, nodes["features"], self._history(words, _fold(key, 0))])
-            )
-        )
+    def inputs(self, words: GraphsTuple, key: Key = None) -> Float[Array, "word unit"]:
+        vectors = dropout(self.vectors[words.nodes["row"]], self.config.dropout, _fold(key, 1)) * 3
+        history = self._history(words, _fold(key, 0))
+        return nnx.relu(self.embed(jnp.hstack([vectors, words.nodes["features"], history])))
+
+    def _word_states(self, words: GraphsTuple, key: Key) -> Float[Array, "word unit"]:
+        x = self.inputs(words, key)
         for number, layer in enumerate(self.layers):
-            x += nnx.relu(layer(words, x, nodes["beta"], _fold(key, 2 + number)))
-        return dropout(x, rate, _fold(key, 4))
+            x += nnx.relu(layer(words, x, words.nodes["beta"], _fold(key, 2 + number)))
+        return dropout(x, self.config.dropout, _fold(key, 4))
 
     def __call__(self, batch: Example, key: Key = None) -> Float[Array, " phrase"]:
         """Give the log odds that each candidate is a keyphrase."""
         words, phrases = batch
-        nodes, states = phrases.nodes, self.word_states(words, key)
+        nodes, states = phrases.nodes, self._word_states(words, key)
         offsets = (jnp.cumsum(words.n_node) - words.n_node)[
             graph_of_node(phrases, len(nodes["real"]))
         ]
@@ -187,3 +188,12 @@ Network = WordClassifier | PhraseScorer
 
 def make_network(config: NetworkConfig, vectors: Array, seed: int) -> Network:
     return (PhraseScorer if config.scorer else WordClassifier)(config, vectors, nnx.Rngs(seed))
+
+
+def edge_attention(network: Network, words: GraphsTuple) -> Float[Array, " edge"]:
+    """Give the first layer's α on each edge, averaged over heads, or 0 if it has no attention."""
+    first, x = network.layers[0], network.inputs(words)
+    if not isinstance(first.layer, GlocalConv):
+        return jnp.zeros(len(words.senders))
+    graph = words._replace(nodes={"features": x, "beta": words.nodes["beta"]})
+    return first.layer(graph, deterministic=True, return_weights=True)[1].edges.mean(axis=1)

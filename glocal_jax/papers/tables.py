@@ -1,7 +1,9 @@
 """Counts over the training documents: how many hold a word or phrase, and how many chose it."""
 
 import dataclasses
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float, UInt16, UInt64
@@ -14,6 +16,7 @@ from glocal_jax.text.tokens import split, stem_key
 # The columns: documents that hold it, have it as gold, have it in gold, and end gold with it.
 SEEN, GOLD, IN_GOLD, ENDS_GOLD = range(4)
 _LEAST_SEEN = 3  # lower counts read as zero, which keeps the table small
+_AT_A_TIME, _MOST_ENTRIES = 4096, 20_000_000
 
 
 def _own_keys(analysis: Analysis, gold: Gold) -> list[np.ndarray]:
@@ -42,16 +45,36 @@ class Tables:
     n_document: int
 
     @classmethod
-    def count(cls, documents: Iterable[tuple[Analysis, Gold]]) -> "Tables":
-        own = [_own_keys(analysis, gold) for analysis, gold in documents]
+    def from_saved(cls, metadata: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "Tables":
+        return cls(arrays["tables.keys"], arrays["tables.counts"], int(metadata["documents"]))
+
+    @classmethod
+    def count(
+        cls, documents: Iterable[tuple[Analysis, Gold]], start: "Tables | None" = None
+    ) -> "Tables":
+        """Count documents, on top of `start`. Memory is bounded by dropping rare entries early."""
+        tables = start or cls(np.zeros(1, np.uint64), np.zeros((1, 4), np.uint16), 0)
+        each = (_own_keys(analysis, gold) for analysis, gold in documents)
+        while own := list(itertools.islice(each, _AT_A_TIME)):
+            tables = (tables._pruned() if len(tables.keys) > _MOST_ENTRIES else tables)._plus(own)
+        return tables._pruned()
+
+    def _plus(self, own: list[list[np.ndarray]]) -> "Tables":
         columns = [np.unique(np.concatenate(c), return_counts=True) for c in zip(*own, strict=True)]
-        seen, times = columns[SEEN]
-        columns[SEEN] = seen[times >= _LEAST_SEEN], times[times >= _LEAST_SEEN]
-        keys = np.unique(np.concatenate([np.zeros(1, np.uint64), *(keys for keys, _ in columns)]))
-        counts = np.zeros((len(keys), len(columns)), np.uint16)
+        keys = np.unique(np.concatenate([self.keys, *(keys for keys, _ in columns)]))
+        counts = np.zeros((len(keys), len(columns)), np.uint32)
+        counts[np.searchsorted(keys, self.keys)] = self.counts
         for column, (found, times) in enumerate(columns):
-            counts[np.searchsorted(keys, found), column] = times.clip(max=2**16 - 1)
-        return cls(keys, counts, len(own))
+            counts[np.searchsorted(keys, found), column] += times.astype(np.uint32)
+        return Tables(
+            keys, counts.clip(max=2**16 - 1).astype(np.uint16), self.n_document + len(own)
+        )
+
+    def _pruned(self) -> "Tables":
+        counts = self.counts.copy()
+        counts[counts[:, SEEN] < _LEAST_SEEN, SEEN] = 0
+        kept = counts.any(axis=1) | (self.keys == 0)  # key 0 keeps the table from being empty
+        return Tables(self.keys[kept], counts[kept], self.n_document)
 
     def look_up(
         self, analysis: Analysis, own_gold: Gold | None = None

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from glocal_jax.errors import InputError
-from glocal_jax.evaluation.scores import Counts, count_matches
+from glocal_jax.evaluation.scores import CUTOFFS, Counts, count_matches
 from glocal_jax.graphs.prefetch import prefetched
 from glocal_jax.graphs.streaming import fit_buckets, stream
 from glocal_jax.papers.analysis import Analysis
@@ -21,7 +21,6 @@ from glocal_jax.papers.ranking import best_first
 from glocal_jax.text.documents import Gold
 from glocal_jax.training import Epoch, fit
 
-CUTOFFS = (5, 10, 15)
 _KEPT_IN_MEMORY = 4096  # encoded documents; the rest are read and encoded again each epoch
 _SAMPLE = 512  # documents that the batch shapes are fitted to
 
@@ -74,14 +73,12 @@ def log_likelihood(probabilities: Iterable[np.ndarray], examples: Iterable[Examp
 def train(
     model: PaperModel,
     collections: Sequence[Collection],
-    *,
-    counted: bool = True,
     **options: Any,
 ) -> list[Epoch]:
     """Train a model in place. `options` go to `fit`.
 
-    The phrase scorer stops early on F1, and the paper's word classifier on its loss. `counted`
-    says that the model's tables were counted on these training documents.
+    The phrase scorer stops early on F1, and the paper's word classifier on its loss. The model's
+    tables must include the training documents.
     """
     config = model.config.training
     if not any(coverage([document])[0] for c in collections for document in c.train):
@@ -92,7 +89,7 @@ def train(
     @functools.lru_cache(_KEPT_IN_MEMORY)
     def encoded(collection: int, index: int) -> Example | None:
         analysis, gold = collections[collection].train[index]
-        return model.encoder(analysis, gold, counted) if len(analysis.keys) else None
+        return model.encoder(analysis, gold, counted=True) if len(analysis.keys) else None
 
     def examples(epoch: int, limit: int | None = None) -> Iterator[Example]:
         chosen = [

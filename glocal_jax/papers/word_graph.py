@@ -1,5 +1,7 @@
 """One graph for a document: stems are nodes, and words that meet are joined."""
 
+import itertools
+
 import numpy as np
 from jaxtyping import Bool, Int
 from jraph import GraphsTuple
@@ -7,6 +9,7 @@ from jraph import GraphsTuple
 from glocal_jax.graphs import positionrank, textrank
 from glocal_jax.graphs.converters import make_graph
 from glocal_jax.papers.config import GraphConfig
+from glocal_jax.results import WordGraph
 from glocal_jax.text.tagging import Tag
 from glocal_jax.text.tokens import Tokens
 
@@ -62,3 +65,19 @@ def word_graph(
     found = np.append(keys, np.uint64(0))[at_key] == known
     node_of_word = np.where(found, np.append(renumbered, -1)[at_key], -1)
     return graph, np.where(tokens.tags <= Tag.NUMBER, node_of_word[tokens.word], -1)
+
+
+def central_words(tokens: Tokens, graph: GraphsTuple, weights: np.ndarray, size: int) -> WordGraph:
+    """Cut a graph down to the words with the highest β, each in its commonest spelling."""
+    beta, keys = graph.nodes["beta"], graph.nodes["key"]
+    spelling = {}
+    for i in np.argsort(np.bincount(tokens.word), kind="stable"):
+        spelling[tokens.words[i].key] = tokens.words[i].text
+    ranked = (
+        n for n in np.argsort(-beta, kind="stable").tolist() if spelling[int(keys[n])][:1].isalpha()
+    )
+    index = {node: i for i, node in enumerate(itertools.islice(ranked, size))}
+    edges = zip(graph.senders.tolist(), graph.receivers.tolist(), weights.tolist(), strict=True)
+    inside = [(index[a], index[b], weight) for a, b, weight in edges if a in index and b in index]
+    words = [spelling[int(keys[node])] for node in index]
+    return WordGraph(words, beta[list(index)].tolist(), sorted(inside, key=lambda edge: -edge[2]))

@@ -1,11 +1,13 @@
 """Bytes to text, for files as people save them."""
 
 import codecs
+import contextlib
 import io
 import re
 from collections.abc import Iterator
 
 from glocal_jax.errors import InputError
+from glocal_jax.text.limits import MAX_CHARACTERS, check_length
 
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -17,6 +19,7 @@ _SIGNATURES = {
     b"%PDF-": "a PDF",
     b"PK\x03\x04": "a ZIP archive or an Office document",
     b"\x1f\x8b": "a gzip file",
+    b"\xd0\xcf\x11\xe0": "an Office document",
     b"\x89PNG": "an image",
     b"\xff\xd8\xff": "an image",
     b"{\\rtf": "an RTF document",
@@ -64,11 +67,16 @@ def decode_lines(file: io.BufferedReader, name: str) -> Iterator[str]:
     head = file.peek(_SAMPLE)
     _check_is_text(head, name)
     encoding = _wide_encoding(head) or "utf-8-sig"
+    lines = io.TextIOWrapper(file, encoding, "glocal_windows_1252", newline="")
     try:
-        with io.TextIOWrapper(file, encoding, "glocal_windows_1252", newline="") as lines:
-            yield from lines
+        while line := lines.readline(MAX_CHARACTERS + 1):
+            check_length(len(line), name)
+            yield line
     except UnicodeError as error:
         raise InputError(f"{name}: damaged {encoding} text") from error
+    finally:
+        with contextlib.suppress(ValueError):  # the caller has closed the file already
+            lines.detach()
 
 
 def decode(data: bytes, name: str) -> str:

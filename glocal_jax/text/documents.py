@@ -16,6 +16,7 @@ class Document:
     text: str
     gold: Gold = ()
     gold_by: Mapping[str, Gold] = dataclasses.field(default_factory=dict)  # "author", "reader"
+    phrases: tuple[str, ...] | None = None  # the gold as a user wrote it
 
 
 def stem_gold(phrases: Iterable[str | Sequence[str]]) -> Gold:

@@ -1,39 +1,107 @@
 """Documents from the files that users name."""
 
-import json
+import contextlib
+import dataclasses
+import gzip
+import io
+import os
 import sys
+import zlib
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
+from typing import Any
 
 from glocal_jax.errors import InputError
+from glocal_jax.text import limits, records
 from glocal_jax.text.decoding import decode, decode_lines
 from glocal_jax.text.documents import Document
+from glocal_jax.text.markup import html_text, markdown_text
+from glocal_jax.text.pdf import pdf_text
 
-_JSON_LINES = (".jsonl", ".ndjson")
+_SUFFIXES = {
+    **dict.fromkeys((".md", ".markdown"), "markdown"),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
+    **dict.fromkeys((".csv", ".tsv"), "csv"),
+    ".pdf": "pdf",
+}
 
 
-def read_documents(paths: Iterable[str]) -> Iterator[Document | InputError]:
-    """Yield the documents of files, folders and "-", in order, and an error for each bad one.
+@dataclasses.dataclass(frozen=True)
+class Reading:
+    """How to read files."""
 
-    A text file is one document, whose id is its path. A JSON Lines file has one on each line.
-    """
-    for path in paths:
+    kind: str | None = (
+        None  # "text" or a value of _SUFFIXES; by default the file's name and first bytes decide
+    )
+    text_column: str = "text"  # of a table or a JSON object
+    lines: bool = False  # whether each line of a text file is a document
+
+    def kind_of(self, path: str) -> str:
+        return self.kind or _SUFFIXES.get(PurePath(path.lower().removesuffix(".gz")).suffix, "text")
+
+
+@dataclasses.dataclass(frozen=True)
+class Unread:
+    """A file that is one document. It is read when needed, which may be in another process."""
+
+    path: str
+    kind: str
+
+    def read(self) -> Document | InputError:
         try:
-            if path == "-":
-                yield Document(path, decode(sys.stdin.buffer.read(), "standard input"))
-            elif path and Path(path).is_dir():
-                yield from read_documents(_files_in(path))
-            elif path.lower().endswith(_JSON_LINES):
-                yield from _read_json_lines(path)
-            else:
-                yield Document(path, decode(Path(path).read_bytes(), path))
-        except OSError as error:
-            yield InputError(f"{path}: {(error.strerror or str(error)).lower()}")
+            with _opened(self.path) as file:
+                return Document(self.path, _whole_text(file, self.path, self.kind))
         except InputError as error:
-            yield error
+            return error
 
 
-def _files_in(folder: str) -> list[str]:
+@contextlib.contextmanager
+def _opened(path: str) -> Iterator[Any]:
+    """Open a file or "-", through gzip if it is compressed, with any fault as an InputError."""
+    try:
+        with contextlib.ExitStack() as stack:
+            raw: Any = (
+                sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
+            )
+            file = io.BufferedReader(raw, 1 << 16)
+            stack.callback(file.detach)
+            if file.peek(2).startswith(b"\x1f\x8b"):
+                file = stack.enter_context(io.BufferedReader(gzip.GzipFile(fileobj=file), 1 << 16))
+            yield file
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{path}: the gzip file is damaged or cut short") from error
+    except OSError as error:
+        raise InputError(f"{path}: {(error.strerror or str(error)).lower()}") from error
+
+
+def _whole_text(file: Any, path: str, kind: str) -> str:
+    head = file.peek(1024)[:1024]
+    is_pdf = b"%PDF-" in head if kind == "pdf" else head.startswith(b"%PDF-")
+    compressed = isinstance(file.raw, gzip.GzipFile)
+    limit = limits.MAX_PDF_BYTES if is_pdf and not compressed else limits.MAX_TEXT_BYTES
+    data = bytearray()
+    while len(data) <= limit and (block := file.read(1 << 20)):
+        data += block
+    if len(data) > limit:
+        raise InputError(
+            f"{path}: over the limit of {limit // 10**6:,} MB{' unpacked' * compressed}"
+        )
+    if is_pdf:
+        return pdf_text(bytes(data), path)
+    if kind == "pdf":
+        raise InputError(f"{path}: not a PDF, despite its name")
+    if kind == "html" or head.lstrip(b"\xef\xbb\xbf \r\n").lower().startswith(
+        (b"<!doctype html", b"<html")
+    ):
+        text = html_text(bytes(data), path)
+    else:
+        text = decode(bytes(data), path)
+    limits.check_length(len(text), path)
+    return markdown_text(text) if kind == "markdown" else text
+
+
+def files_in(folder: str) -> list[str]:
     """List a folder's files at any depth, in name order, without the hidden ones."""
     root = Path(folder)
     found = [
@@ -41,33 +109,42 @@ def _files_in(folder: str) -> list[str]:
         for path in sorted(root.rglob("*"))
         if path.is_file() or not path.exists()  # a broken link is reported when it is read
     ]
-    names = [p.as_posix() for p in found if not any(part.startswith(".") for part in p.parts)]
+    names = [
+        p.as_posix() for p in found if not any(part.startswith((".", "~$")) for part in p.parts)
+    ]
     if not names:
         raise InputError(f"{folder}: the folder holds no files")
     return [f"{folder.removesuffix('/')}/{name}" for name in names]
 
 
-def _read_json_lines(path: str) -> Iterator[Document | InputError]:
-    with Path(path).open("rb") as file:
-        for number, line in enumerate(decode_lines(file, path), 1):
-            if not line.strip():
-                continue
-            try:
-                yield _parse_record(line, default_id=f"{path}:{number}")
-            except ValueError as error:
-                yield InputError(f"{path}, line {number}: {error}")
+def find_documents(paths: Iterable[str], how: Reading) -> Iterator[Document | Unread | InputError]:
+    """Yield the documents of files, folders and "-", in order, and an error for each bad one."""
+    for path in paths:
+        kind = how.kind_of(path)
+        try:
+            if path not in ("", "-") and os.path.isdir(path):  # noqa: PTH112 (it never raises)
+                yield from find_documents(files_in(path), how)
+            elif kind in ("jsonl", "csv") or (how.lines and kind == "text"):
+                with _opened(path) as file:
+                    yield from _records(decode_lines(file, path), path, kind, how.text_column)
+            else:
+                yield Unread(path, kind).read() if path == "-" else Unread(path, kind)
+        except InputError as error:
+            yield error
 
 
-def _parse_record(line: str, default_id: str) -> Document:
-    try:
-        record = json.loads(line, strict=False)
-    except json.JSONDecodeError as error:
-        raise ValueError(f"not JSON: {error.msg} (column {error.colno})") from error
-    except RecursionError as error:
-        raise ValueError("the JSON is nested too deeply") from error
-    if not isinstance(record, dict) or not isinstance(record.get("text"), str):
-        raise ValueError('expected an object with a string under "text"')
-    id_ = default_id if record.get("id") is None else record["id"]
-    if not isinstance(id_, str | int):
-        raise ValueError('"id" must be a string or a whole number')
-    return Document(id_, record["text"])
+def _records(
+    lines: Iterator[str], path: str, kind: str, column: str
+) -> Iterator[Document | InputError]:
+    if kind == "text":
+        return records.plain_lines(lines, path)
+    return (records.json_lines if kind == "jsonl" else records.table_rows)(lines, path, column)
+
+
+def read_documents(
+    paths: Iterable[str], how: Reading | None = None
+) -> Iterator[Document | InputError]:
+    """Do as `find_documents`, and read each file."""
+    return (
+        d.read() if isinstance(d, Unread) else d for d in find_documents(paths, how or Reading())
+    )

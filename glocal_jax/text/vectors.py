@@ -3,7 +3,7 @@
 import dataclasses
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +31,14 @@ class WordVectors:
         matrix = np.pad(matrix[first].astype(np.float32), ((1, 0), (0, 0)))
         return cls(keys, *_quantise(matrix))
 
-    @property
-    def width(self) -> int:
-        return self.codes.shape[1]
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "WordVectors":
+        """Take the vectors among a saved model's arrays."""
+        return cls(*(arrays[f"vectors.{field.name}"] for field in dataclasses.fields(cls)))
+
+    def with_matrix(self, matrix: Float[np.ndarray, "row width"]) -> "WordVectors":
+        """Give the same stems other vectors."""
+        return WordVectors(self.keys, *_quantise(matrix))
 
     def rows(self, keys: UInt64[np.ndarray, " word"]) -> Int[np.ndarray, " word"]:
         """Find the row of each stem key."""
@@ -48,11 +53,13 @@ class WordVectors:
 
     def narrowed(self, width: int) -> "WordVectors":
         """Keep the leading principal components, each row at unit length."""
+        if self.codes.shape[1] <= width or len(self.keys) <= width:
+            return self.with_matrix(_unit(self.matrix()[:, :width]))
         matrix = _unit(self.matrix()[1:])
         matrix -= matrix.mean(axis=0)
         _, axes = np.linalg.eigh(matrix.T @ matrix)
         matrix = np.pad(_unit(matrix @ axes[:, : -width - 1 : -1]), ((1, 0), (0, 0)))
-        return WordVectors(self.keys, *_quantise(matrix))
+        return self.with_matrix(matrix)
 
 
 def _unit(matrix: np.ndarray) -> np.ndarray:

@@ -1,0 +1,72 @@
+"""Score a model on labelled documents."""
+
+import argparse
+import itertools
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import glocal_jax
+from glocal_jax.cli import options
+from glocal_jax.cli.startup import cache_compilations
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "data",
+        metavar="DATA",
+        help='JSON Lines with "keyphrases", or a folder of text and .key files',
+    )
+    parser.add_argument(
+        "--format", choices=("table", "json"), default="table", help="default: table"
+    )
+    options.add_model(parser)
+    options.add_reading(parser, lines=False)
+
+
+def _row(counts: Any) -> dict[str, float]:
+    return counts.micro()._asdict() | {"macro f1": counts.macro_f1()}
+
+
+def _score_ranked(pairs: Iterable[tuple[Any, list]]) -> dict[str, dict[str, float]]:
+    from glocal_jax.evaluation.scores import CUTOFFS, count_matches, present_gold
+    from glocal_jax.text.stemming import stem
+
+    each = [
+        ([stem(p.text) for p in found], d.gold, present_gold(d.text, d.gold)) for d, found in pairs
+    ]
+    rankings, golds, present = zip(*each, strict=True)
+    return {
+        f"top {k}": _row(count_matches(rankings, golds, k))
+        | {"present-only f1": count_matches(rankings, present, k).micro().f1}
+        for k in CUTOFFS
+    }
+
+
+def _score_tagged(pairs: Iterable[tuple[Any, list]]) -> dict[str, dict[str, float]]:
+    from glocal_jax.evaluation.scores import count_sets
+    from glocal_jax.posts.data import plain
+
+    each = [([plain(p.text) for p in found], list(map(plain, d.phrases))) for d, found in pairs]
+    return {"tagged": _row(count_sets(*zip(*each, strict=True)))}
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from glocal_jax.cli.labelled import LabelledData
+
+    cache_compilations()
+    model = glocal_jax.load(**options.model_options(arguments))
+    data = LabelledData(arguments.data, options.reading(arguments))
+    documents, again = itertools.tee(data)
+    pairs = zip(documents, model.extract_many((d.text for d in again), top=15), strict=True)
+    rows = (_score_tagged if model.for_posts else _score_ranked)(pairs)
+    if arguments.format == "json":
+        print(json.dumps(rows))
+    else:
+        columns = next(iter(rows.values()))
+        print(" " * 6, *(f"{name:>9}" for name in columns), sep="  ")
+        for label, row in rows.items():
+            print(
+                f"{label:6}", *(f"{x:{max(len(name), 9)}.1f}" for name, x in row.items()), sep="  "
+            )
+    return int(data.failed)

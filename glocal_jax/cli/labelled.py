@@ -1,0 +1,33 @@
+"""Labelled data for `train` and `evaluate`."""
+
+from collections.abc import Iterator
+
+from glocal_jax import InputError
+from glocal_jax.cli.output import complain, progress
+from glocal_jax.text.documents import Document
+from glocal_jax.text.files import Reading
+from glocal_jax.text.labelled import read_labelled
+
+
+class LabelledData:
+    """Documents that can be read several times. A bad one is reported once and left out."""
+
+    def __init__(self, path: str, how: Reading) -> None:
+        self.path, self._how = path, how
+        self._reported: set[str] = set()
+
+    @property
+    def failed(self) -> bool:
+        return bool(self._reported)
+
+    def __iter__(self) -> Iterator[Document]:
+        found = False
+        for document in progress(read_labelled(self.path, self._how), "reading"):
+            if not isinstance(document, InputError):
+                found = True
+                yield document
+            elif str(document) not in self._reported:
+                self._reported.add(str(document))
+                complain(document)
+        if not found:
+            raise InputError(f"{self.path}: holds no labelled document")

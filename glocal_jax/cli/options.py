@@ -1,0 +1,61 @@
+"""Options that several commands take."""
+
+import argparse
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from glocal_jax.text.files import Reading
+
+
+class UsageError(Exception):
+    """A wrong call that argparse cannot see by itself."""
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1 up, not {text!r}")
+    return int(text)
+
+
+def add_reading(parser: argparse.ArgumentParser, lines: bool = True) -> None:
+    group = parser.add_argument_group("reading")
+    kinds = ("text", "markdown", "html", "pdf", "jsonl", "csv")
+    group.add_argument("--input", choices=kinds, help="the kind of file; default: by its name")
+    group.add_argument(
+        "--text-column",
+        default="text",
+        metavar="NAME",
+        help="of a table or JSON record; default: text",
+    )
+    if lines:
+        group.add_argument(
+            "--lines", action="store_true", help="each line of a text file is a document"
+        )
+
+
+def reading(arguments: argparse.Namespace) -> "Reading":
+    from glocal_jax.text.files import Reading
+
+    return Reading(arguments.input, arguments.text_column, getattr(arguments, "lines", False))
+
+
+def add_resources(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("resources")
+    group.add_argument("--gaze", metavar="PATH", help="GECO or ZuCo reading times")
+    group.add_argument(
+        "--frequencies", metavar="PATH", help="a BNC list for --gaze; default: wordfreq"
+    )
+    group.add_argument(
+        "--spacy", metavar="PIPELINE", help="tag with this spaCy pipeline, for other languages"
+    )
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    names = "papers (the default), posts, tfidf, textrank, positionrank, hatr"
+    parser.add_argument("--model", default="papers", help=f"{names}, or a trained model's folder")
+    add_resources(parser)
+
+
+def model_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Give the arguments of `glocal_jax.load`."""
+    return {name: getattr(arguments, name) for name in ("model", "gaze", "frequencies", "spacy")}

@@ -1,0 +1,47 @@
+"""A spaCy pipeline component: `nlp.add_pipe("glocal", config={"top": 5})`."""
+
+from typing import Any
+
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from glocal_jax.loading import load
+from glocal_jax.papers.model import PaperModel
+from glocal_jax.selection import Selection
+from glocal_jax.text.spacy_tags import tokens_from_doc
+
+
+class KeyphraseComponent:
+    """Puts each occurrence in `doc.spans["keyphrases"]`, and the phrases in `doc._.keyphrases`.
+
+    A model that was trained with a spaCy pipeline's tags takes them from the Doc.
+    """
+
+    def __init__(self, model: str, top: int, options: dict[str, Any]) -> None:
+        self.model, self.selection = load(model), Selection(top, **options)
+        if not Doc.has_extension("keyphrases"):
+            Doc.set_extension("keyphrases", default=None)
+
+    def __call__(self, doc: Doc) -> Doc:
+        if isinstance(self.model, PaperModel) and self.model.pipeline:
+            [ranking] = self.model.rank_tokens([doc.text], [tokens_from_doc(doc)])
+            phrases = self.selection(ranking)
+        else:
+            phrases = self.model.extract(doc.text, **vars(self.selection))
+        doc._.keyphrases = [
+            vars(phrase) for phrase in phrases
+        ]  # plain, so that the Doc can be saved
+        spans = (
+            doc.char_span(*at, label=p.text, alignment_mode="expand")
+            for p in phrases
+            for at in p.spans
+        )
+        doc.spans["keyphrases"] = [span for span in spans if span is not None]
+        return doc
+
+
+@Language.factory("glocal", default_config={"model": "papers", "top": 10, "options": {}})
+def make_component(
+    nlp: Language, name: str, model: str, top: int, options: dict
+) -> KeyphraseComponent:
+    return KeyphraseComponent(model, top, options)

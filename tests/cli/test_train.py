@@ -1,0 +1,145 @@
+import json
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import pytest
+
+import glocal_jax
+from glocal_jax.cli import main
+from glocal_jax.training import storage
+
+ROOT = Path(__file__).parents[2]
+
+
+def record(n):
+    """Its keyphrase is its last, which the shipped model would not choose."""
+    phrases = [f"alpha{n}x{i} beta{n}x{i}" for i in range(6)]
+    return {
+        "id": n,
+        "text": " ".join(f"The {p} is here." for p in phrases),
+        "keyphrases": phrases[-1:],
+    }
+
+
+@pytest.fixture(autouse=True)
+def labelled(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("data.jsonl").write_text("".join(json.dumps(record(n)) + "\n" for n in range(20)))
+
+
+def best(model, **options):
+    return glocal_jax.load(model, **options).extract(record(99)["text"])[0].text
+
+
+def test_a_folder_of_texts_and_keys_tunes_the_shipped_model(capsys):
+    Path("docs/keys").mkdir(parents=True)
+    for n in range(20):
+        Path(f"docs/{n}.txt").write_text(record(n)["text"])
+        Path(f"docs/keys/{n}.key").write_text(
+            f"{record(n)['keyphrases'][0]}\r\nabsent\r\n", "utf-16"
+        )
+    Path("docs/lone.txt").write_text("No key file.")
+    call = ["train", "papers", "docs", "--out", "runs/a", "--from", "papers", "--epochs", "3"]
+    assert main(call) == 1
+    err = capsys.readouterr().err
+    assert err.count("docs/lone.txt: no file named lone.key") == 1
+    assert err.index("16 of 32 gold phrases (50%) can be reached") < err.index("epoch 1")
+    assert {p.name for p in Path("runs/a").iterdir()} == {
+        "arrays",
+        "glocal.json",
+        "learning-curve.png",
+        "metrics.jsonl",
+    }
+    assert best("papers") != best("runs/a") == record(99)["keyphrases"][0]
+
+    assert main(call) == 1
+    assert "runs/a: already holds a model" in capsys.readouterr().err
+    assert main(["evaluate", "data.jsonl", "--model", "runs/a", "--format", "json"]) == 0
+    top = json.loads(capsys.readouterr().out)["top 5"]
+    assert (top["precision"], top["recall"]) == (20, 100)
+
+
+def test_a_killed_run_resumes_to_the_same_model(capsys):
+    call = ["train", "papers", "data.jsonl", "--epochs", "3", "--out"]
+    script = "import sys, glocal_jax.recipes as r, glocal_jax.cli as c; r._CHECKPOINT_SECONDS = 0; c.main(sys.argv[1:])"
+    prelude = f"import sys; sys.path.insert(0, {str(ROOT)!r}); "
+
+    def start(out):
+        return subprocess.Popen(
+            [sys.executable, "-c", prelude + script, *call, out], stderr=subprocess.PIPE, text=True
+        )
+
+    with start("broken") as process:
+        next(line for line in process.stderr if "epoch 1:" in line)
+        process.kill()
+    assert not Path("broken/glocal.json").exists()
+    assert main([*call, "broken", "--seed", "1"]) == 1
+    assert "unfinished run with other seed" in capsys.readouterr().err
+    logs = [start(out).communicate()[1] for out in ("broken", "whole")]
+    assert ["epoch 1:" in log for log in logs] == [False, True]
+    assert storage.read_header("broken") == storage.read_header("whole")  # it has the checksums
+    assert Path("broken/metrics.jsonl").read_text() == Path("whole/metrics.jsonl").read_text()
+
+
+@pytest.mark.parametrize("start", [[], ["--from", "posts"]])
+def test_posts_train_and_evaluate(start, capsys):
+    rows = (
+        {"text": f"So glad, Thing{n} is here!", "keyphrases": ["glad"], "id": n} for n in range(30)
+    )
+    Path("posts.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    assert main(["train", "posts", "posts.jsonl", "--out", "m", "--epochs", "2", *start]) == 0
+    assert main(["evaluate", "posts.jsonl", "--model", "m", "--format", "json"]) == 0
+    assert json.loads(capsys.readouterr().out)["tagged"]["f1"] == 100
+
+
+def test_gold_that_cannot_be_reached_and_a_used_folder_are_refused(capsys):
+    Path("bad.jsonl").write_text(
+        "".join(json.dumps(record(n) | {"keyphrases": ["x"]}) + "\n" for n in range(5))
+    )
+    assert main(["train", "papers", "bad.jsonl", "--out", "m"]) == 1
+    assert "no gold phrase matches a candidate" in capsys.readouterr().err
+    assert main(["train", "papers", "data.jsonl", "--out", "."]) == 1
+    assert "not an empty folder" in capsys.readouterr().err
+
+
+@pytest.fixture
+def spacy():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        module = pytest.importorskip("spacy")
+        import glocal_jax.spacy_component  # noqa: F401
+
+        yield module
+
+
+def test_the_spacy_component(spacy):
+    nlp = spacy.blank("en")
+    nlp.add_pipe("glocal", config={"top": 1, "options": {"min_words": 2}})
+    doc = nlp("A solar cell is one of many solar cells.")
+    assert [span.text for span in doc.spans["keyphrases"]] == ["solar cell", "solar cells"]
+    assert (
+        spacy.tokens.Doc(nlp.vocab).from_bytes(doc.to_bytes())._.keyphrases[0]["text"]
+        == "solar cell"
+    )
+
+
+def test_training_on_another_language_s_tags(spacy):
+    nlp = spacy.blank("de")
+    ruler = nlp.add_pipe("attribute_ruler")
+    ruler.add([[{}]], {"POS": "NOUN"})
+    ruler.add([[{"LOWER": {"IN": ["der", "ist", "hier"]}}]], {"POS": "DET"})
+    nlp.to_disk("german")
+    german = Path("data.jsonl").read_text().replace("The ", "Der ").replace(" is here", " ist hier")
+    Path("data.jsonl").write_text(german)
+    assert (
+        main(["train", "papers", "data.jsonl", "--out", "m", "--spacy", "german", "--epochs", "1"])
+        == 0
+    )
+    with pytest.raises(glocal_jax.InputError, match="pipeline german"):
+        best("m")
+    text = "Der Hund ist hier."
+    assert [p.text for p in glocal_jax.load("m", spacy="german").extract(text)] == ["Hund"]
+    nlp.add_pipe("glocal", config={"model": "m"})
+    assert [span.text for span in nlp(text).spans["keyphrases"]] == ["Hund"]

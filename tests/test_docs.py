@@ -1,0 +1,37 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from experiments import report
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def run_code(page):
+    namespace = {}
+    for block in re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL):
+        exec(block, namespace)
+    return namespace
+
+
+def test_the_tutorial_trains_a_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    namespace = run_code(ROOT / "docs" / "tutorial.md")
+    assert namespace["accuracy"](namespace["model"]) > 0.85
+
+
+def test_the_readme_s_code_runs(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    namespace = run_code(ROOT / "README.md")
+    assert len(namespace["phrases"]) == 5
+    assert namespace["out"].nodes["features"].shape[1] == 128
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_tables_are_current_and_links_lead_somewhere(page):
+    text = page.read_text(encoding="utf-8")
+    assert report.rewritten(text) == text, "run python -m experiments.report"
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
