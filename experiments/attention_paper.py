@@ -27,7 +27,9 @@ TAGGERS = {
     for joint in (False, True)
     for name, attention in (("BiLSTM", "none"), ("A-BiLSTM", "learned"), ("HA-BiLSTM", "human"))
 }
-CONTROLS = {f"HA-BiLSTM (single), {kind}": ({}, kind) for kind in ("shuffled", "frequency")}
+CONTROLS: dict[str, tuple[dict[str, Any], str]] = {
+    f"HA-BiLSTM (single), {kind}": ({}, kind) for kind in ("shuffled", "frequency")
+}
 
 
 def _trained(tweets: Tweets, corpus: str, name: str, run: int) -> PostModel:

@@ -24,7 +24,7 @@ def sparse(graph: GraphsTuple) -> GraphsTuple:
     """Move the features to `globals`, as edges from each word to the papers that have it."""
     features = graph.nodes["features"]
     papers, words = np.nonzero(features)
-    held = features[papers, words], ops.Edges(*map(jnp.asarray, (words, papers)))
+    held = features[papers, words], ops.Edges(jnp.asarray(words), jnp.asarray(papers))
     return jax.device_put(graph._replace(nodes=graph.nodes | {"features": None}, globals=held))
 
 

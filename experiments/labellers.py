@@ -1,5 +1,7 @@
 """The Glocal paper's RNN and GRU baselines: the same words and features, read in text order."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -37,7 +39,8 @@ def with_sequence(example: Example, nodes: np.ndarray) -> Example:
 class SequenceLabeller(nnx.Module):
     """A bidirectional RNN or GRU. A word's log odds are the mean over its occurrences."""
 
-    inputs, loss = WordClassifier.inputs, WordClassifier.loss
+    inputs: Any = WordClassifier.inputs
+    loss = WordClassifier.loss
 
     def __init__(self, gated: bool, vectors: Array, rate: float, rngs: nnx.Rngs) -> None:
         self.gated, self.rate, self.vectors = gated, rate, nnx.Variable(vectors)

@@ -45,7 +45,7 @@ PEERS: dict[str, tuple[Callable, list[dict[str, int]]]] = {
     "yake": (yake, [{"words": n} for n in (1, 2, 3)]),
     "keybert": (
         keybert,
-        [{"words": n, "least_count": c} for n, c in ((1, 1), (2, 1), (2, 3), (2, 8), (3, 8))],
+        [{"words": n, "least_count": c} for n, c in ((1, 3), (2, 3), (2, 8), (3, 8))],
     ),
 }
 

@@ -24,3 +24,26 @@ TABLE_3 = {
 
 # Accuracy on Cora and Citeseer: Kipf and Welling (2017), Veličković et al. (2018).
 CITATIONS = {"GCN": (81.5, 70.3), "GAT": (83.0, 72.5)}
+
+# Zhang and Zhang (2019), Table 2: F1 on Daily-Life and on Election-Trec. It has no controls.
+ATTENTION_TABLE_2 = {
+    "CRF": ("64.1", "58.3"),
+    "BiLSTM (single)": ("70.4 ± 1.3", "66.4 ± 1.0"),
+    "A-BiLSTM (single)": ("70.5 ± 0.5", "66.7 ± 0.8"),
+    "HA-BiLSTM (single)": ("71.3 ± 0.3", "67.6 ± 0.3"),
+    "BiLSTM (joint)": ("72.5 ± 0.5", "67.7 ± 0.5"),
+    "A-BiLSTM (joint)": ("73.2 ± 1.1", "69.7 ± 0.4"),
+    "HA-BiLSTM (joint)": ("74.4 ± 0.2", "70.7 ± 0.4"),
+    "HA-BiLSTM (single), shuffled": ("", ""),
+    "HA-BiLSTM (single), frequency": ("", ""),
+}
+
+# Its Table 5, likewise, by the number of words chosen.
+ATTENTION_TABLE_5 = {
+    ("TextRank", 2): (2.3, 5.4),
+    ("TextRank", 5): (4.3, 7.1),
+    ("TextRank", 10): (4.3, 7.2),
+    ("HATR", 2): (3.6, 8.6),
+    ("HATR", 5): (6.0, 11.3),
+    ("HATR", 10): (6.0, 11.4),
+}

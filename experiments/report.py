@@ -34,6 +34,7 @@ HEADLINE = {
     "duc": "f1@10",
 }
 F1 = ("f1@5", "f1@10", "f1@15")
+PRF = ("precision", "recall", "f1")
 TABLES: dict[str, Callable[[], str]] = {}
 
 
@@ -232,6 +233,66 @@ def graph_speed() -> str:
 @_register
 def graph_sweep() -> str:
     return graph_report.sweep_table(_load("graphs", "benchmarks"))
+
+
+@_register
+def sequence_speed() -> str:
+    return _load("sequences", "benchmarks")["table"]
+
+
+@_register
+def extraction_speed() -> str:
+    return _load("extraction", "benchmarks")["table"]
+
+
+@_register
+def shipped_posts() -> str:
+    labels = {
+        "general": "General-Twitter, test bucket",
+        "tweeteval": "TweetEval's validation hashtags",
+    }
+    runs = _load("shipped_posts")
+    rows = [
+        [label, f"{runs[name]['posts']:,}", *(f"{runs[name][k]:.1f}" for k in PRF)]
+        for name, label in labels.items()
+    ]
+    return table(["", "posts", "P", "R", "F1"], rows)
+
+
+@_register
+def attention_table2() -> str:
+    rows = []
+    for model, (daily, election) in published.ATTENTION_TABLE_2.items():
+        runs = [
+            _seeds("attention_paper", f"{corpus}/{model}") for corpus in ("election", "general")
+        ]
+        ours = [_spread([run["f1"] for run in own]) if own else "not run" for own in runs]
+        rows.append([model, ours[0], election, ours[1], daily])
+    return table(
+        ["", "Election-Trec", "the paper", "General-Twitter", "the paper, on Daily-Life"], rows
+    )
+
+
+@_register
+def attention_table5() -> str:
+    rows = []
+    for (model, n), (daily, election) in published.ATTENTION_TABLE_5.items():
+        runs = [
+            _load("attention_paper")[f"{corpus}/{model}"][str(n)]
+            for corpus in ("election", "general")
+        ]
+        ours = [" / ".join(f"{run[k]:.1f}" for k in PRF) for run in runs]
+        rows.append([f"{model}, {n} words", ours[0], election, ours[1], daily])
+    return table(
+        [
+            "P / R / F1",
+            "Election-Trec",
+            "the paper's F1",
+            "General-Twitter",
+            "the paper's F1, on Daily-Life",
+        ],
+        rows,
+    )
 
 
 def rewritten(page: str) -> str:

@@ -22,6 +22,10 @@ def test_the_tutorial_trains_a_model(tmp_path, monkeypatch):
     assert namespace["accuracy"](namespace["model"]) > 0.85
 
 
+def test_the_api_page_runs():
+    assert run_code(ROOT / "docs" / "python.md")["phrases"][0].text.lower() == "tidal turbines"
+
+
 def test_the_readme_s_code_runs(monkeypatch):
     monkeypatch.chdir(ROOT)
     namespace = run_code(ROOT / "README.md")

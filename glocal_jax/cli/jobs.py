@@ -92,7 +92,7 @@ _task: Task  # in a worker
 
 
 def _start_worker(task: Task, started: Any, own_core: bool) -> None:
-    """Keep a worker to the CPU, where the text stage runs, and to one core, so XLA starts one thread."""
+    """Keep a worker to the CPU, and to one core, so that XLA starts one thread."""
     global _task
     _task = task
     signal.signal(signal.SIGINT, signal.SIG_IGN)

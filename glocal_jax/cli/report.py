@@ -68,7 +68,8 @@ def _highlighted(text: str, phrases: list[Keyphrase]) -> str:
 
 def _table(phrases: list[Keyphrase]) -> str:
     rows = "".join(
-        f"<tr><td><mark {_colour(rank)}>{_escaped(p.text)}</mark><td>{p.score:.2f}<td>{len(p.spans)}"
+        f"<tr><td><mark {_colour(rank)}>{_escaped(p.text)}</mark>"
+        f"<td>{p.score:.2f}<td>{len(p.spans)}"
         for rank, p in enumerate(phrases)
     )
     return f"<table><tr><th>keyphrase<th>score<th>count{rows}</table>" if rows else "No keyphrases."
@@ -102,7 +103,8 @@ def _graph(graph: WordGraph) -> str:
     }
     at = {n: (165 * math.cos(angle), 165 * math.sin(angle)) for n, angle in angles.items()}
     shapes = [
-        f'<path d="M{x:.0f} {y:.0f}Q{(x + u) / 4:.0f} {(y + v) / 4:.0f} {u:.0f} {v:.0f}" stroke-width="{0.5 + 6 * weight:.1f}"/>'
+        f'<path d="M{x:.0f} {y:.0f}Q{(x + u) / 4:.0f} {(y + v) / 4:.0f} {u:.0f} {v:.0f}" '
+        f'stroke-width="{0.5 + 6 * weight:.1f}"/>'
         for a, b, weight in edges
         for (x, y), (u, v) in [(at[a], at[b])]
     ]
@@ -115,13 +117,15 @@ def _graph(graph: WordGraph) -> str:
             else f'x="-183" text-anchor="end" transform="rotate({degrees + 180:.0f})"'
         )
         shapes.append(
-            f'<circle cx="{x:.0f}" cy="{y:.0f}" r="{1 + 11 * beta / most:.1f}"><title>&beta; {beta:.2f}</title></circle>'
+            f'<circle cx="{x:.0f}" cy="{y:.0f}" r="{1 + 11 * beta / most:.1f}">'
+            f"<title>&beta; {beta:.2f}</title></circle>"
             f'<text {side} y="4">{_escaped(word[:16])}</text>'
         )
     caption = (
         "<figcaption>Words sized by &beta;, with the strongest attention between them</figcaption>"
     )
-    return f'<figure>{caption}<svg viewBox="-280 -280 560 560" role="img">{"".join(shapes)}</svg></figure>'
+    drawing = f'<svg viewBox="-280 -280 560 560" role="img">{"".join(shapes)}</svg>'
+    return f"<figure>{caption}{drawing}</figure>"
 
 
 def as_html(results: Iterable[Result]) -> Iterator[str]:
@@ -131,5 +135,6 @@ def as_html(results: Iterable[Result]) -> Iterator[str]:
             _attention(r.text, r.attention) if r.attention else ""
         )
         right = _table(r.phrases) + (_graph(r.graph) if r.graph and r.graph.words else "")
-        yield f'<section><h2>{_escaped(r.id)}</h2><div class="columns"><div>{left}</div><div>{right}</div></div></section>\n'
+        columns = f'<div class="columns"><div>{left}</div><div>{right}</div></div>'
+        yield f"<section><h2>{_escaped(r.id)}</h2>{columns}</section>\n"
     yield "</body></html>\n"

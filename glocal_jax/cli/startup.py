@@ -7,7 +7,7 @@ from glocal_jax.folders import cache_folder
 
 
 def cache_compilations() -> None:
-    """Keep compiled functions on disk, unless the user has set up JAX's cache. The library never does."""
+    """Keep compiled functions on disk, unless the user has set up JAX's cache."""
     import jax
 
     if jax.config.values["jax_compilation_cache_dir"]:

@@ -24,7 +24,7 @@ Row = tuple[str, Sequence[Any]]  # where it is, and its cells
 
 
 def _columns(rows: Iterable[Row], names: Sequence[str]) -> Iterator[Row]:
-    """Pick columns by the first row that names them all. Rows above it, and empty ones, are skipped."""
+    """Pick columns by the first row that names them all. Skip rows above it, and empty ones."""
     columns, place = None, "the file"
     for place, cells in rows:
         if columns is None:
@@ -103,7 +103,7 @@ def read_reading_times(path: str | Path) -> dict[str, float]:
 
 
 def read_frequencies(path: str | Path | None) -> PerMillion:
-    """Read a BNC list, as "word count ..." or Kilgarriff's "count word tag files"; else wordfreq."""
+    """Read a BNC list, "word count ..." or Kilgarriff's "count word ..."; else use wordfreq."""
     if path is None:
         wordfreq = require("wordfreq", extra="gaze")
         return lambda word: 1e6 * wordfreq.word_frequency(word, "en")

@@ -36,7 +36,7 @@ def read_general_twitter(path: str | Path) -> Iterator[Post]:
 
 
 def read_token_lines(path: str | Path) -> Iterator[Post]:
-    """Read Election-Trec's layout: a token first and its tag last on a line, and blank lines between posts."""
+    """Read Election-Trec's layout: a token and last its tag on a line, and blank lines between."""
     words: list[str] = []
     labels: list[int] = []
     for place, line in numbered_lines(path, blank_at_end=True):

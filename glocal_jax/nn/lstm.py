@@ -42,7 +42,7 @@ def _direction(
     real: Bool[Array, "time batch"],
     reverse: bool,
 ) -> Float[Array, "time batch hidden"]:
-    """Run one direction. The state is zero on padding, so going backwards starts at the last word."""
+    """Run one direction. The state is zero on padding, so backwards starts at the last word."""
     return _scan(inputs, kernel, real, reverse, keep=False)[0]
 
 

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -16,6 +16,8 @@ from glocal_jax.text.vectors import WordVectors
 LENGTHS = (8, 12, 16, 20, 26, 34, 64)  # what posts are padded to
 WORD_BYTES = 12  # a longer word is read by its two ends
 
+Tensor = Any  # a NumPy array on the host, and a JAX array under jit
+
 
 class Example(NamedTuple):
     words: list[str]  # at most LENGTHS[-1]
@@ -24,14 +26,14 @@ class Example(NamedTuple):
 
 
 class Batch(NamedTuple):
-    rows: Int[np.ndarray, " type"]  # of the embedding table
-    spelling: Int[np.ndarray, "type byte"]  # UTF-8, then zeros
-    types: Int[np.ndarray, "post time"]  # out of range in padding
-    lengths: Int[np.ndarray, " post"]
-    allowed: Bool[np.ndarray, "post time length"]  # the spans that may be keyphrases
-    labels: Int[np.ndarray, "post time"]
-    gold: Bool[np.ndarray, "post time length"]
-    gaze: Float[np.ndarray, "post time"]
+    rows: Int[Tensor, " type"]  # of the embedding table
+    spelling: Int[Tensor, "type byte"]  # UTF-8, then zeros
+    types: Int[Tensor, "post time"]  # out of range in padding
+    lengths: Int[Tensor, " post"]
+    allowed: Bool[Tensor, "post time length"]  # the spans that may be keyphrases
+    labels: Int[Tensor, "post time"]
+    gold: Bool[Tensor, "post time length"]
+    gaze: Float[Tensor, "post time"]
 
 
 @functools.lru_cache(1 << 16)

@@ -62,7 +62,9 @@ class PostModel(Extractor):
         """Give each post's spans, and its tokens' attention if the model has any."""
         parts = [(n, piece) for n, tokens in enumerate(posts) for piece in pieces(tokens)]
         examples = [Example([posts[n][i].form for i in piece]) for n, piece in parts]
-        found = [([], np.zeros(len(tokens))) for tokens in posts]
+        found: list[tuple[list[Span], np.ndarray]] = [
+            ([], np.zeros(len(tokens))) for tokens in posts
+        ]
         decode = constrained_spans if self.config.tagger.constrained else greedy_spans
         graphdef, state = nnx.split(self.network)
         size = _BATCH if len(examples) > 2 * _SMALL_BATCH else _SMALL_BATCH

@@ -50,14 +50,14 @@ def well_formed(labels: Iterable[int]) -> list[Span]:
 
 
 def greedy_spans(log_probabilities: Float[np.ndarray, "token 5"]) -> list[Span]:
-    """Take each token's likeliest tag. A span scores the geometric mean of its tags' probability."""
+    """Take each token's likeliest tag. A span scores its tags' geometric mean probability."""
     best = log_probabilities.max(axis=1)
     spans = well_formed(log_probabilities.argmax(axis=1))
     return [Span(a, b, float(np.exp(best[a:b].mean()))) for a, b, _ in spans]
 
 
 def constrained_spans(logits: Float[np.ndarray, "token length"]) -> list[Span]:
-    """Take the likeliest span, then other likely ones clear of it. Scores are a softmax over spans."""
+    """Take the likeliest span, then other likely ones clear of it. Scores are a softmax."""
     if not (logits > -1e8).any():
         return []
     shares = np.exp(logits - logits.max())

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
@@ -53,7 +54,7 @@ class Tagger(nnx.Module):
     """Word and character embeddings under one or two BiLSTM layers."""
 
     def __init__(
-        self, config: TaggerConfig, vectors: Float[Array, "row width"], rngs: nnx.Rngs
+        self, config: TaggerConfig, vectors: Float[np.ndarray, "row width"], rngs: nnx.Rngs
     ) -> None:
         self.config = config
         self.words = nnx.Param(jnp.asarray(vectors))
@@ -118,6 +119,7 @@ class Tagger(nnx.Module):
         return total, jnp.sum(batch.lengths > 0)
 
     def _gaze_errors(self, output: LayerOutput, gaze: Array) -> Array:
+        assert output.raw_attention is not None and output.attention is not None
         if self.config.gaze_loss == "raw":
             return output.raw_attention - gaze
         return output.attention - gaze / gaze.sum(axis=1, keepdims=True).clip(1e-9)

@@ -11,7 +11,8 @@ _EMOJI = r"[\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff][\ufe0f\U0001f3fb-\U
 _WORD = r"[^\W_](?:[^\W_]|[\u0300-\u036f\u00ad])*+"
 _TOKEN = re.compile(
     rf"""
-      (?P<link>(?:https?://|www\.|pic\.twitter\.com/)\S*[^\s.,;:!?'"\u201d)\]] | [\w.+-]{{1,64}}+@\w+\.[\w.-]*\w)
+      (?P<link>(?:https?://|www\.|pic\.twitter\.com/)\S*[^\s.,;:!?'"\u201d)\]]
+        | [\w.+-]{{1,64}}+@\w+\.[\w.-]*\w)
     | (?P<user>@\w+)
     | (?P<entity>&(?:amp|lt|gt|quot|\#\d{{1,6}});)
     | (?P<hashtag>(?<!\w)\#\w*[^\W\d_]\w*)

@@ -28,7 +28,7 @@ def _document(record: Mapping[str, Any], column: str, default_id: str) -> Docume
     phrases = record.get("keyphrases")
     phrases = phrases.split(";") if isinstance(phrases, str) else phrases
     is_list = isinstance(phrases, list) and all(isinstance(phrase, str) for phrase in phrases)
-    return Document(id_, record[column], phrases=tuple(phrases) if is_list else None)
+    return Document(id_, record[column], phrases=tuple(phrases or ()) if is_list else None)
 
 
 def _parse_json(line: str) -> Mapping[str, Any]:
@@ -91,10 +91,10 @@ def _rows(
         raw.clear()
         try:
             cells = next(reader, None)
-        except csv.Error as error:
+        except csv.Error:
             if len(raw) > 1:
                 yield InputError(
-                    f"{path}, lines {number} to {number + len(raw) - 1}: unbalanced quotes ({error})"
+                    f"{path}, lines {number} to {number + len(raw) - 1}: unbalanced quotes"
                 )
                 continue
             cells = raw[0].rstrip("\r\n").split(delimiter)  # quotes that are part of the text

@@ -4,14 +4,16 @@ import functools
 import re
 from collections.abc import Callable
 
+from glocal_jax.text.standalone import run_file
+
 _RUN = re.compile(r"[^\W_]+")
 
 
 @functools.cache
 def _porter() -> Callable[[str], str]:
-    from nltk.stem.porter import PorterStemmer  # NLTK is slow to import
-
-    return functools.lru_cache(1 << 17)(PorterStemmer(PorterStemmer.MARTIN_EXTENSIONS).stem)
+    """Give gensim's stemmer, whose stems are those of NLTK's with Martin's extensions."""
+    stemmer = run_file("gensim", "parsing/porter.py").PorterStemmer
+    return functools.lru_cache(1 << 17)(lambda word: stemmer().stem(word))  # one is not thread-safe
 
 
 def stem(phrase: str) -> str:

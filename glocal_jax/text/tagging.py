@@ -9,6 +9,8 @@ import re
 import warnings
 from typing import Any
 
+from glocal_jax.text.standalone import package_folder, run_file
+
 
 class Tag(enum.IntEnum):
     """Word classes. Saved models index embeddings by these numbers: only append."""
@@ -84,8 +86,10 @@ _CONTRACTION = re.compile(r"(n't|'(ve|re|ll|d|m))$")
 
 @functools.cache
 def _parser() -> Any:
-    from textblob.en import parser  # imports NLTK, which is slow
-
+    """Make the tagger behind `textblob.en.tag`."""
+    textblob = run_file("textblob", "_text.py")
+    lexicon = textblob.Lexicon(path=str(package_folder("textblob") / "en" / "en-lexicon.txt"))
+    parser = textblob.Parser(lexicon=lexicon, default=("NN", "NNP", "CD"), language="en")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ResourceWarning)  # TextBlob leaves its lexicon open
         len(parser.lexicon)

@@ -60,9 +60,7 @@ class Run:
             name for name, value in self._identity.items() if earlier.get(name) != value
         ]:
             self._lock.release()
-            raise InputError(
-                f"{self.folder}: holds an unfinished run with other {changed[0]}; choose another folder"
-            )
+            raise InputError(f"{self.folder}: holds an unfinished run with other {changed[0]}")
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -71,7 +69,7 @@ class Run:
             shutil.rmtree(self.work)
 
     def report(self, history: list[Epoch]) -> None:
-        """Print the last epoch, and rewrite the metrics, which a resumed run takes from its checkpoint."""
+        """Print the last epoch, and rewrite all the metrics: a resumed run repeats some epochs."""
         last = history[-1]
         self.say(f"epoch {last.number + 1}: loss {last.loss:.4g}, validation {last.score:.4g}")
         self._write_metrics(history)
@@ -91,9 +89,7 @@ class Run:
         for name in ("arrays", HEADER):
             (final / name).replace(self.folder / name)
         best = max(history, key=lambda epoch: epoch.score)
-        self.say(
-            f"saved epoch {best.number + 1}, with validation {measure} {best.score:.4g}, to {self.folder}"
-        )
+        self.say(f"saved epoch {best.number + 1} ({measure} {best.score:.4g}) to {self.folder}")
 
 
 def _plot(history: list[Epoch], measure: str, path: Path) -> None:

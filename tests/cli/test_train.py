@@ -63,7 +63,7 @@ def test_a_folder_of_texts_and_keys_tunes_the_shipped_model(capsys):
 
 def test_a_killed_run_resumes_to_the_same_model(capsys):
     call = ["train", "papers", "data.jsonl", "--epochs", "3", "--out"]
-    script = "import sys, glocal_jax.recipes as r, glocal_jax.cli as c; r._CHECKPOINT_SECONDS = 0; c.main(sys.argv[1:])"
+    script = "from glocal_jax import cli, recipes; recipes._CHECKPOINT_SECONDS = 0; cli.main()"
     prelude = f"import sys; sys.path.insert(0, {str(ROOT)!r}); "
 
     def start(out):

@@ -95,14 +95,17 @@ def test_the_real_corpora(data):
     sizes = {name: [len(split) for split in splits] for name, splits in corpora.items()}
     assert sizes == {
         "semeval": [116, 28, 100],
-        "krapivin": [1475, 368, 460],
-        "schutz": [788, 197, 246],
-        "inspec": [998, 499, 500],
-        "duc": [166, 40, 100],
+        "krapivin": [1468, 368, 460],
+        "schutz": [775, 196, 246],
+        "inspec": [998, 498, 500],
+        "duc": [163, 39, 100],
     }
     assert sum(len(d.gold) for d in corpora["semeval"].test) == 1466
-    assert sum(len(d.gold) for split in corpora["schutz"] for d in split) == 6450
-    assert "629492" not in [d.id for d in corpora["krapivin"].train]
+    assert (
+        sum(len(d.gold) for split in read_corpus("schutz", data / "schutz2008") for d in split)
+        == 6450
+    )
+    assert {"629492", "1013843"}.isdisjoint(d.id for d in corpora["krapivin"].train)
     ids = [d.id for split in reversed(corpora["schutz"]) for d in split]
     assert ids == sorted(ids, key=lambda id_: hashlib.sha256(id_.encode()).hexdigest())
     assert not any(re.search(r"(?m)^Keywords\s*$", d.text) for d in corpora["schutz"].test)

@@ -38,7 +38,7 @@ def pdf(draw, pages=1, **options):
 
 def test_a_two_column_pdf_reads_down_each_column_without_its_furniture(read):
     def line(page, column, row):
-        return f"page {'abc'[page]} column {'xy'[column]} row {'pqrstu'[row]} has some more words to fill it"
+        return f"page {'abc'[page]} column {'xy'[column]} row {'pqrstu'[row]} and words to fill it"
 
     def draw(canvas, page):
         canvas.drawString(50, 810, f"Journal of Tests, volume 3, page {page + 11}")
@@ -79,7 +79,8 @@ def test_a_pdf_that_cannot_be_read_says_why(read, data, message):
 
 def test_html_gives_its_prose(read):
     page = """<!DOCTYPE html><meta charset="iso-8859-2"><title>Łódź</title><style>p {}</style>
-    <nav><a>Home</a></nav><p>So<b>lar</b>\n cells &amp; &lt;b&gt;<script>x("<p>")</script><li>Wind<br/>farms"""
+    <nav><a>Home</a></nav><p>So<b>lar</b>\n cells &amp; &lt;b&gt;
+    <script>x("<p>")</script><li>Wind<br/>farms"""
     expected = ["Łódź\n\nSolar cells & <b>\n\nWind\nfarms\n"]
     assert read("a.html", page.encode("iso-8859-2")) == read("saved.txt", page) == expected
 
@@ -109,7 +110,7 @@ def test_bad_rows_are_named_and_the_rest_is_read(read):
     assert read("a.csv", 'id,text\n1,a,b\n2,"Good" news\n3,"never closed\n4,x\n') == [
         "a.csv, line 2: 3 fields under a header of 2",
         '"Good" news',
-        "a.csv, lines 4 to 5: unbalanced quotes (unexpected end of data)",
+        "a.csv, lines 4 to 5: unbalanced quotes",
     ]
     assert read("b.csv", "id,body\n") == [
         "b.csv: no column \"text\" in 'id,body'; name one with --text-column"

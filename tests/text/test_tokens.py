@@ -1,10 +1,11 @@
 import random
+import warnings
 
 import pytest
 
 from glocal_jax.text.references import in_references
 from glocal_jax.text.stemming import stem
-from glocal_jax.text.tagging import Tag
+from glocal_jax.text.tagging import Tag, _parser
 from glocal_jax.text.tidying import tidy
 from glocal_jax.text.tokens import split, tokenise
 
@@ -49,6 +50,24 @@ def test_typesetting_is_undone(typeset, clean):
 def test_stems_are_semeval_s():
     assert (
         stem("QoS-based  Video encoding/decoding gateways") == "qo-base video encod/decod gatewai"
+    )
+
+
+def test_stems_are_nltk_s_and_tags_textblob_s():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        from nltk.stem.porter import PorterStemmer
+        from textblob import en
+
+        words = [w for w in list(en.lexicon.keys())[::9] if w.isalpha()] + [
+            "Zorbing",
+            "zorbing",
+            "h5n1s",
+        ]
+        expected = [tag for _, tag in en.tag(" ".join(words), tokenize=False)]
+    assert [tag for _, tag in _parser().find_tags(words)] == expected
+    assert list(map(stem, words)) == list(
+        map(PorterStemmer(PorterStemmer.MARTIN_EXTENSIONS).stem, words)
     )
 
 
