@@ -1,10 +1,10 @@
 """The graph benchmark's results as JSON, Markdown tables and a plot."""
 
 import importlib.util
-import json
 from pathlib import Path
 from typing import Any
 
+from benchmarks import timing
 from benchmarks.markdown import table
 
 LABELS = {
@@ -99,9 +99,7 @@ def plot(results: dict[str, Any], path: Path) -> None:
 
 
 def write(results: dict[str, Any], folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    rounded = json.loads(json.dumps(results), parse_float=lambda text: round(float(text), 3))
-    (folder / "graphs.json").write_text(json.dumps(rounded, indent=1) + "\n")
+    timing.save(folder / "graphs.json", results)
     text = f"{main_table(next(iter(results['cases'].values())))}\n\n{sweep_table(results)}\n"
     (folder / "graphs.md").write_text(text)
     print(text, results["epoch"], sep="\n")

@@ -108,7 +108,7 @@ def main() -> None:
     label, word_graphs = _word_graphs(arguments.data)
     installed = {d.name.replace("_", "-"): d.version for d in importlib.metadata.distributions()}
     results: dict[str, Any] = {
-        "host": f"{timing.processor()}, {os.cpu_count()} cores",
+        "host": timing.host(),
         "precision": "float32, highest",
         "versions": {p: installed.get(p) for p in ("jax", "jraph", "torch", "torch-geometric")},
         "epoch": workloads.epoch_shapes(word_graphs),

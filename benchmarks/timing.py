@@ -2,6 +2,8 @@
 
 import ctypes
 import gc
+import json
+import os
 import platform
 import re
 import statistics
@@ -67,7 +69,13 @@ def peak_host_bytes(function: Callable[[], object]) -> int | None:
     return resident_bytes("VmHWM") - idle
 
 
-def processor() -> str:
+def host() -> str:
     info = Path("/proc/cpuinfo")
     match = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    return match[1] if match else platform.processor()
+    return f"{match[1] if match else platform.processor()}, {os.cpu_count()} cores"
+
+
+def save(path: Path, results: dict[str, object]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    rounded = json.loads(json.dumps(results), parse_float=lambda text: round(float(text), 3))
+    path.write_text(json.dumps(rounded, indent=1) + "\n")

@@ -1,0 +1,111 @@
+"""From text to phrases: speed beside YAKE, start-up, and growth with the size of the job."""
+
+import argparse
+import functools
+import itertools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import glocal_jax
+from benchmarks import timing
+from benchmarks.markdown import table
+from glocal_jax.corpora.downloads import locate
+from glocal_jax.corpora.keyphrases import CORPORA, read_corpus
+
+_PAPERS = 16
+_GLOCAL = (sys.executable, "-m", "glocal_jax.cli", "extract")
+# A child's peak includes its parent's at the fork, so a small process in between measures it.
+_PEAK = (
+    "import resource, subprocess, sys; "
+    "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True); "
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+
+
+def _run(*command: Any) -> str:
+    return subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, check=True
+    ).stdout
+
+
+def in_process(texts: list[str]) -> dict[str, float]:
+    from yake import KeywordExtractor
+
+    model, yake, papers = glocal_jax.load("papers"), KeywordExtractor(n=2, top=15), texts[:_PAPERS]
+    book = "\n\n".join(texts[:10])
+    runs = {
+        "ours": lambda: list(model.extract_many(papers, top=15)),
+        "book": lambda: model.extract(book),
+        "book of ten times the length": lambda: model.extract("\n\n".join(texts[:100])),
+    }
+    seconds = {name: timing.median_seconds(run, 1) for name, run in runs.items()}
+    yake.extract_keywords(papers[0])
+    seconds["yake"] = timing.seconds_once(lambda: list(map(yake.extract_keywords, papers)))
+    return seconds | {"length ratio": len("\n\n".join(texts[:100])) / len(book)}
+
+
+def commands(texts: list[str], folder: Path) -> dict[str, float]:
+    (folder / "paper.txt").write_text(texts[0], encoding="utf-8")
+    figures = {
+        "import": timing.median_seconds(
+            lambda: _run(sys.executable, "-c", "from flax import nnx"), 3
+        ),
+        "one paper": timing.median_seconds(lambda: _run(*_GLOCAL, folder / "paper.txt"), 5),
+    }
+
+    def job(count: int) -> None:
+        figures[f"{count} papers, MB"] = (
+            int(_run(sys.executable, "-c", _PEAK, *_GLOCAL, folder / "papers.jsonl")) / 1e3
+        )
+
+    for count in (100, 1000):
+        lines = (
+            json.dumps({"text": text}) + "\n"
+            for text in itertools.islice(itertools.cycle(texts[:100]), count)
+        )
+        (folder / "papers.jsonl").write_text("".join(lines))
+        figures[f"{count} papers"] = timing.seconds_once(functools.partial(job, count))
+    return figures
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", help="the folder of corpora; default: GLOCAL_DATA, else download")
+    parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
+    arguments = parser.parse_args()
+    corpus = CORPORA["semeval"]
+    texts = [
+        d.text
+        for d in read_corpus("semeval", locate(corpus.folder, corpus.remotes, arguments.data)).train
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["GLOCAL_CACHE"] = folder
+        f = commands(texts, Path(folder)) | in_process(texts)
+    rows = [
+        ("papers a second, warm: ours, and YAKE", _PAPERS / f["ours"], _PAPERS / f["yake"]),
+        ("seconds for one paper, second run, and to import Flax", f["one paper"], f["import"]),
+        ("seconds for 1,000 papers, and for 100", f["1000 papers"], f["100 papers"]),
+        ("MB of the largest process, likewise", f["1000 papers, MB"], f["100 papers, MB"]),
+        (
+            f"seconds for one text, and one {f['length ratio']:.1f} times shorter",
+            f["book of ten times the length"],
+            f["book"],
+        ),
+    ]
+    text = table(
+        ["", "", "against", "ratio"],
+        [(name, f"{a:.2f}", f"{b:.2f}", f"{a / b:.2f}x") for name, a, b in rows],
+    )
+    timing.save(
+        arguments.out / "extraction.json", {"host": timing.host(), "figures": f, "table": text}
+    )
+    print(text)
+
+
+if __name__ == "__main__":
+    main()
