@@ -90,6 +90,8 @@ class _Split:
 
 
 def _say_reach(run: Run, sizes: tuple[int, int], reached: int, total: int) -> None:
+    if not sizes[0] and not total:
+        raise InputError("no document is left to train on: each is also in the validation data")
     run.say(f"{sizes[0]:,} documents to train on and {sizes[1]:,} to validate on")
     run.say(f"{reached:,} of {total:,} gold phrases ({reached / max(total, 1):.0%}) can be reached")
     if not reached:

@@ -5,6 +5,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor
 
 from glocal_jax import InputError, __version__
 from glocal_jax.cli import evaluate, extract, info, text, train
@@ -24,7 +25,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         subparser.set_defaults(run=command.run, refuse=subparser.error)
     arguments = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        # What goes to a file or a pipe is UTF-8, whatever the locale.
+        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         status = arguments.run(arguments)
         sys.stdout.flush()
@@ -35,6 +38,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments.refuse(str(error))
     except (InputError, OSError, FloatingPointError) as error:
         complain(error)
+        return 1
+    except BrokenExecutor:
+        complain("a worker was killed, perhaps for lack of memory; try again with --jobs 1")
         return 1
     except KeyboardInterrupt:
         return 130

@@ -45,9 +45,11 @@ def _score_ranked(pairs: Iterable[tuple[Any, list]]) -> dict[str, dict[str, floa
 
 def _score_tagged(pairs: Iterable[tuple[Any, list]]) -> dict[str, dict[str, float]]:
     from glocal_jax.evaluation.scores import count_sets
-    from glocal_jax.posts.data import plain
+    from glocal_jax.posts.data import squeezed
 
-    each = [([plain(p.text) for p in found], list(map(plain, d.phrases))) for d, found in pairs]
+    each = [
+        ([squeezed(p.text) for p in found], list(map(squeezed, d.phrases))) for d, found in pairs
+    ]
     return {"tagged": _row(count_sets(*zip(*each, strict=True)))}
 
 

@@ -10,6 +10,7 @@ from glocal_jax.results import Keyphrase, WordGraph, WordWeight
 
 _STRONGEST = 45  # edges drawn
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_HARD_WRAP = re.compile(r"(?<=[^\r\n]{50})\r?\n(?=\S)")
 _HEAD = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -63,7 +64,8 @@ def _highlighted(text: str, phrases: list[Keyphrase]) -> str:
     for start, minus_end, rank in found:
         if not marks or start >= marks[-1][1]:
             marks.append((start, -minus_end, "mark", _colour(rank)))
-    return f'<div class="text">{_wrapped(text, marks)}</div>'
+    flowed = _HARD_WRAP.sub(lambda end: " " * len(end[0]), text)
+    return f'<div class="text">{_wrapped(flowed, marks)}</div>'
 
 
 def _table(phrases: list[Keyphrase]) -> str:
@@ -96,7 +98,8 @@ def _ring_order(n: int, edges: list[tuple[int, int, float]]) -> list[int]:
 
 
 def _graph(graph: WordGraph) -> str:
-    edges, most = graph.edges[:_STRONGEST], max(graph.beta)
+    one_way = {frozenset(edge[:2]): edge for edge in reversed(graph.edges)}  # the stronger of two
+    edges, most = sorted(one_way.values(), key=lambda e: -e[2])[:_STRONGEST], max(graph.beta)
     angles = {
         n: 2 * math.pi * i / len(graph.words)
         for i, n in enumerate(_ring_order(len(graph.words), edges))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from glocal_jax.corpora.archives import numbered_lines
 from glocal_jax.errors import InputError
-from glocal_jax.posts.data import Post, distinct, from_hashtag, from_phrases
+from glocal_jax.posts.data import Post, distinct, from_hashtag, from_token_run
 from glocal_jax.posts.spans import Label, well_formed
 
 _TAGS = {
@@ -31,7 +31,7 @@ def read_general_twitter(path: str | Path) -> Iterator[Post]:
         text, tab, phrase = line.rstrip("\t").rpartition("\t")
         if line.strip() and not tab:
             raise InputError(f"{place}: expected a post, a tab and its keyphrase")
-        if post := from_phrases(text, [phrase], whole_tokens=True):
+        if post := from_token_run(text, phrase):
             yield post
 
 

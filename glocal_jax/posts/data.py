@@ -1,6 +1,7 @@
 """Labelled posts: made from hashtags or gold phrases, de-duplicated and put in buckets."""
 
 import hashlib
+import itertools
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -37,23 +38,32 @@ def plain(phrase: str) -> str:
     return _ENDS.sub("", " ".join(phrase.lower().split()))
 
 
-def from_phrases(text: str, phrases: Iterable[str], whole_tokens: bool = False) -> Post | None:
-    """Label each phrase's first occurrence. Give None if there is none.
+def from_token_run(text: str, phrase: str) -> Post | None:
+    """Label the first run of space-separated tokens that is the phrase, if there is one."""
+    text, phrase = (" ".join(s.lower().split()) for s in (text, phrase))
+    at = f" {text} ".find(f" {phrase} ")
+    return Post(text, ((at, at + len(phrase)),)) if phrase and at >= 0 else None
 
-    With `whole_tokens`, a phrase must be a run of the post's space-separated tokens.
-    """
-    text = (
-        " ".join(_without_hashes(text).lower().split())
-        if not whole_tokens
-        else " ".join(text.lower().split())
-    )
-    edge = r"\S" if whole_tokens else r"\w"
-    wanted = (
-        " ".join((p if whole_tokens else _without_hashes(p)).lower().split()) for p in phrases
-    )
-    found = (re.search(rf"(?<!{edge}){re.escape(p)}(?!{edge})", text) for p in wanted if p)
-    spans = sorted({match.span() for match in found if match})
-    return Post(text, tuple(spans)) if spans else None
+
+def squeezed(phrase: str) -> str:
+    """Give the form that users' labels are compared in, so "New York" matches "#NewYork"."""
+    return "".join(token.form for token in tokenise_post(plain(phrase)))
+
+
+def from_phrases(text: str, phrases: Iterable[str]) -> Post | None:
+    """Label each phrase's first occurrence outside mentions and links. Give None if none occurs."""
+    text = " ".join(_without_hashes(text).lower().split())
+    tokens = tokenise_post(text)
+    joined = "".join(token.form for token in tokens)
+    bounds = list(itertools.accumulate((len(token.form) for token in tokens), initial=0))
+    starts = {at: token.start for at, token in zip(bounds, tokens, strict=False) if token.is_word}
+    ends = {at: token.end for at, token in zip(bounds[1:], tokens, strict=True)}
+    spans = set()
+    for wanted in filter(None, map(squeezed, phrases)):
+        found = (at for at in starts if joined.startswith(wanted, at) and at + len(wanted) in ends)
+        if (at := next(found, None)) is not None:
+            spans.add((starts[at], ends[at + len(wanted)]))
+    return Post(text, tuple(sorted(spans))) if spans else None
 
 
 def _hashtags(text: str) -> list[re.Match[str]]:

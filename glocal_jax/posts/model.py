@@ -35,7 +35,8 @@ def pieces(tokens: Sequence[PostToken]) -> list[range]:
     """Cut a long post into stretches that fit a batch, at punctuation where there is some."""
     cuts, limit = [0], LENGTHS[-1]
     while len(tokens) - cuts[-1] > limit:
-        ends = range(cuts[-1] + limit, cuts[-1] + limit // 2, -1)
+        last = min(cuts[-1] + limit, len(tokens) - limit // 4)  # a short rest would score high
+        ends = range(last, cuts[-1] + limit // 2, -1)
         cuts.append(next((end for end in ends if not tokens[end - 1].is_word), ends[0]))
     return [range(a, b) for a, b in zip(cuts, [*cuts[1:], len(tokens)], strict=True) if b > a]
 

@@ -46,9 +46,9 @@ def _check_is_text(head: bytes, name: str) -> None:
             raise InputError(f"{name}: not a text file: it is {kind}")
     sample = head[:_SAMPLE].decode(_wide_encoding(head) or "latin-1", "replace")
     # Text taken from PDFs holds stray control characters, so a few are let through.
-    if len(_CONTROL.findall(sample)) > 0.03 * len(sample) or sample.count("\0") > 0.01 * len(
-        sample
-    ):
+    strays = int(len(sample) >= 32)
+    nulls, controls = sample.count("\0") - strays, len(_CONTROL.findall(sample)) - strays
+    if nulls > 0.01 * len(sample) or controls > 0.03 * len(sample):
         raise InputError(f"{name}: not a text file: it holds binary data")
 
 

@@ -103,32 +103,43 @@ def _whole_text(file: Any, path: str, kind: str) -> str:
 
 def files_in(folder: str) -> list[str]:
     """List a folder's files at any depth, in name order, without the hidden ones."""
-    root = Path(folder)
-    found = [
-        path.relative_to(root)
-        for path in sorted(root.rglob("*"))
-        if path.is_file() or not path.exists()  # a broken link is reported when it is read
-    ]
-    names = [
-        p.as_posix() for p in found if not any(part.startswith((".", "~$")) for part in p.parts)
-    ]
-    if not names:
+    found: list[str] = []
+    seen = set()
+    # A folder that cannot be listed counts as a file, so that reading it reports the cause.
+    walk = os.walk(folder, onerror=lambda error: found.append(error.filename), followlinks=True)
+    for parent, folders, names in walk:
+        seen.add(os.path.realpath(parent))
+        paths = {
+            name: f"{parent.removesuffix('/')}/{name}"
+            for name in folders + names
+            if not name.startswith((".", "~$"))
+        }
+        folders[:] = [n for n in folders if n in paths and os.path.realpath(paths[n]) not in seen]
+        found += [paths[name] for name in names if name in paths]
+    if not found:
         raise InputError(f"{folder}: the folder holds no files")
-    return [f"{folder.removesuffix('/')}/{name}" for name in names]
+    return sorted(found, key=lambda path: PurePath(path).parts)
+
+
+def _in_file(path: str, how: Reading) -> Iterator[Document | Unread | InputError]:
+    kind = how.kind_of(path)
+    if kind in ("jsonl", "csv") or (how.lines and kind in ("text", "markdown")):
+        try:
+            with _opened(path) as file:
+                yield from _records(decode_lines(file, path), path, kind, how.text_column)
+        except InputError as error:
+            yield error
+    else:
+        yield Unread(path, kind).read() if path == "-" else Unread(path, kind)
 
 
 def find_documents(paths: Iterable[str], how: Reading) -> Iterator[Document | Unread | InputError]:
     """Yield the documents of files, folders and "-", in order, and an error for each bad one."""
     for path in paths:
-        kind = how.kind_of(path)
+        is_folder = path != "-" and os.path.isdir(path)  # noqa: PTH112 (this one never raises)
         try:
-            if path not in ("", "-") and os.path.isdir(path):  # noqa: PTH112 (it never raises)
-                yield from find_documents(files_in(path), how)
-            elif kind in ("jsonl", "csv") or (how.lines and kind == "text"):
-                with _opened(path) as file:
-                    yield from _records(decode_lines(file, path), path, kind, how.text_column)
-            else:
-                yield Unread(path, kind).read() if path == "-" else Unread(path, kind)
+            for file in files_in(path) if is_folder else [path]:
+                yield from _in_file(file, how)
         except InputError as error:
             yield error
 
@@ -136,7 +147,7 @@ def find_documents(paths: Iterable[str], how: Reading) -> Iterator[Document | Un
 def _records(
     lines: Iterator[str], path: str, kind: str, column: str
 ) -> Iterator[Document | InputError]:
-    if kind == "text":
+    if kind in ("text", "markdown"):
         return records.plain_lines(lines, path)
     return (records.json_lines if kind == "jsonl" else records.table_rows)(lines, path, column)
 

@@ -9,7 +9,7 @@ from glocal_jax.errors import InputError
 from glocal_jax.text.documents import Document, stem_gold
 from glocal_jax.text.files import Reading, Unread, files_in, read_documents
 
-_KEY_SUFFIXES = (".key", ".keys")
+_KEY_SUFFIXES = (".key", ".keys", ".key.gz", ".keys.gz")
 
 
 def _name(path: str) -> str:

@@ -9,6 +9,8 @@ from glocal_jax.errors import InputError
 from glocal_jax.text.limits import check_length
 
 _MARGIN = 0.12  # of the page's height, at each end, where running headers are sought
+_TITLE_SIZE = 18  # points of line height; a running header is smaller
+_LEAST_A_PAGE = 20  # characters, on average
 _LINE_END_HYPHENS = "\x02\ufffe"  # as PDFium marks them
 
 
@@ -92,7 +94,7 @@ def _without_headers(pages: list[tuple[float, list[_Run]]]) -> Iterator[list[_Ru
     """Drop page numbers, and text that recurs at one place in the margins, its digits aside."""
 
     def key(run: _Run, height: float) -> tuple[str, int] | None:
-        in_margin = not _MARGIN < run.bottom / height < 1 - _MARGIN
+        in_margin = run.size < _TITLE_SIZE and not _MARGIN < run.bottom / height < 1 - _MARGIN
         return (re.sub(r"\d+", "0", run.text), round(run.bottom / 8)) if in_margin else None
 
     seen = Counter(k for height, runs in pages for k in {key(run, height) for run in runs} if k)
@@ -136,6 +138,9 @@ def pdf_text(data: bytes, name: str) -> str:
             f"{name}: the PDF is {'locked with a password' if locked else 'damaged'}"
         ) from error
     text = "".join(_join(run for runs in _without_headers(pages) for run in _reading_order(runs)))
-    if not any(map(str.isalpha, text)):
-        raise InputError(f"{name}: the PDF has no text; if it is scanned, run OCR on it first")
+    # A scan often has a cover page, or a stamp on each page, that is real text.
+    if not any(map(str.isalpha, text)) or (
+        len(pages) > 3 and len(text) < _LEAST_A_PAGE * len(pages)
+    ):
+        raise InputError(f"{name}: the PDF has little or no text; if it is scanned, run OCR on it")
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace") + "\n"

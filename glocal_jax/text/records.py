@@ -1,8 +1,11 @@
 """Files with one document a record: JSON Lines, CSV and TSV, and plain lines."""
 
+import ast
+import contextlib
 import csv
 import itertools
 import json
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -11,12 +14,21 @@ from glocal_jax.text.documents import Document
 from glocal_jax.text.limits import MAX_CHARACTERS
 
 _DELIMITERS = ",;\t|"
+_CELL_LINES = 200_000  # a quote that is open for longer was never meant to close
 _TITLE_ROWS = 20  # the header is sought this far down
 
 
 def plain_lines(lines: Iterable[str], path: str) -> Iterator[Document]:
     """Make each line a document. Blank ones are kept, so that output lines up with input."""
     return (Document(f"{path}:{n}", line.rstrip("\r\n")) for n, line in enumerate(lines, 1))
+
+
+def _listed(cell: str) -> Any:
+    """Read phrases separated by ";", or a list as pandas writes it."""
+    if cell.lstrip().startswith("["):
+        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return ast.literal_eval(cell.strip())
+    return cell.split(";")
 
 
 def _document(record: Mapping[str, Any], column: str, default_id: str) -> Document:
@@ -26,7 +38,7 @@ def _document(record: Mapping[str, Any], column: str, default_id: str) -> Docume
     if not isinstance(id_, str | int):
         raise ValueError('"id" must be a string or a whole number')
     phrases = record.get("keyphrases")
-    phrases = phrases.split(";") if isinstance(phrases, str) else phrases
+    phrases = _listed(phrases) if isinstance(phrases, str) else phrases
     is_list = isinstance(phrases, list) and all(isinstance(phrase, str) for phrase in phrases)
     return Document(id_, record[column], phrases=tuple(phrases or ()) if is_list else None)
 
@@ -47,6 +59,8 @@ def json_lines(lines: Iterable[str], path: str, column: str) -> Iterator[Documen
     for number, line in enumerate(lines, 1):
         if not line.strip(" \t\r\n\x1a"):
             continue
+        if number == 1 and (line.strip() == "{" or line.lstrip().startswith("[")):
+            raise InputError(f"{path}: one JSON value, where JSON Lines has an object on each line")
         try:
             yield _document(_parse_json(line), column, f"{path}:{number}")
         except ValueError as error:
@@ -68,9 +82,48 @@ def table_rows(lines: Iterable[str], path: str, column: str) -> Iterator[Documen
             delimiter = max(found, key=lambda d: (line.count(d), d == "\t" and ".tsv" in path))
             yield from _rows(lines, _names(line, delimiter), delimiter, wanted, path, above)
             return
+        if any(len(cells := _names(line, d)) > 2 and all(cells) for d in _DELIMITERS):
+            break  # a full row is the header, not a title, and a later "text" is only a value
+    if not first:
+        raise InputError(f"{path}: the table is empty")
     raise InputError(
         f'{path}: no column "{column}" in {first[:100]!r}; name one with --text-column'
     )
+
+
+def _cells(
+    lines: Iterator[str], delimiter: str, width: int, above: int
+) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row's line number and cells. A quote that opens no proper cell is just text."""
+    again: deque[str] = deque()
+    raw: list[str] = []  # the lines of the current row
+
+    def source() -> Iterator[str]:
+        while len(raw) < _CELL_LINES and (line := again.popleft() if again else next(lines, "")):
+            raw.append(line)
+            yield line
+
+    def are_rows() -> bool:
+        """Tab-separated files are often written without quoting, so full rows are rows."""
+        full = (line.count("\t") == width - 1 > 0 and line[0].isalnum() for line in raw)
+        return delimiter == "\t" and len(raw) > 1 and all(full)
+
+    while True:
+        raw.clear()
+        reader = csv.reader(source(), delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            cells = next(reader, None)
+            literal = are_rows()
+        except csv.Error:
+            literal = True
+        if literal:
+            again.extendleft(reversed(raw[1:]))
+            del raw[1:]
+            cells = raw[0].rstrip("\r\n").split(delimiter)
+        if cells is None:
+            return
+        yield above + 1, cells
+        above += len(raw)
 
 
 def _rows(
@@ -78,28 +131,7 @@ def _rows(
 ) -> Iterator[Document | InputError]:
     if names.count(column) > 1:
         raise InputError(f'{path}, line {above}: two columns are named "{column}"')
-    raw: list[str] = []  # the lines of the current row
-
-    def remembered() -> Iterator[str]:
-        for line in lines:
-            raw.append(line)
-            yield line
-
-    reader = csv.reader(remembered(), delimiter=delimiter, skipinitialspace=True, strict=True)
-    while True:
-        number = above + reader.line_num + 1
-        raw.clear()
-        try:
-            cells = next(reader, None)
-        except csv.Error:
-            if len(raw) > 1:
-                yield InputError(
-                    f"{path}, lines {number} to {number + len(raw) - 1}: unbalanced quotes"
-                )
-                continue
-            cells = raw[0].rstrip("\r\n").split(delimiter)  # quotes that are part of the text
-        if cells is None:
-            return
+    for number, cells in _cells(lines, delimiter, len(names), above):
         if (
             not any(cell.strip(" \x1a") for cell in cells)
             or [c.strip().lower() for c in cells] == names

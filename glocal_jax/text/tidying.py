@@ -9,7 +9,7 @@ INVISIBLE = "\u00ad\u200b\u2060\ufeff"
 HYPHENS = "\\-\u2010\u2011"
 LINE_END = r"[ \t]*(?:\r\n|\r|\n)[ \t]*"
 
-_BROKEN = re.compile(rf"(\w+)([{HYPHENS}\u00ad]){LINE_END}(?=(\w+))")
+_BROKEN = re.compile(rf"(?<!\w)(\w++)([{HYPHENS}\u00ad]){LINE_END}(?=(\w+))")
 _PLAIN = {ord(mark): None for mark in INVISIBLE} | {0x2010: "-", 0x2011: "-"}
 _PREFIXES = frozenset({"non", "self", "multi", "semi", "quasi", "cross"})
 

@@ -81,7 +81,7 @@ def fit(
         if not all(np.isfinite(x).all() for x in jax.tree.leaves((mean_loss, averaged))):
             nnx.update(model, jax.device_put(best))
             raise FloatingPointError(
-                f"training diverged in epoch {number}; lower the learning rate"
+                f"training diverged in epoch {number + 1}; start a new run at a lower learning rate"
             )
         nnx.update(model, jax.device_put(averaged))
         history.append(Epoch(number, mean_loss, float(validate(model))))

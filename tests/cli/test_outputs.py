@@ -46,7 +46,7 @@ def test_markup_and_formulas_stay_text():
 def test_the_report_shows_the_text_its_phrases_and_the_graph(capsys):
     assert main(["extract", EXAMPLE, "--format", "html"]) == 0
     tags, text = parse(capsys.readouterr().out)
-    assert Path(EXAMPLE).read_text() in text
+    assert Path(EXAMPLE).read_text().replace("\n", " ") in text.replace("\n", " ")
     assert tags.count("circle") == 36
     assert min(tags.count("mark"), tags.count("path")) > 10
 

@@ -57,6 +57,14 @@ def test_gold_phrases_are_found_in_posts_as_people_write_them():
     ]
 
 
+def test_a_label_is_never_a_mention_and_ignores_spacing_and_apostrophes():
+    post = from_phrases(
+        "@apple An apple in #NewYork, a dog’s life", ["apple", "NewYork", "dog's life"]
+    )
+    assert [post.text[a:b] for a, b in post.spans] == ["apple", "new york", "dog’s life"]
+    assert post.spans[0] == (10, 15)
+
+
 def test_general_twitter_loses_its_leaks(tmp_path):
     path = tmp_path / "tweets"
     path.write_text("Tomorrow Is  fathers day! Call\tfathers day!\nno match\tmat\n")

@@ -85,6 +85,23 @@ def test_html_gives_its_prose(read):
     assert read("a.html", page.encode("iso-8859-2")) == read("saved.txt", page) == expected
 
 
+def test_broken_markup_loses_no_text(read):
+    page = '<meta charset="shift_jis"><div><nav>Home</div><p>a <![ b]> 太陽</p>'
+    assert read("a.html", page.encode("shift_jis")) == ["a 太陽\n"]
+    source = "Use `<!--` here.\n```pip install x``` then.\n[^1]: A note.\nIf a<b and c>d, end."
+    words = read("a.md", source)[0].split()
+    assert {"here.", "install", "then.", "note.", "and", "end."} <= set(words)
+
+
+def test_linked_folders_are_read_once(tmp_path):
+    for folder in ("docs", "elsewhere"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "a.txt").write_text(folder)
+    (tmp_path / "docs" / "link").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "docs" / "loop").symlink_to(tmp_path / "docs")
+    assert [d.text for d in read_documents([str(tmp_path / "docs")])] == ["docs", "elsewhere"]
+
+
 def test_markdown_keeps_its_offsets(read):
     source = "# Title\r\nA **solar** [cell](http://a.example) in snake_case.\n```\ncode\n```\n_End_"
     [text] = read("a.md", source)
@@ -106,15 +123,25 @@ def test_any_texts_survive_a_table_and_json_lines(read, seed):
         assert read(f"{name}.gz", gzip.compress(data), text_column="abstract") == texts
 
 
-def test_bad_rows_are_named_and_the_rest_is_read(read):
+def test_bad_rows_are_named_and_stray_quotes_swallow_nothing(read):
     assert read("a.csv", 'id,text\n1,a,b\n2,"Good" news\n3,"never closed\n4,x\n') == [
         "a.csv, line 2: 3 fields under a header of 2",
         '"Good" news',
-        "a.csv, lines 4 to 5: unbalanced quotes",
+        '"never closed',
+        "x",
     ]
+    assert read("a.tsv", 'id\ttext\n1\t"Open\n2\twind\n3\t12"\n') == ['"Open', "wind", '12"']
+    assert "no column" in read("c.csv", "id,type,body\n1,text,a\n2,image,b\n")[0]
     assert read("b.csv", "id,body\n") == [
         "b.csv: no column \"text\" in 'id,body'; name one with --text-column"
     ]
+
+
+def test_a_stray_nul_passes_and_whole_json_gets_one_error(read):
+    text = "A short export with one stray\0 byte in it."
+    assert read("a.txt", text) == [text]
+    [error] = read("a.json", json.dumps([{"text": "a"}, {"text": "b"}], indent=1))
+    assert "one JSON value" in error
 
 
 def test_lines_and_damaged_gzip(read):

@@ -121,7 +121,7 @@ def test_a_diverged_loss_keeps_the_good_checkpoint(tmp_path):
             yield jax.tree.map(lambda x: x * np.nan if epoch and x.ndim == 2 else x, batch)
 
     model = toy.make_model()
-    with pytest.raises(FloatingPointError, match="diverged in epoch 1"):
+    with pytest.raises(FloatingPointError, match="diverged in epoch 2"):
         fit(
             model,
             toy.loss,
