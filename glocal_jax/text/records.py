@@ -106,7 +106,7 @@ def _cells(
     def are_rows() -> bool:
         """Tab-separated files are often written without quoting, so full rows are rows."""
         full = (line.count("\t") == width - 1 > 0 and line[0].isalnum() for line in raw)
-        return delimiter == "\t" and len(raw) > 1 and all(full)
+        return delimiter == "\t" and len(raw) > 1 and all(full) and '""' not in "".join(raw)
 
     while True:
         raw.clear()
