@@ -11,7 +11,7 @@ _LEAST_LOOP_LIMIT = 32
 _EDGES_PER_NODE = 16  # that cost about as much as the node
 _MOST_SHAPES = 4
 _TRIAL = 1024  # examples in the trial epochs that shapes are chosen on
-_WORTH_COMPILING = 0.015  # the share of an epoch's work that a further shape must save
+_WORTH_COMPILING = 0.004  # the share of an epoch's work that a further shape must save
 
 T = TypeVar("T")
 
@@ -120,8 +120,10 @@ class Buckets:
         buckets = cls([shape_for(Shape(*row)) for row in np.ceil(wanted).astype(int).tolist()])
 
         n_graph, random = buckets.full[0].n_graph, np.random.default_rng(0)
+        # Trial epochs stop at varied points, since a real epoch's last batch can be of any size.
         epochs = [
-            random.permutation(len(sizes))[:_TRIAL] for _ in range(1 + _TRIAL // (len(sizes) + 64))
+            random.permutation(len(sizes))[:_TRIAL][(0 if whole else number * 7 % batch_size) :]
+            for number in range(1 + 2 * _TRIAL // (len(sizes) + 64))
         ]
         trial = [totals(g) for order in epochs for g in buckets.pack(map(sizes.__getitem__, order))]
         oversized = [example for example in sizes if not _holds(buckets.full, example)]
