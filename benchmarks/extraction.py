@@ -5,6 +5,7 @@ import functools
 import itertools
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -40,12 +41,13 @@ def in_process(texts: list[str]) -> dict[str, float]:
     book = "\n\n".join(texts[:10])
     runs = {
         "ours": lambda: list(model.extract_many(papers, top=15)),
+        "yake": lambda: list(map(yake.extract_keywords, papers)),
         "book": lambda: model.extract(book),
         "book of ten times the length": lambda: model.extract("\n\n".join(texts[:100])),
     }
-    seconds = {name: timing.median_seconds(run, 1) for name, run in runs.items()}
-    yake.extract_keywords(papers[0])
-    seconds["yake"] = timing.seconds_once(lambda: list(map(yake.extract_keywords, papers)))
+    # Taken in turns, so that a slow spell of the machine falls on all. The first round warms up.
+    rounds = [{name: timing.seconds_once(run) for name, run in runs.items()} for _ in range(4)]
+    seconds = {name: statistics.median(times[name] for times in rounds[1:]) for name in runs}
     return seconds | {"length ratio": len("\n\n".join(texts[:100])) / len(book)}
 
 

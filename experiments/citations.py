@@ -82,10 +82,10 @@ def evaluate(model: Classifier, graph: GraphsTuple, split: str) -> tuple[jax.Arr
     return total / count, 100 * right.sum() / count
 
 
-def run(graph: GraphsTuple, kind: str, seed: int, quick: bool) -> dict[str, Any]:
+def run(graph: GraphsTuple, kind: str, l2: float, seed: int, quick: bool) -> dict[str, Any]:
     """Train on the whole graph, validating every 10 steps, and keep the least validation loss."""
     rate, epochs = (0.01, 20) if kind == "GCN" else (0.005, 100)
-    config = TrainConfig(rate, l2=5e-4, epochs=1 if quick else epochs, patience=10, seed=seed)
+    config = TrainConfig(rate, l2=l2, epochs=1 if quick else epochs, patience=10, seed=seed)
     sizes = graph.nodes["features"].shape[1], int(graph.nodes["label"].max()) + 1
     model, graph = Classifier(kind, *sizes, nnx.Rngs(seed)), sparse(graph)
 
@@ -108,8 +108,10 @@ def main() -> None:
     for name in ("cora", "citeseer"):
         graph = load_planetoid(name, arguments.data)
         for kind in MODELS:
+            # The papers use 5e-4. For attention on Citeseer, more is better on validation.
+            l2 = 1.5e-3 if name == "citeseer" and kind != "GCN" else 5e-4
             runs = [
-                results.once(f"{name}/{kind}/{seed}", run, graph, kind, seed, arguments.quick)
+                results.once(f"{name}/{kind}/{seed}", run, graph, kind, l2, seed, arguments.quick)
                 for seed in range(1 if arguments.quick else 10)
             ]
             print(name, kind, f"{np.mean([r['accuracy'] for r in runs]):.1f}", flush=True)

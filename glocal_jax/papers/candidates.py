@@ -1,13 +1,14 @@
 """Candidate phrases: runs of content words, keyed by their stems."""
 
 import dataclasses
+import functools
 
 import numpy as np
 from jaxtyping import Bool, Int, UInt64
 
 from glocal_jax.text.documents import Gold
 from glocal_jax.text.tagging import Tag
-from glocal_jax.text.tokens import Tokens, split, stem_key
+from glocal_jax.text.tokens import Shape, Tokens, split, stem_key
 
 MAX_WORDS = 6
 MAX_CANDIDATES = 8192  # a book has more; the least frequent are dropped
@@ -29,7 +30,7 @@ class Candidates:
     def __len__(self) -> int:
         return len(self.keys)
 
-    @property
+    @functools.cached_property
     def owner(self) -> Int[np.ndarray, " occurrence"]:
         return np.repeat(np.arange(len(self)), np.diff(self.bounds))
 
@@ -62,7 +63,7 @@ def _runs(tokens: Tokens) -> tuple[np.ndarray, ...]:
     """List every run that could be a phrase: its key, start, length and joining word's tag."""
     tags, n = tokens.tags, len(tokens)
     content = tags <= Tag.NUMBER
-    capital = np.array([word.text[:1].isupper() for word in tokens.words], bool)[tokens.word]
+    capital = tokens.has(Shape.CAPITAL)
     possessive = (tags == Tag.POSSESSIVE) & np.append(False, capital[:-1])  # Parkinson's disease
     possessive &= np.append(tags[1:] <= Tag.NAME, False)
     is_and = (tokens.keys == stem_key("and")) & (tags == Tag.CONJUNCTION)

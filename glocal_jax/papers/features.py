@@ -3,9 +3,9 @@
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from glocal_jax.papers.candidates import Candidates, among, neighbour_tags
+from glocal_jax.papers.candidates import Candidates, neighbour_tags
 from glocal_jax.text.tagging import Tag
-from glocal_jax.text.tokens import Tokens, stem_key
+from glocal_jax.text.tokens import LENGTH_SHIFT, Shape, Tokens, stem_key
 
 _TITLE = 30  # the most tokens in a title
 _HEADING = 10  # and in a heading
@@ -139,24 +139,16 @@ def _context(o: _Occurrences, tokens: Tokens, capital: np.ndarray) -> list[np.nd
 def _form(o: _Occurrences, tokens: Tokens, candidates: Candidates, capital: np.ndarray) -> list:
     positions = candidates.positions()
     real = positions >= 0
-    texts = [word.text for word in tokens.words]
-    per_word = [
-        np.array(values)[tokens.word[positions]] * real
-        for values in (
-            list(map(len, texts)),
-            ["-" in text for text in texts],
-            [not text.replace("-", "").isalpha() for text in texts],
-            [text[1:] != text[1:].lower() for text in texts],
-        )
-    ]
-    sizes, tags = per_word[0], tokens.tags[positions]
+    shapes, tags = tokens.shapes[positions] * real, tokens.tags[positions]
+    sizes, anywhere = shapes >> LENGTH_SHIFT, np.bitwise_or.reduce(shapes, axis=1)
+    classes = np.bitwise_or.reduce((1 << tags.astype(int)) * real, axis=1)
     return [
         *(candidates.length.clip(max=5) == n for n in range(1, 6)),
         np.log(sizes.sum(axis=1).clip(1)) - 2.5,
         np.log(np.where(real, sizes, 99).min(axis=1).clip(1)) - 1.5,
-        *(flags.any(axis=1) for flags in per_word[1:]),
+        *(anywhere & f.value > 0 for f in (Shape.HYPHEN, Shape.NOT_LETTERS, Shape.INNER_CAPITAL)),
         *(
-            (among(tags, *group) & real).any(axis=1)
+            classes & sum(1 << tag for tag in group) > 0
             for group in (*_CONTEXTS[1:5], _CONTEXTS[6], _CONTEXTS[7], (Tag.ADVERB,), (Tag.NUMBER,))
         ),
         *(o.histogram(tokens.tags[o.start].astype(int), Tag.NUMBER + 1) / o.count),
@@ -171,6 +163,7 @@ def _acronyms(o: _Occurrences, tokens: Tokens, candidates: Candidates) -> list[n
     as_long, as_short = np.zeros((2, o.n))
     bracketed = (o.after == Tag.OPEN) & (o.end + 2 < len(tokens))
     bracketed[bracketed] = tokens.tags[o.end[bracketed] + 2] == Tag.CLOSE
+    bracketed[bracketed] = tokens.tags[o.end[bracketed] + 1] != Tag.NUMBER  # a citation
     for at in np.flatnonzero(bracketed):
         short = tokens.words[tokens.word[o.end[at] + 1]]
         words = [tokens.words[i] for i in tokens.word[o.start[at] : o.end[at]]]
@@ -203,7 +196,7 @@ def phrase_features(
 ) -> Float[np.ndarray, "candidate feature"]:
     """Describe each candidate by its counts, positions, contexts, spelling and relatives."""
     o = _Occurrences(tokens, in_body, candidates)
-    capital = np.array([word.text[:1].isupper() for word in tokens.words], bool)[tokens.word]
+    capital = tokens.has(Shape.CAPITAL)
     columns = [
         *_frequency(o, candidates),
         *_position(o, tokens),

@@ -72,11 +72,14 @@ class PaperModel(Extractor):
         """Give the network's output for each example: over candidates, or else over words."""
         graphdef, state = nnx.split(self.network)
         scorer = self.config.network.scorer
+        running = []
         for group in pack(examples, self._buckets):
             [batch] = collate([group], self._buckets)
             sizes = (batch.phrases if scorer else batch.words).n_node[: len(group)]
-            output = np.asarray(_probabilities(graphdef, state, batch))
-            yield from np.split(output, np.cumsum(sizes))[:-1]
+            # The device works on one batch while the host prepares the next.
+            running.append((_probabilities(graphdef, state, batch), np.cumsum(sizes)))
+        for output, ends in running:
+            yield from np.split(np.asarray(output), ends)[:-1]
 
     def score(self, analyses: Sequence[Analysis]) -> Iterator[np.ndarray]:
         """Give each document's candidates their scores."""

@@ -4,9 +4,8 @@ import numpy as np
 from jaxtyping import Bool
 
 from glocal_jax.text.tagging import Tag
-from glocal_jax.text.tokens import Tokens
+from glocal_jax.text.tokens import Shape, Tokens
 
-_HEADINGS = frozenset({"references", "bibliography", "cited"})  # "Works Cited"
 _BLOCK = 150  # tokens judged at a time
 _PROSE_SHARE = 0.035  # auxiliaries and pronouns: about 10% of prose, under 1% of citations
 
@@ -18,14 +17,13 @@ def in_references(tokens: Tokens) -> Bool[np.ndarray, " token"]:
     """
     n = len(tokens)
     marked = np.zeros(n, bool)
-    heading_word = np.array([w.text.lower() in _HEADINGS for w in tokens.words], bool)
     line_bounds = np.append(np.flatnonzero(tokens.opens_line), n)
     is_prose = (tokens.tags == Tag.AUXILIARY) | (tokens.tags == Tag.PRONOUN)
-    for at in np.flatnonzero(heading_word[tokens.word]):
+    for at in np.flatnonzero(tokens.has(Shape.REFERENCES)):
         line = np.searchsorted(line_bounds, at, side="right")
         start, end = line_bounds[line - 1], line_bounds[line]
         alone = at - start <= 2 and end - at <= 2 and (tokens.tags[at + 1 : end] >= Tag.COMMA).all()
-        if start == 0 or marked[at] or not alone or tokens.words[tokens.word[at]].text.islower():
+        if start == 0 or marked[at] or not alone:
             continue
         while end < n and is_prose[end : end + _BLOCK].sum() <= _PROSE_SHARE * _BLOCK:
             end += _BLOCK

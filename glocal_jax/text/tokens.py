@@ -1,6 +1,7 @@
 """Tokens with character offsets, held as arrays over a table of distinct words."""
 
 import dataclasses
+import enum
 import functools
 import hashlib
 import re
@@ -37,6 +38,19 @@ _TOKEN = re.compile(
 )
 
 
+class Shape(enum.IntFlag):
+    """What a word's spelling shows."""
+
+    CAPITAL = 1
+    HYPHEN = 2
+    NOT_LETTERS = 4  # it has a digit or a mark other than a hyphen
+    INNER_CAPITAL = 8
+    REFERENCES = 16  # it could head a reference list, as in "Works Cited"
+
+
+LENGTH_SHIFT = len(Shape)
+
+
 class Word(NamedTuple):
     """What is known of a token from its spelling alone."""
 
@@ -44,6 +58,7 @@ class Word(NamedTuple):
     stem: str
     key: int
     tag: Tag
+    shape: int  # its `Shape` flags, and its length above them
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,16 +71,15 @@ class Tokens:
     ends: Int[np.ndarray, " token"]
     tags: Int[np.ndarray, " token"]
     keys: UInt64[np.ndarray, " token"]  # equal for equal stems, in every document
+    shapes: Int[np.ndarray, " token"]
     opens_line: Bool[np.ndarray, " token"]
     opens_paragraph: Bool[np.ndarray, " token"]
 
     def __len__(self) -> int:
         return len(self.word)
 
-    def select(self, mask: Bool[np.ndarray, " token"]) -> "Tokens":
-        """Keep some tokens. Their offsets still index the whole text."""
-        fields = [field.name for field in dataclasses.fields(self) if field.name != "words"]
-        return Tokens(self.words, **{name: getattr(self, name)[mask] for name in fields})
+    def has(self, flag: Shape) -> Bool[np.ndarray, " token"]:
+        return self.shapes & flag.value > 0
 
 
 def stem_key(stemmed: str) -> int:
@@ -83,10 +97,18 @@ def split(text: str) -> list[str]:
 def _describe(spelling: str) -> Word:
     text = tidy(spelling)
     stemmed = stem(text)
-    return Word(text, stemmed, stem_key(stemmed), tag(text))
+    flags = (
+        text[:1].isupper(),
+        "-" in text,
+        not text.replace("-", "").isalpha(),
+        text[1:] != text[1:].lower(),
+        text.lower() in ("references", "bibliography", "cited") and not text.islower(),
+    )
+    shape = sum(flag.value for flag, is_set in zip(Shape, flags, strict=True) if is_set)
+    return Word(text, stemmed, stem_key(stemmed), tag(text), shape | len(text) << LENGTH_SHIFT)
 
 
-_OVERLONG = Word("", "", stem_key(""), Tag.SYMBOL)
+_OVERLONG = Word("", "", stem_key(""), Tag.SYMBOL, Shape.NOT_LETTERS.value)
 
 
 def _intern(strings: list[str]) -> tuple[list[str], Int[np.ndarray, " string"]]:
@@ -112,8 +134,9 @@ def tokenise(text: str) -> Tokens:
         word=word,
         starts=bounds[0:-1:2],
         ends=bounds[1::2],
-        tags=np.array([w.tag for w in words], np.int8)[word],
+        tags=np.frombuffer(bytes([w.tag for w in words]), np.int8)[word],
         keys=np.array([w.key for w in words], np.uint64)[word],
+        shapes=np.array([w.shape for w in words], np.int32)[word],
         opens_line=line_ends > 0,
         opens_paragraph=line_ends > 1,
     )
