@@ -142,4 +142,5 @@ def test_training_on_another_language_s_tags(spacy):
     text = "Der Hund ist hier."
     assert [p.text for p in glocal_jax.load("m", spacy="german").extract(text)] == ["Hund"]
     nlp.add_pipe("glocal", config={"model": "m"})
-    assert [span.text for span in nlp(text).spans["keyphrases"]] == ["Hund"]
+    doc = nlp(text)
+    assert [span.text for span in doc.spans["keyphrases"]] == ["Hund"]
