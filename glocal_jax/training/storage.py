@@ -105,6 +105,8 @@ def save(folder: str | Path, kind: str, metadata: Mapping[str, Any], arrays: Arr
         draft = staging / "draft"
         draft.mkdir()
         _checkpointer().save(draft / "arrays", {k: v for k, v in arrays.items() if v.size})
+        for marker in draft.rglob("commit_success.txt"):
+            marker.write_text("ok\n")  # Orbax puts the local path there, and models get shared
         checksums = {name: _checksum(array) for name, array in arrays.items() if array.size}
         header = {"format": FORMAT, "kind": kind, "metadata": metadata, "arrays": checksums}
         header["empty"] = {k: [v.shape, v.dtype.name] for k, v in arrays.items() if not v.size}

@@ -26,6 +26,11 @@ def test_arrays_come_back_whole(folder):
         np.testing.assert_array_equal(arrays[name], array, strict=True)
 
 
+def test_a_saved_folder_does_not_tell_where_it_was_saved(folder):
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    assert not any(str(folder.parent).encode() in path.read_bytes() for path in files)
+
+
 def test_a_folder_is_never_overwritten(folder):
     with pytest.raises(InputError, match="already exists"):
         storage.save(folder, "toy", {"n": 2}, ARRAYS)
