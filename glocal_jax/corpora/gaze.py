@@ -3,7 +3,6 @@
 import csv
 import itertools
 import math
-import re
 import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,10 +12,10 @@ from typing import Any
 
 from glocal_jax.corpora.archives import numbered_lines
 from glocal_jax.errors import InputError, require
+from glocal_jax.posts.data import plain
 from glocal_jax.posts.gaze import GazeLexicon, PerMillion, gaze_lexicon
 
 _BNC_WORDS = 100_106_029
-_ENDS = re.compile(r"^[\W_]+|[\W_]+$")
 _WORKBOOK = ("WORD_ID", "WORD", "WORD_TOTAL_READING_TIME")
 _PER_READER = ("sentence_id", "word_id", "word", "TRT")
 
@@ -91,7 +90,7 @@ def read_reading_times(path: str | Path) -> dict[str, float]:
     for place, (*position, spelling, time) in rows:
         word = "" if spelling is None else str(spelling).strip().lower()
         # The workbook, which has no sentence column, keeps the punctuation around a word.
-        if word := _ENDS.sub("", word) if len(position) == 1 else word:
+        if word := plain(word) if len(position) == 1 else word:
             totals[word, *position] += _milliseconds(time, place)
             readers[word, *position] += 1
     if not totals:

@@ -7,12 +7,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from glocal_jax.text.stemming import stem
+from glocal_jax.text.stemming import RUN, stem
 
 _HEADER = re.compile(
     r"\W*(?:additional\s+)?(?:key[\s-]?words?|index\s+terms)(?:\s+and\s+phrases)?\b", re.IGNORECASE
 )
-_WORD = re.compile(r"[^\W_]+")
 _LIST_LINES = 6  # the most lines a run-in keyword list is taken to fill
 _SHINGLE = 6  # words
 _LEAST_SHARED = 4  # sampled shingles; a stock phrase gives fewer
@@ -20,7 +19,7 @@ _SAMPLED = 8  # one shingle in this many is compared
 
 
 def _words(text: str) -> list[str]:
-    return _WORD.findall(stem(re.sub(r"-\n(?=[a-z])", "", text)))
+    return RUN.findall(stem(re.sub(r"-\n(?=[a-z])", "", text)))
 
 
 def strip_keyword_list(text: str, keyphrases: Sequence[str]) -> str:
@@ -38,7 +37,7 @@ def strip_keyword_list(text: str, keyphrases: Sequence[str]) -> str:
         drop.add(at)
         for following in range(at + 1, min(at + 1 + _LIST_LINES, len(lines))):
             words = _words(lines[following])
-            first_of_list = following == at + 1 and not _WORD.search(rest) and len(words) < 30
+            first_of_list = following == at + 1 and not RUN.search(rest) and len(words) < 30
             broken = lines[following - 1].rstrip().endswith(("-", ",", ";"))
             mostly_gold = 2 * sum(word in gold_words for word in words) >= len(words)
             if not (first_of_list or broken or mostly_gold):

@@ -1,7 +1,6 @@
 """Precision, recall and F1 of ranked keyphrases, by exact match on stems."""
 
 import dataclasses
-import re
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -9,11 +8,10 @@ import numpy as np
 from jaxtyping import Int
 
 from glocal_jax.text.documents import Gold
-from glocal_jax.text.stemming import stem
+from glocal_jax.text.stemming import RUN, stem
 from glocal_jax.text.tidying import tidy
 
 CUTOFFS = (5, 10, 15)
-_RUN = re.compile(r"[^\W_]+")
 
 
 class Score(NamedTuple):
@@ -77,7 +75,7 @@ def present_gold(text: str, gold: Gold) -> Gold:
     """Keep the gold phrases whose stems occur in a row in the text, punctuation aside."""
 
     def runs(stemmed: str) -> str:
-        return f" {' '.join(_RUN.findall(stemmed))} "
+        return f" {' '.join(RUN.findall(stemmed))} "
 
     haystack = runs(stem(tidy(text)))
     return tuple(forms for forms in gold if any(runs(form) in haystack for form in forms))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from glocal_jax.text.standalone import run_file
 
-_RUN = re.compile(r"[^\W_]+")
+RUN = re.compile(r"[^\W_]+")  # of letters and digits: what is stemmed as one word
 
 
 @functools.cache
@@ -20,4 +20,4 @@ def stem(phrase: str) -> str:
     """Lower-case a word or phrase and stem each run of letters: "QoS-based" is "qo-base"."""
     porter = _porter()
     phrase = " ".join(phrase.lower().replace("\u2019", "'").split())
-    return _RUN.sub(lambda run: porter(run[0]), phrase)
+    return RUN.sub(lambda run: porter(run[0]), phrase)
