@@ -3,6 +3,7 @@
 `jax.custom_vjp` would do that too, but could not tell a user of forward mode what to do instead.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any, NoReturn
@@ -14,12 +15,14 @@ from jaxtyping import Array
 
 from glocal_jax.ops.operands import Attention, Edges
 
+_FIRST_ONLY = (
+    "The native and gather back ends have first derivatives in reverse mode only. "
+    'For forward mode and higher derivatives, use backend="segment".'
+)
 
-def _refuse(*_: Any, **__: Any) -> NoReturn:
-    raise NotImplementedError(
-        "The native and gather back ends have first derivatives in reverse mode only. "
-        'For forward mode and higher derivatives, use backend="segment".'
-    )
+
+def _refuse(*_: Any, message: str = _FIRST_ONLY, **__: Any) -> NoReturn:
+    raise NotImplementedError(message)
 
 
 def _transpose(cotangent: Any, *operands: Any, n_tangent: int, backward: Callable) -> list[Any]:
@@ -54,10 +57,10 @@ ad.primitive_transposes[_linear_p] = _transpose
 batching.primitive_batchers[_linear_p] = _batch
 
 
-def _final(function: Callable) -> Callable:
+def final(function: Callable, message: str = _FIRST_ONLY) -> Callable:
     """Turn a further derivative of a pass into a clear error."""
     guarded = jax.custom_jvp(function)
-    guarded.defjvp(_refuse)
+    guarded.defjvp(functools.partial(_refuse, message=message))
     return guarded
 
 
@@ -65,7 +68,7 @@ def _tangent(backward: Callable, tangents: Sequence[Array], residuals: Any) -> A
     leaves, structure = jax.tree.flatten(residuals)
 
     def flat_backward(d_out: Array, *leaves: Array) -> Any:
-        return _final(backward)(d_out, *jax.tree.unflatten(structure, leaves))
+        return final(backward)(d_out, *jax.tree.unflatten(structure, leaves))
 
     return _linear_p.bind(*tangents, *leaves, n_tangent=len(tangents), backward=flat_backward)
 
@@ -92,7 +95,7 @@ def differentiable_attend(passes: ModuleType) -> Callable[[Attention], Array]:
         return floats(passes.attend_backward(a, out, saved, d_out))
 
     def jvp(primals: tuple[Attention], tangents: tuple[Attention]) -> tuple[Array, Array]:
-        out, saved = _final(passes.attend)(*primals)
+        out, saved = final(passes.attend)(*primals)
         return out, _tangent(backward, floats(*tangents), (*primals, out, saved))
 
     attend = jax.custom_jvp(lambda a: passes.attend(a)[0])
@@ -108,7 +111,7 @@ def differentiable_propagate(passes: ModuleType) -> Callable[[Array, Array, Edge
         return [d_values, passes.edge_products(values, d_out, edges)]
 
     def jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
-        return _final(passes.propagate)(*primals), _tangent(backward, tangents[:2], primals)
+        return final(passes.propagate)(*primals), _tangent(backward, tangents[:2], primals)
 
     propagate = jax.custom_jvp(passes.propagate)
     propagate.defjvp(jvp)

@@ -15,7 +15,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 from jaxtyping import Array, Float
 
-from glocal_jax.ops.operands import SLOPE, Attention, Edges
+from glocal_jax.ops.operands import SLOPE, Attention, Edges, Recurrence
 
 INSTRUCTION_SETS = ("portable", "avx2", "avx512")
 _GROUP = 8  # kGroup in kernel/graph.h
@@ -135,3 +135,15 @@ def edge_products(
 ) -> Float[Array, " edge"]:
     operands = _widen(at_sender), _widen(at_receiver), edges.senders, edges.receivers
     return _call("edge_products", [edges.senders.shape], *operands, skip_loops=edges.skip_loops)[0]
+
+
+def recur(r: Recurrence, keep: bool) -> tuple[Float[Array, "batch time both_ways"], Any]:
+    (batch, time, _), hidden = r.inputs[0].shape, len(r.kernels[0])
+    shapes = [(batch, time, 2 * hidden), (time * keep, 2, batch, 5 * hidden)]
+    states, saved = _call("recur", shapes, *r.kernels, r.lengths, *r.inputs)
+    return states, saved if keep else None
+
+
+def recur_backward(r: Recurrence, saved: Array, d_states: Array) -> tuple[Array, Array]:
+    shape = *d_states.shape[:2], r.kernels[0].shape[1]
+    return tuple(_call("recur_backward", [shape, shape], *r.kernels, r.lengths, saved, d_states))

@@ -71,7 +71,7 @@ class Tagger(nnx.Module):
     def _embed(self, batch: Batch, key: Key) -> Float[Array, "type feature"]:
         sizes = jnp.sum(batch.spelling > 0, axis=1)
         by_byte = self.speller.project(self.bytes[...])
-        at = jnp.where(batch.spelling > 0, batch.spelling, 256).T  # padding adds to no row
+        at = jnp.where(batch.spelling > 0, batch.spelling, 256)  # padding adds to no row
         states = self.speller.recur([_take(table, at) for table in by_byte], sizes)
         is_last = jnp.arange(states.shape[1])[None] == sizes[:, None] - 1
         forward = jnp.sum(states[..., :_BYTE_HIDDEN] * is_last[..., None], axis=1)
@@ -86,7 +86,7 @@ class Tagger(nnx.Module):
         keys = [None] * 4 if key is None else list(jax.random.split(key, 4))
         rate, first = self.config.dropout, self.layers[0].lstm
         by_type = first.project(dropout(self._embed(batch, keys[0]), rate, keys[1]))
-        states = first.recur([_take(table, batch.types.T) for table in by_type], batch.lengths)
+        states = first.recur([_take(table, batch.types) for table in by_type], batch.lengths)
         outputs = []
         for number, layer in enumerate(self.layers):
             states = layer.lstm(states, batch.lengths) if number else states

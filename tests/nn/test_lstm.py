@@ -81,7 +81,7 @@ def test_it_lowers_for_accelerators_as_loops(platform):
     graphdef, state = nnx.split(make())
     step = jax.jit(jax.grad(lambda state: nnx.merge(graphdef, state)(X, [1, 2, 7]).sum()))
     text = step.trace(state).lower(lowering_platforms=(platform,)).as_text()
-    assert text.count("stablehlo.while") == 4
+    assert text.count("stablehlo.while") == 2
 
 
 def test_attention_is_equations_3_to_5():

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstring>
+#include <numeric>
 #include <type_traits>
 
 #include "graph.h"
@@ -51,7 +52,7 @@ inline InstructionSet BestInstructionSet() {
 }
 
 // The best kernels, up to `limit`, that this processor can run on rows of `width` floats.
-inline const Kernels& Choose(int limit, int64_t width) {
+inline const Kernels& Choose(int limit, int64_t width = 0) {
 #if defined(__x86_64__)
   const int set = std::min<int>(limit, BestInstructionSet());
   if (set >= kAvx512 && width % avx512::kLanes == 0) return avx512::kKernels;

@@ -8,6 +8,8 @@
 #include <memory>
 #include <vector>
 
+#include "lstm.h"
+
 namespace glocal {
 
 // Head counts and head widths are handled in multiples of this many floats.
@@ -113,6 +115,10 @@ struct Kernels {
   void (*propagate)(const Propagation&, float* out, const ParallelFor&);
   void (*edge_products)(const Edges&, int64_t width, const float* at_sender,
                         const float* at_receiver, float* out, const ParallelFor&);
+  void (*recur)(const Lstm&, const float* const inputs[2], float* states, float* saved,
+                const ParallelFor&);
+  void (*recur_backward)(const Lstm&, const float* saved, const float* d_states,
+                         float* const d_inputs[2], const ParallelFor&);
 };
 
 }  // namespace glocal

@@ -2,7 +2,10 @@
 
 #include "vectors.inc"
 
+#include "products.inc"
+
 #include "attention.inc"
+#include "lstm.inc"
 #include "propagation.inc"
 
-constexpr Kernels kKernels = {Attend, AttendBackward, Propagate, EdgeProducts};
+constexpr Kernels kKernels = {Attend, AttendBackward, Propagate, EdgeProducts, Recur, RecurBackward};

@@ -22,11 +22,12 @@ using Seed = ffi::BufferR1<ffi::U32>;
 using Out = ffi::ResultBuffer<ffi::F32>;
 using Rows2 = ffi::BufferR2<ffi::F32>;
 using Rows3 = ffi::BufferR3<ffi::F32>;
+using Sizes = std::initializer_list<std::pair<size_t, int64_t>>;  // actual, and expected
 
 // The caller takes tasks too and waits only for tasks that have begun. So it cannot deadlock when
 // it is itself one of the pool's threads and the others are busy.
-ParallelFor OnPool(ffi::ThreadPool& pool) {
-  return [&pool](int64_t count, const std::function<void(int64_t)>& task) {
+ParallelFor OnPool(ffi::ThreadPool& pool, int64_t tasks_per_thread = 4) {
+  return [&pool, tasks_per_thread](int64_t count, const std::function<void(int64_t)>& task) {
     struct Progress {
       std::atomic<int64_t> next{0}, done{0};
     };
@@ -34,7 +35,7 @@ ParallelFor OnPool(ffi::ThreadPool& pool) {
     auto work = [progress, count, &task] {
       for (int64_t i; (i = progress->next.fetch_add(1)) < count; progress->done.fetch_add(1)) task(i);
     };
-    const int64_t threads = std::min<int64_t>(pool.num_threads(), count / 4);
+    const int64_t threads = std::min<int64_t>(pool.num_threads(), count / tasks_per_thread);
     for (int64_t t = 1; t < threads; ++t) pool.Schedule(decltype(work)(work));
     work();
     while (progress->done.load() < count) std::this_thread::yield();
@@ -43,9 +44,7 @@ ParallelFor OnPool(ffi::ThreadPool& pool) {
 
 // Runs a kernel if each buffer has the number of elements that the kernel will touch.
 template <typename F>
-ffi::Error Checked(const Edges& edges, int64_t width,
-                   std::initializer_list<std::pair<size_t, int64_t>> sizes, F run) {
-  bool fits = width % kGroup == 0 && edges.n_node < INT32_MAX && edges.n_edge < INT32_MAX;
+ffi::Error Checked(bool fits, Sizes sizes, F run) {
   for (auto [actual, expected] : sizes) fits &= static_cast<int64_t>(actual) == expected;
   if (!fits) return ffi::Error::InvalidArgument("glocal kernel: the buffers' shapes do not agree");
   try {
@@ -54,6 +53,12 @@ ffi::Error Checked(const Edges& edges, int64_t width,
     return ffi::Error(ffi::ErrorCode::kResourceExhausted, "glocal kernel: out of memory");
   }
   return ffi::Error::Success();
+}
+
+template <typename F>
+ffi::Error Checked(const Edges& edges, int64_t width, Sizes sizes, F run) {
+  return Checked(width % kGroup == 0 && edges.n_node < INT32_MAX && edges.n_edge < INT32_MAX, sizes,
+                 run);
 }
 
 Edges MakeEdges(const Indices& senders, const Indices& receivers, int64_t n_node, bool skip_loops) {
@@ -159,6 +164,57 @@ ffi::Error EdgeProducts(ffi::ThreadPool pool, int32_t instruction_set, Rows2 at_
       });
 }
 
+// Checks the operands that both LSTM passes take, then calls run(lstm, batch x time x hidden).
+template <typename F>
+ffi::Error WithLstm(ffi::ThreadPool& pool, Rows2 forward, Rows2 backward, Indices lengths,
+                    Rows3 tokens, F run) {
+  const int64_t hidden = forward.dimensions()[0];
+  const Lstm lstm{tokens.dimensions()[0], tokens.dimensions()[1], hidden, lengths.typed_data(),
+                  {forward.typed_data(), backward.typed_data()}, pool.num_threads()};
+  const ffi::Error error = Checked(true,
+                                   {{forward.element_count(), 4 * hidden * hidden},
+                                    {backward.element_count(), 4 * hidden * hidden},
+                                    {lengths.element_count(), lstm.batch}},
+                                   [] {});
+  return error.failure() ? error : run(lstm, lstm.batch * lstm.time * hidden);
+}
+
+ffi::Error Recur(ffi::ThreadPool pool, int32_t instruction_set, Rows2 forward, Rows2 backward,
+                 Indices lengths, Rows3 first, Rows3 second, Out states, Out saved) {
+  return WithLstm(pool, forward, backward, lengths, first, [&](const Lstm& lstm, int64_t size) {
+    const bool keep = saved->element_count() > 0;
+    const float* inputs[2] = {first.typed_data(), second.typed_data()};
+    return Checked(true,
+                   {{first.element_count(), 4 * size},
+                    {second.element_count(), 4 * size},
+                    {states->element_count(), 2 * size},
+                    {saved->element_count(), keep * 2 * kSavedPerUnit * size}},
+                   [&] {
+                     Choose(instruction_set)
+                         .recur(lstm, inputs, states->typed_data(),
+                                keep ? saved->typed_data() : nullptr, OnPool(pool, 1));
+                   });
+  });
+}
+
+ffi::Error RecurBackward(ffi::ThreadPool pool, int32_t instruction_set, Rows2 forward,
+                         Rows2 backward, Indices lengths, Floats saved, Rows3 d_states, Out first,
+                         Out second) {
+  return WithLstm(pool, forward, backward, lengths, d_states, [&](const Lstm& lstm, int64_t size) {
+    float* d_inputs[2] = {first->typed_data(), second->typed_data()};
+    return Checked(true,
+                   {{saved.element_count(), 2 * kSavedPerUnit * size},
+                    {d_states.element_count(), 2 * size},
+                    {first->element_count(), 4 * size},
+                    {second->element_count(), 4 * size}},
+                   [&] {
+                     Choose(instruction_set)
+                         .recur_backward(lstm, saved.typed_data(), d_states.typed_data(), d_inputs,
+                                         OnPool(pool, 1));
+                   });
+  });
+}
+
 auto Common() { return ffi::Ffi::Bind().Ctx<ffi::ThreadPool>().Attr<int32_t>("instruction_set"); }
 
 auto AttentionOperands() {
@@ -174,6 +230,8 @@ auto PropagationSignature() {
       .Attr<bool>("skip_loops").Ret<Floats>();
 }
 
+auto LstmOperands() { return Common().Arg<Rows2>().Arg<Rows2>().Arg<Indices>(); }
+
 XLA_FFI_DEFINE_HANDLER(kAttend, Attend, AttentionOperands().Ret<Floats>().Ret<Floats>());
 XLA_FFI_DEFINE_HANDLER(kAttendBackward, AttendBackward,
                        AttentionOperands()
@@ -182,15 +240,23 @@ XLA_FFI_DEFINE_HANDLER(kAttendBackward, AttendBackward,
                            .Ret<Floats>().Ret<Floats>().Ret<Floats>());
 XLA_FFI_DEFINE_HANDLER(kPropagate, Propagate, PropagationSignature());
 XLA_FFI_DEFINE_HANDLER(kEdgeProducts, EdgeProducts, PropagationSignature());
+XLA_FFI_DEFINE_HANDLER(kRecur, Recur,
+                       LstmOperands().Arg<Rows3>().Arg<Rows3>().Ret<Floats>().Ret<Floats>());
+XLA_FFI_DEFINE_HANDLER(kRecurBackward, RecurBackward,
+                       LstmOperands().Arg<Floats>().Arg<Rows3>().Ret<Floats>().Ret<Floats>());
 
 PyObject* Capsule(XLA_FFI_Handler* handler) {
   return PyCapsule_New(reinterpret_cast<void*>(handler), nullptr, nullptr);
 }
 
 PyObject* Handlers(PyObject*, PyObject*) {
-  return Py_BuildValue("{sNsNsNsN}", "glocal_attend", Capsule(kAttend), "glocal_attend_backward",
-                       Capsule(kAttendBackward), "glocal_propagate", Capsule(kPropagate),
-                       "glocal_edge_products", Capsule(kEdgeProducts));
+  return Py_BuildValue("{sNsNsNsNsNsN}",
+                       "glocal_attend", Capsule(kAttend),
+                       "glocal_attend_backward", Capsule(kAttendBackward),
+                       "glocal_propagate", Capsule(kPropagate),
+                       "glocal_edge_products", Capsule(kEdgeProducts),
+                       "glocal_recur", Capsule(kRecur),
+                       "glocal_recur_backward", Capsule(kRecurBackward));
 }
 
 PyObject* BestSet(PyObject*, PyObject*) { return PyLong_FromLong(BestInstructionSet()); }
@@ -200,7 +266,7 @@ PyMethodDef methods[] = {
     {"best_instruction_set", BestSet, METH_NOARGS, "0 portable, 1 AVX2, 2 AVX-512."},
     {nullptr, nullptr, 0, nullptr}};
 
-PyModuleDef module = {PyModuleDef_HEAD_INIT, "_kernel", "Fused graph kernels.", 0, methods};
+PyModuleDef module = {PyModuleDef_HEAD_INIT, "_kernel", "Fused graph and LSTM kernels.", 0, methods};
 
 }  // namespace
 }  // namespace glocal

@@ -1,0 +1,75 @@
+"""A BiLSTM's recurrence as one `lax.scan` over both directions, for any device.
+
+The backward direction reads the padded rows flipped. Its state stays zero through the padding, so
+it starts at the last word.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from glocal_jax.ops.operands import Recurrence
+
+UNROLL: Any = 1
+
+
+def _by_step(forward: Array, backward: Array) -> Array:
+    """Turn each direction's [batch, time, ...] into one [step, direction, batch, ...]."""
+    return jnp.stack([forward.swapaxes(0, 1), backward.swapaxes(0, 1)[::-1]], axis=1)
+
+
+def _by_token(steps: Array) -> tuple[Array, Array]:
+    return steps[:, 0].swapaxes(0, 1), steps[::-1, 1].swapaxes(0, 1)
+
+
+def _real(lengths: Array, time: int) -> Bool[Array, "step direction batch 1"]:
+    real = jnp.arange(time)[None, :, None] < lengths[:, None, None]
+    return _by_step(real, real)
+
+
+def _sigmoid(x: Array) -> Array:
+    return 0.5 * jnp.tanh(0.5 * x) + 0.5  # XLA's tanh is cheaper than its exp and divide
+
+
+def recur(r: Recurrence, keep: bool) -> tuple[Float[Array, "batch time both_ways"], Any]:
+    kernel, inputs = jnp.stack(r.kernels), _by_step(*r.inputs)
+
+    def step(state: tuple[Array, Array], at: tuple[Array, Array]) -> Any:
+        (hidden, cell), (projected, real) = state, at
+        i, f, g, o = jnp.split(projected + hidden @ kernel, 4, axis=-1)
+        i, f, g, o = _sigmoid(i), _sigmoid(f), jnp.tanh(g), _sigmoid(o)
+        new_cell = jnp.where(real, f * cell + i * g, 0)
+        hidden = jnp.where(real, o * jnp.tanh(new_cell), 0)
+        saved = jnp.concatenate([i, f, g, o, cell], axis=-1) if keep else None
+        return (hidden, new_cell), (hidden, saved)
+
+    zeros = jnp.zeros_like(inputs, shape=(*inputs.shape[1:3], kernel.shape[1]))
+    steps = inputs, _real(r.lengths, len(inputs))
+    _, (states, saved) = jax.lax.scan(step, (zeros, zeros), steps, unroll=UNROLL)
+    return jnp.concatenate(_by_token(states), axis=-1), saved
+
+
+def recur_backward(r: Recurrence, saved: Array, d_states: Array) -> tuple[Array, Array]:
+    transposed = jnp.stack(r.kernels).swapaxes(1, 2)
+
+    def step(state: tuple[Array, Array], at: tuple[Array, Array, Array]) -> Any:
+        (d_hidden, d_cell), (d_out, kept, real) = state, at
+        i, f, g, o, cell = jnp.split(kept, 5, axis=-1)
+        squashed = jnp.tanh(f * cell + i * g)
+        d_h = jnp.where(real, d_hidden + d_out, 0)
+        d_c = jnp.where(real, d_cell, 0) + d_h * o * (1 - squashed**2)
+        parts = [
+            d_c * g * i * (1 - i),
+            d_c * cell * f * (1 - f),
+            d_c * i * (1 - g**2),
+            d_h * squashed * o * (1 - o),
+        ]
+        d_gates = jnp.concatenate(parts, axis=-1)
+        return (d_gates @ transposed, d_c * f), d_gates
+
+    d_out = _by_step(*jnp.split(d_states, 2, axis=-1))
+    zeros = jnp.zeros_like(d_out, shape=d_out.shape[1:])
+    steps = d_out, saved, _real(r.lengths, len(d_out))
+    return _by_token(jax.lax.scan(step, (zeros, zeros), steps, reverse=True, unroll=UNROLL)[1])
