@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from filelock import FileLock
+
 from glocal_jax.folders import cache_folder
 
 T = TypeVar("T")
@@ -25,12 +27,13 @@ def digest(*settings: object) -> str:
 def cached(name: str, settings: object, compute: Callable[[], T]) -> T:
     """Compute a value once for each name and settings."""
     path = work_folder() / f"{name}-{digest(settings)}.pickle"
-    if path.exists():
-        with path.open("rb") as file:
-            return pickle.load(file)
-    value = compute()
-    partial = path.with_suffix(".partial")
-    with partial.open("wb") as file:
-        pickle.dump(value, file, pickle.HIGHEST_PROTOCOL)
-    partial.replace(path)
+    with FileLock(path.with_suffix(".lock")):  # a second process waits for the first one's value
+        if path.exists():
+            with path.open("rb") as file:
+                return pickle.load(file)
+        value = compute()
+        partial = path.with_suffix(".partial")
+        with partial.open("wb") as file:
+            pickle.dump(value, file, pickle.HIGHEST_PROTOCOL)
+        partial.replace(path)
     return value

@@ -10,6 +10,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from experiments.cache import work_folder
 
 RESULTS = Path(__file__).with_name("results")
@@ -43,7 +45,10 @@ class Results:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
         folder = arguments.out or (work_folder() / "quick" if arguments.quick else RESULTS)
         self.path = folder / f"{name}.json"
-        self.runs: dict[str, Any] = json.loads(self.path.read_text()) if self.path.exists() else {}
+
+    @property
+    def runs(self) -> dict[str, Any]:
+        return json.loads(self.path.read_text()) if self.path.exists() else {}
 
     def once(
         self, name: str, run: Callable[..., dict[str, Any]], *arguments: Any
@@ -53,17 +58,19 @@ class Results:
             result = json.loads(
                 json.dumps(run(*arguments)), parse_float=lambda x: round(float(x), 6)
             )
-            self.runs[name] = result | {"seconds": round(time.monotonic() - start), **environment()}
-            self._write()
-            print(f"{name}: done in {self.runs[name]['seconds']} s", file=sys.stderr, flush=True)
+            seconds = round(time.monotonic() - start)
+            self._add(name, result | {"seconds": seconds, **environment()})
+            print(f"{name}: done in {seconds} s", file=sys.stderr, flush=True)
         return self.runs[name]
 
-    def _write(self) -> None:
-        """Write one run a line."""
-        lines = (
-            f"{json.dumps(k)}: {json.dumps(v, separators=(',', ':'))}" for k, v in self.runs.items()
-        )
+    def _add(self, name: str, result: dict[str, Any]) -> None:
+        """Write one run a line, and keep those that other processes have added meanwhile."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        partial = self.path.with_suffix(".partial")
-        partial.write_text("{\n" + ",\n".join(lines) + "\n}\n")
-        partial.replace(self.path)
+        with FileLock(work_folder() / "results.lock"):
+            lines = (
+                f"{json.dumps(k)}: {json.dumps(v, separators=(',', ':'))}"
+                for k, v in (self.runs | {name: result}).items()
+            )
+            partial = self.path.with_suffix(".partial")
+            partial.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+            partial.replace(self.path)
