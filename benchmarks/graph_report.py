@@ -14,6 +14,7 @@ LABELS = {
     "jraph": "jraph's GAT",
     "pyg": "PyG, eager",
     "pyg-compiled": "PyG, compiled",
+    "pyg-graphed": "PyG, CUDA graphs",
     "dense": "dense products alone",
 }
 _MODES = {"forward": "forward", "gradient": "gradient", "step": "training step"}

@@ -4,19 +4,22 @@ import argparse
 import dataclasses
 import importlib.metadata
 import importlib.util
-import json
 import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from benchmarks import graph_report, timing, workloads
+from benchmarks.graph_worker import Worker
 from benchmarks.workloads import Case
+from glocal_jax import ops
 
+_WORKLOAD = "workload.npz"
 CASES = {
     "main": Case(),
     "4 graphs": Case(n_graph=4),
@@ -28,24 +31,15 @@ CASES = {
 }
 
 
-def _python(*arguments: Any) -> str:
-    """Run Python in a process that has the accelerator, and the allocator, to itself."""
-    environment = os.environ | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-    done = subprocess.run(
-        [sys.executable, *map(str, arguments)], env=environment, capture_output=True, text=True
-    )
-    if done.returncode:
-        raise RuntimeError(done.stderr.strip().rpartition("\n")[2] or f"exit {done.returncode}")
-    return done.stdout.strip().rpartition("\n")[2]
-
-
 def _systems() -> list[str]:
     """List the systems that can run here. The first is the reference for outputs."""
-    probe = "import jax, glocal_jax.ops as o; print(o.default_backend(jax.default_backend()))"
-    native = ["native"] if _python("-c", probe) == "native" else []
-    pyg = ["pyg", "pyg-compiled"] if importlib.util.find_spec("torch_geometric") else []
-    if not pyg:
+    probe = [sys.executable, "-c", "import jax; print(jax.default_backend())"]
+    platform = subprocess.run(probe, capture_output=True, text=True, check=True).stdout.split()[-1]
+    native = ["native"] if ops.default_backend(platform) == "native" else []
+    pyg = ["pyg", "pyg-compiled", *["pyg-graphed"] * (platform == "gpu")]
+    if not importlib.util.find_spec("torch_geometric"):
         print("PyG is not installed, so it is left out; install the bench extra", file=sys.stderr)
+        pyg = []
     return ["segment", *native, "gather", "jraph", *pyg, "dense"]
 
 
@@ -57,29 +51,46 @@ def _check_equal(folder: Path, name: str, mode: str, n_node: int) -> None:
     np.testing.assert_allclose(theirs[:rows], ours[:rows], rtol=0, atol=tolerance, err_msg=name)
 
 
-def run_case(case: Case, source: list, systems: list[str], modes: list[str], budget: float) -> dict:
-    with tempfile.TemporaryDirectory() as name:
-        path = Path(name, "workload.npz")
-        n_node, n_edge = workloads.write_workload(path, case, source)
-        found: dict[str, Any] = {}
-        for system in systems:
+def _measure(
+    jobs: list[tuple[str, Path, list[str]]], budget: float, together: int
+) -> Iterator[Any]:
+    """Yield each job's figures, or its error. Workers compile in groups and are timed alone."""
+    for at in range(0, len(jobs), together):
+        workers = [Worker(*job, budget) for job in jobs[at : at + together]]
+        for worker in workers:
+            worker.wait_until_ready()
+        for worker in workers:
             try:
-                figures = json.loads(
-                    _python("-m", "benchmarks.graph_worker", system, path, budget, *modes)
-                )
+                yield worker.figures()
             except RuntimeError as error:
-                if system == systems[0]:
-                    raise
-                print(f"{system} failed and is left out: {error}", file=sys.stderr)
-                continue
-            for mode in modes:
-                if mode != "step" and system != "dense":
-                    _check_equal(path.parent, system, mode, n_node)
-                figures[mode]["graphs_per_s"] = 1e3 * case.n_graph / figures[mode]["ms"]
-                figures[mode]["edges_per_s"] = 1e3 * n_edge / figures[mode]["ms"]
-            found[system] = figures
-            print(system, *(f"{m} {figures[m]['ms']:.1f} ms" for m in modes), file=sys.stderr)
-    return dataclasses.asdict(case) | {"n_node": n_node, "n_edge": n_edge, "systems": found}
+                yield error
+
+
+def run_cases(
+    cases: dict[str, dict], folder: Path, systems: list[str], budget: float, together: int
+) -> None:
+    """Add the systems' figures to each case. Its workload is in the subfolder of its name."""
+    jobs = [
+        (system, folder / name / _WORKLOAD, ["forward", *["gradient"] * (name == "main"), "step"])
+        for name in cases
+        for system in systems
+    ]
+    for (system, path, modes), figures in zip(jobs, _measure(jobs, budget, together), strict=True):
+        name, case = path.parent.name, cases[path.parent.name]
+        if isinstance(figures, RuntimeError):
+            if system == systems[0]:
+                raise figures
+            print(f"{name}: {system} failed and is left out: {figures}", file=sys.stderr)
+            continue
+        for mode in modes:
+            if mode != "step" and system != "dense":
+                _check_equal(path.parent, system, mode, case["n_node"])
+            figures[mode]["graphs_per_s"] = 1e3 * case["n_graph"] / figures[mode]["ms"]
+            figures[mode]["edges_per_s"] = 1e3 * case["n_edge"] / figures[mode]["ms"]
+        case["systems"][system] = figures
+        print(
+            f"{name}:", system, *(f"{m} {figures[m]['ms']:.3g} ms" for m in modes), file=sys.stderr
+        )
 
 
 def _word_graphs(data: str | None) -> tuple[str, list]:
@@ -100,6 +111,9 @@ def main() -> None:
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--systems", nargs="+", help="default: all that can run here")
     parser.add_argument("--seconds", type=float, default=1.0, help="spent on each timing")
+    parser.add_argument(
+        "--together", type=int, default=1, help="workers that compile at once; each is timed alone"
+    )
     arguments = parser.parse_args()
     import jax
 
@@ -114,13 +128,23 @@ def main() -> None:
         "epoch": workloads.epoch_shapes(word_graphs),
         "cases": {},
     }
-    for name in arguments.cases:
-        print(f"-- {name}", file=sys.stderr)
-        case = CASES[name]
-        source = workloads.zipf_graphs(case.n_graph, case.degree) if case.degree else word_graphs
-        modes = ["forward", "gradient", "step"] if name == "main" else ["forward", "step"]
-        result = run_case(case, source, systems, modes, arguments.seconds)
-        results["cases"][name] = {"graphs": "synthetic" if case.degree else label} | result
+    with tempfile.TemporaryDirectory() as folder:
+        for name in dict.fromkeys(arguments.cases):
+            case = CASES[name]
+            source = (
+                workloads.zipf_graphs(case.n_graph, case.degree) if case.degree else word_graphs
+            )
+            Path(folder, name).mkdir()
+            n_node, n_edge = workloads.write_workload(Path(folder, name, _WORKLOAD), case, source)
+            results["cases"][name] = {
+                "graphs": "synthetic" if case.degree else label,
+                **dataclasses.asdict(case),
+                "n_node": n_node,
+                "n_edge": n_edge,
+                "systems": {},
+            }
+        together = max(arguments.together, 1)
+        run_cases(results["cases"], Path(folder), systems, arguments.seconds, together)
     graph_report.write(results, arguments.out)
 
 

@@ -1,5 +1,6 @@
 """The two-layer network on PyG's GATConv, with self-loops added and edges sorted beforehand."""
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -34,7 +35,7 @@ class Network(torch.nn.Module):
 
 
 class System:
-    """`name` is "pyg" or "pyg-compiled"."""
+    """`name` is "pyg", "pyg-compiled", or "pyg-graphed": compiled and replayed as CUDA graphs."""
 
     def __init__(self, name: str, w: Mapping[str, np.ndarray]) -> None:
         torch.set_float32_matmul_precision("highest")
@@ -45,25 +46,37 @@ class System:
         edges = add_self_loops(edges, num_nodes=len(w["features"]))[0]
         edges = sort_edge_index(edges, sort_by_row=False)
         self.inputs = torch.tensor(w["features"], device=place), edges.to(place)
+        for array in self.inputs:  # so that a CUDA graph does not copy them first
+            torch._dynamo.mark_static_address(array)
         self.network = Network(w).to(place)
-        self.wrap: Any = torch.compile if name == "pyg-compiled" else lambda function: function
+        mode = "reduce-overhead" if name == "pyg-graphed" else None
+        self.wrap: Any = functools.partial(torch.compile, mode=mode, disable=name == "pyg")
 
     def _finished(self, result: Any) -> Any:
         if self.gpu:
             torch.cuda.synchronize()
         return result
 
+    def _set_training(self, training: bool) -> None:
+        if self.network.training != training:  # walking the modules takes as long as a GPU's pass
+            self.network.train(training)
+
     def forward(self) -> Callable[[], Any]:
         network = self.wrap(self.network)
-        return torch.no_grad()(
-            lambda: self._finished(self.network.eval() and network(*self.inputs))
-        )
+
+        @torch.no_grad()
+        def run() -> Any:
+            self._set_training(False)
+            return self._finished(network(*self.inputs))
+
+        return run
 
     def _backward(self, training: bool) -> Callable[[], Any]:
         loss = self.wrap(self.network.loss)
 
         def run() -> Any:
-            self.network.train(training).zero_grad()
+            self._set_training(training)
+            self.network.zero_grad()
             loss(*self.inputs).backward()
             return self.network.layers[0].lin.weight.grad.T
 

@@ -1,0 +1,115 @@
+"""The BiLSTM and the post tagger in PyTorch, with the weights of ours."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import torch
+from torch.nn.utils import rnn
+
+from glocal_jax.nn import BiLSTM
+from glocal_jax.posts.batches import Batch
+from glocal_jax.posts.tagger import Tagger
+
+DEVICE = "cuda" if jax.default_backend() == "gpu" else "cpu"
+
+
+class Lengths(NamedTuple):
+    """What both ways of ignoring padding need, worked out before the timing starts."""
+
+    on_host: torch.Tensor
+    on_device: torch.Tensor
+    mirrored: tuple[torch.Tensor, torch.Tensor]  # indexes each row backwards
+    is_real: torch.Tensor
+
+    @classmethod
+    def of(cls, lengths: np.ndarray, time: int) -> "Lengths":
+        back = lengths[:, None].astype(np.int64) - 1 - np.arange(time)
+        mirrored = tensor(np.arange(len(lengths))[:, None]), tensor(back.clip(0))
+        on_host = torch.tensor(lengths).long()
+        return cls(on_host, on_host.to(DEVICE), mirrored, tensor(back[..., None] >= 0))
+
+
+def tensor(parameter: Any) -> torch.Tensor:
+    return torch.tensor(np.array(parameter[...]), device=DEVICE)
+
+
+class TorchBiLSTM(torch.nn.Module):
+    """Packed, or as two padded LSTMs, which take PyTorch's fused path. Both ignore padding."""
+
+    def __init__(self, ours: BiLSTM, packed: bool) -> None:
+        super().__init__()
+        sizes = ours.forward.kernel.shape[0], ours.forward.recurrent_kernel.shape[0]
+        self.packed = packed
+        make = functools.partial(
+            torch.nn.LSTM, *sizes, batch_first=True, bidirectional=packed, device=DEVICE
+        )
+        self.lstms: Any = torch.nn.ModuleList(make() for _ in range(1 if packed else 2))
+        for n, weights in enumerate((ours.forward, ours.backward)):
+            lstm, suffix = (self.lstms[0], "_reverse" * n) if packed else (self.lstms[n], "")
+            values = (
+                weights.kernel,
+                weights.recurrent_kernel,
+                weights.bias,
+                np.zeros_like(weights.bias[...]),
+            )
+            for name, value in zip(
+                ("weight_ih", "weight_hh", "bias_ih", "bias_hh"), values, strict=True
+            ):
+                getattr(lstm, f"{name}_l0{suffix}").data = tensor(value).t().contiguous()
+            lstm.flatten_parameters()
+
+    def forward(self, x: torch.Tensor, lengths: Lengths) -> torch.Tensor:
+        if self.packed:
+            packed = rnn.pack_padded_sequence(x, lengths.on_host, True, enforce_sorted=False)
+            states = self.lstms[0](packed)[0]
+            return rnn.pad_packed_sequence(states, True, total_length=x.shape[1])[0]
+        reverse = self.lstms[1](x[lengths.mirrored])[0][lengths.mirrored]
+        return torch.cat([self.lstms[0](x)[0], reverse], dim=-1) * lengths.is_real
+
+
+def torch_tagger(ours: Tagger, packed: bool) -> Callable[..., torch.Tensor]:
+    """The same network. It too spells each word type of a batch once."""
+    layer: Any = ours.layers[0]
+    speller, lstm = TorchBiLSTM(ours.speller, packed), TorchBiLSTM(layer.lstm, packed)
+    words, letters = tensor(ours.words), tensor(ours.bytes)
+    linears = layer.attention.hidden, layer.attention.score, layer.hidden, layer.output
+    attend, score, hidden, output = (
+        functools.partial(
+            torch.nn.functional.linear,
+            weight=tensor(f.kernel).t().contiguous(),
+            bias=tensor(f.bias),
+        )
+        for f in linears
+    )
+
+    def tag(rows: Any, spelling: Any, types: Any, sizes: Lengths, lengths: Lengths) -> torch.Tensor:
+        forward, backward = speller(letters[spelling], sizes).chunk(2, dim=-1)
+        last = tuple(index[:, 0] for index in sizes.mirrored)
+        states = lstm(torch.cat([words[rows], forward[last], backward[:, 0]], 1)[types], lengths)
+        raw = score(attend(states).tanh()).sigmoid() * lengths.is_real
+        states = states * (raw / raw.sum(1, keepdim=True) * lengths.on_device[:, None, None])
+        return output(hidden(states).tanh()).log_softmax(-1)
+
+    return tag
+
+
+def tagger_inputs(batch: Batch) -> tuple[Any, ...]:
+    """Give `torch_tagger`'s arguments. PyTorch needs no padding in the table of types."""
+    sizes = np.count_nonzero(batch.spelling, axis=1)
+    n_type = np.count_nonzero(sizes)
+    arrays = batch.rows[:n_type], batch.spelling[:n_type], batch.types.clip(max=n_type - 1)
+    return (
+        *(tensor(array).long() for array in arrays),
+        Lengths.of(sizes[:n_type], batch.spelling.shape[1]),
+        Lengths.of(batch.lengths, batch.types.shape[1]),
+    )
+
+
+def finished(run: Callable[[], Any]) -> Any:
+    result = run()
+    if DEVICE == "cuda":
+        torch.cuda.synchronize()
+    return result
