@@ -22,6 +22,7 @@ from glocal_jax.posts.training import count_spans, evaluate
 from glocal_jax.text.post_tokens import tokenise_post
 
 RUNS = {"election": 5, "general": 3}  # folds, and seeds
+_BATCH_SIZES = {"election": 16, "general": 64}  # five epochs of a fold need more, smaller steps
 TAGGERS = {
     f"{name} ({'joint' if joint else 'single'})": ({"attention": attention, "joint": joint}, "gaze")
     for joint in (False, True)
@@ -34,7 +35,8 @@ CONTROLS: dict[str, tuple[dict[str, Any], str]] = {
 
 def _trained(tweets: Tweets, corpus: str, name: str, run: int) -> PostModel:
     tagger, gaze = (TAGGERS | CONTROLS)[name]
-    config = preset("paper").updated(tagger=tagger, training={"seed": run})
+    training = {"seed": run, "batch_size": _BATCH_SIZES[corpus]}
+    config = preset("paper").updated(tagger=tagger, training=training)
     train, validation, _ = tweets.splits(corpus, run)
     return tweets.trained(config, train, validation, gaze)
 
@@ -86,7 +88,7 @@ def main() -> None:
     parser.add_argument("table", choices=("table2", "controls", "table5", "plot"))
     parser.add_argument("--corpora", nargs="+", choices=RUNS, default=list(RUNS))
     parser.add_argument(
-        "--models", nargs="+", choices=["CRF", *TAGGERS], help="for table2; default: all"
+        "--models", nargs="+", choices=["CRF", *TAGGERS, *CONTROLS], help="default: the table's"
     )
     parser.add_argument(
         "--vectors", help="GloVe Twitter or other vectors: a file or gensim-data name"
@@ -105,9 +107,8 @@ def main() -> None:
                 run = results.once(f"{corpus}/{name}", walk_run, tweets, corpus, name)
                 print(corpus, name, *(f"{run[n]['f1']:.1f}" for n in ("2", "5", "10")))
             continue
-        for name in (
-            CONTROLS if arguments.table == "controls" else arguments.models or ["CRF", *TAGGERS]
-        ):
+        rows = list(CONTROLS) if arguments.table == "controls" else ["CRF", *TAGGERS]
+        for name in arguments.models or rows:
             once = arguments.quick or (name, corpus) == ("CRF", "general")  # a CRF has no seed
             scores = [
                 results.once(f"{corpus}/{name}/{n}", tagger_run, tweets, corpus, name, n)["f1"]

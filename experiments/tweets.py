@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from experiments.cache import cached, digest, work_folder
 from glocal_jax.corpora import posts as readers
 from glocal_jax.corpora.archives import numbered_lines
@@ -20,8 +22,19 @@ from glocal_jax.posts.model import PostModel
 from glocal_jax.posts.training import train
 from glocal_jax.posts.vocabulary import starting_vectors
 from glocal_jax.text.post_tokens import tokenise_post
+from glocal_jax.text.vectors import WordVectors
 
 _QUICK_POSTS = 48
+
+
+def _rounded_up(vectors: WordVectors) -> WordVectors:
+    """Add unused rows up to a round number, so that the folds share their compilations."""
+    spare = -len(vectors.keys) % 2048
+    return WordVectors(
+        np.pad(vectors.keys, (0, spare), constant_values=np.iinfo(np.uint64).max),
+        np.pad(vectors.codes, ((0, spare), (0, 0))),
+        np.pad(vectors.scales, (0, spare)),
+    )
 
 
 class Tweets:
@@ -98,7 +111,7 @@ class Tweets:
             return starting_vectors(sentences, tagger, self.vector_source)
 
         settings = texts, tagger.vector_width, tagger.subwords, tagger.min_count, self.vector_source
-        model = PostModel(config, cached("post-vectors", settings, vectors))
+        model = PostModel(config, _rounded_up(cached("post-vectors", settings, vectors)))
         lexicon = self.gaze(gaze, tagger.predict_unseen, config.training.seed)
         folder = work_folder() / "checkpoints" / digest(config, settings, gaze)
         train(

@@ -168,13 +168,13 @@ def train_posts(request: Request, data: Documents, validation: Documents | None,
         vectors = (
             base.vectors if base else starting_vectors(sentences, config.tagger, request.vectors)
         )
-        PostModel(config, vectors, base and storage.parameters_of(base.network)).save(run.start)
+        weights = base and storage.parameters_of(base.network)
+        PostModel(config, vectors, weights, base and base.phrases).save(run.start)
     model = PostModel.load(run.start)
     model.config = config
-    repeated = train * max(8 * _LEAST_PER_EPOCH // len(train), 1)
-    run.finish(
-        model.save, post_training.train(model, repeated, held, gaze, **_fit_options(run)), "F1"
-    )
+    repeats = max(8 * _LEAST_PER_EPOCH // len(train), 1)
+    history = post_training.train(model, train, held, gaze, repeats, **_fit_options(run))
+    run.finish(model.save, history, "F1")
 
 
 RECIPES = {"papers": train_papers, "posts": train_posts}

@@ -15,9 +15,10 @@ class TaggerConfig:
     subwords: bool = True  # make those with fastText, not word2vec
     min_count: int = 2  # a rarer word is known by its characters alone
     dropout: float = 0.4  # on word types' embeddings, and on each layer's states
-    word_dropout: float = 0.2  # share of word types that a batch treats as unknown
+    word_dropout: float = 0.4  # share of word types that a batch treats as unknown
     loss: Literal["squared", "cross_entropy"] = "cross_entropy"  # "squared" is Eq. 6
     constrained: bool = True  # also train a softmax over spans, and decode by it
+    phrase_table: bool = True  # in that softmax, use how often a span was gold in training
     gaze_loss: Literal["raw", "normalised"] = "raw"  # Eq. 7 on Eq. 3's score, or on Eq. 5's
     predict_unseen: bool = True  # see `gaze_lexicon`
 
@@ -43,10 +44,10 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
             "word_dropout": 0.0,
             "loss": "squared",
             "constrained": False,
+            "phrase_table": False,
             "predict_unseen": False,
         },
         "training": {
-            "learning_rate": 0.001,
             "decay": 1.0,
             "average": 0.0,
             "epochs": 5,

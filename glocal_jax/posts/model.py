@@ -13,8 +13,9 @@ from flax import nnx
 from glocal_jax.extraction import Extractor
 from glocal_jax.posts.batches import LENGTHS, Batch, Example, by_length, make_batch
 from glocal_jax.posts.config import Config
+from glocal_jax.posts.phrases import PhraseTable
 from glocal_jax.posts.spans import Span, constrained_spans, greedy_spans, keyphrases
-from glocal_jax.posts.tagger import Tagger, span_logits
+from glocal_jax.posts.tagger import Tagger
 from glocal_jax.results import Keyphrase, WordWeight
 from glocal_jax.text.post_tokens import PostToken, tokenise_post
 from glocal_jax.text.vectors import WordVectors
@@ -27,8 +28,11 @@ _BATCH, _SMALL_BATCH = 64, 4
 @functools.partial(jax.jit, static_argnums=0)
 def _predict(graphdef: nnx.GraphDef, state: nnx.State, batch: Batch) -> tuple[Any, Any]:
     tagger = nnx.merge(graphdef, state)
-    scores, _, attention = tagger(batch)[-1]
-    return span_logits(scores, batch.allowed) if tagger.config.constrained else scores, attention
+    last = tagger(batch)[-1]
+    constrained = tagger.config.constrained
+    return tagger.score_spans(
+        last, batch
+    ) if constrained else last.log_probabilities, last.attention
 
 
 def pieces(tokens: Sequence[PostToken]) -> list[range]:
@@ -47,10 +51,15 @@ class PostModel(Extractor):
     for_posts = True
 
     def __init__(
-        self, config: Config, vectors: WordVectors, weights: storage.Arrays | None = None
+        self,
+        config: Config,
+        vectors: WordVectors,
+        weights: storage.Arrays | None = None,
+        phrases: PhraseTable | None = None,
     ) -> None:
         """Make a model with stored weights, or else with untrained ones."""
         self.config, self.vectors = config, vectors
+        self.phrases = (phrases or PhraseTable.empty()) if config.tagger.phrase_table else None
 
         def make() -> Tagger:
             return Tagger(config.tagger, vectors.matrix(), nnx.Rngs(config.training.seed))
@@ -70,7 +79,7 @@ class PostModel(Extractor):
         graphdef, state = nnx.split(self.network)
         size = _BATCH if len(examples) > 2 * _SMALL_BATCH else _SMALL_BATCH
         for group in by_length(examples, range(len(examples)), size):
-            batch = make_batch([examples[i] for i in group], size, self.vectors)
+            batch = make_batch([examples[i] for i in group], size, self.vectors, self.phrases)
             scores, attention = jax.device_get(_predict(graphdef, state, batch))
             for row, (n, piece) in enumerate(map(parts.__getitem__, group)):
                 spans = decode(scores[row, : len(piece)])
@@ -99,12 +108,15 @@ class PostModel(Extractor):
         arrays = storage.parameters_of(self.network)
         vectors = self.vectors.with_matrix(arrays.pop("network.words"))
         arrays |= storage.flatten(vars(vectors), "vectors")
+        if self.phrases is not None:
+            arrays |= storage.flatten(vars(self.phrases), "phrases")
         storage.save(folder, KIND, {"config": dataclasses.asdict(self.config)}, arrays)
 
     @classmethod
     def load(cls, folder: str | Path) -> "PostModel":
         metadata, arrays = storage.load(folder, KIND)
         with storage.as_damage(folder):
-            return cls(
-                Config().updated(**metadata["config"]), WordVectors.from_arrays(arrays), arrays
-            )
+            plain = Config().updated(tagger={"phrase_table": False})  # a header may lack the field
+            config = plain.updated(**metadata["config"])
+            phrases = PhraseTable.from_arrays(arrays) if config.tagger.phrase_table else None
+            return cls(config, WordVectors.from_arrays(arrays), arrays, phrases)

@@ -6,12 +6,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from glocal_jax.nn import BiLSTM, WordAttention, dropout
 from glocal_jax.posts.batches import Batch
 from glocal_jax.posts.config import TaggerConfig
-from glocal_jax.posts.spans import MAX_SPAN, Label
+from glocal_jax.posts.span_scorer import PhraseScorer, span_logits
+from glocal_jax.posts.spans import Label
 
 Key = PRNGKeyArray | None  # None turns dropout off
 
@@ -67,6 +68,7 @@ class Tagger(nnx.Module):
             else [(inputs, len(Label))]
         )
         self.layers = nnx.List(_Layer(config, *size, rngs) for size in sizes)
+        self.phrases = PhraseScorer(rngs) if config.phrase_table else None
 
     def _embed(self, batch: Batch, key: Key) -> Float[Array, "type feature"]:
         sizes = jnp.sum(batch.spelling > 0, axis=1)
@@ -94,6 +96,10 @@ class Tagger(nnx.Module):
             outputs.append(layer.predict(states, batch.lengths))
         return outputs
 
+    def score_spans(self, last: LayerOutput, batch: Batch) -> Float[Array, "post time length"]:
+        logits = span_logits(last.log_probabilities, batch.allowed)
+        return logits if self.phrases is None else logits + self.phrases(batch.counts)
+
     def loss(self, batch: Batch, key: Key) -> tuple[Array, Array]:
         """Give Eq. 8 or 9, summed over posts, and the number of posts."""
         config, outputs = self.config, self(batch, key)
@@ -114,7 +120,7 @@ class Tagger(nnx.Module):
             if human:
                 total += gaze_weight * jnp.sum(self._gaze_errors(output, batch.gaze) ** 2 * real)
         if config.constrained:
-            logits = span_logits(outputs[-1].log_probabilities, batch.allowed)
+            logits = self.score_spans(outputs[-1], batch)
             total -= jnp.sum(nnx.log_softmax(logits, axis=(1, 2)) * batch.gold)
         return total, jnp.sum(batch.lengths > 0)
 
@@ -127,18 +133,3 @@ class Tagger(nnx.Module):
 
 def _take(table: Array, index: Array) -> Array:
     return table.at[index].get(mode="fill", fill_value=0)
-
-
-def span_logits(
-    log_probabilities: Float[Array, "post time 5"], allowed: Bool[Array, "post time length"]
-) -> Float[Array, "post time length"]:
-    """Give each span's log odds of being tagged as a keyphrase, against being tagged as none."""
-    odds = log_probabilities - log_probabilities[..., Label.NOT, None]
-    time = odds.shape[1]
-    odds = jnp.pad(odds, ((0, 0), (0, MAX_SPAN), (0, 0)))
-    logits, opened = [odds[:, :time, Label.SINGLE]], odds[:, :time, Label.BEGIN]
-    for extra in range(1, MAX_SPAN):
-        ahead = odds[:, extra : extra + time]
-        logits.append(opened + ahead[..., Label.END])
-        opened += ahead[..., Label.MIDDLE]
-    return jnp.where(allowed, jnp.stack(logits, axis=-1), -1e9)

@@ -9,7 +9,7 @@ from glocal_jax.errors import InputError
 from glocal_jax.evaluation.scores import Counts, count_sets
 from glocal_jax.graphs.prefetch import prefetched
 from glocal_jax.graphs.streaming import send
-from glocal_jax.posts.batches import Batch, Example, by_length, make_batch
+from glocal_jax.posts.batches import Batch, Example, by_length, keys_of, make_batch
 from glocal_jax.posts.data import Post, plain
 from glocal_jax.posts.gaze import GazeLexicon
 from glocal_jax.posts.model import PostModel, pieces
@@ -49,15 +49,22 @@ def train(
     posts: Iterable[Post],
     validation: Sequence[Post],
     gaze: GazeLexicon | None,
+    repeats: int = 1,
     **options: Any,
 ) -> list[Epoch]:
-    """Train a model in place, and keep the epoch with the best validation F1. See `fit`."""
+    """Train a model in place, and keep the epoch with the best validation F1. See `fit`.
+
+    The posts are added to the model's phrase table, and an epoch shows each `repeats` times.
+    """
     config = model.config.training
     if model.config.tagger.attention == "human" and gaze is None:
         raise ValueError("human attention needs a gaze lexicon")
     examples = list(encode(posts, gaze))
     if not any(example.labels is not None and example.labels.any() for example in examples):
         raise InputError("no gold phrase occurs in its post, so nothing can be learned")
+    if model.phrases is not None:
+        model.phrases = model.phrases.plus(keys_of(examples, model.vectors))
+    examples *= repeats
     mesh = options.get("mesh")
     n_shard = 1 if mesh is None else mesh.size
 
@@ -67,7 +74,10 @@ def train(
         groups = list(by_length(examples, order, config.batch_size * n_shard))
         for number in random.permutation(len(groups)):
             whole = make_batch(
-                [examples[i] for i in groups[number]], config.batch_size * n_shard, model.vectors
+                [examples[i] for i in groups[number]],
+                config.batch_size * n_shard,
+                model.vectors,
+                model.phrases,
             )
             yield send(_shards(whole, n_shard), mesh)
 

@@ -1,3 +1,4 @@
+import functools
 import warnings
 
 import jax
@@ -7,13 +8,19 @@ import pytest
 from flax import nnx
 
 from glocal_jax.nn import BiLSTM, WordAttention
+from glocal_jax.ops import native
 from tests.oracles import assert_close
 
 X = np.random.default_rng(0).normal(size=(3, 7, 4)).astype(np.float32)
 
 
-def make():
-    layer = BiLSTM(4, 5, rngs=nnx.Rngs(0))
+@pytest.fixture(params=["auto", "scan"])
+def make(request):
+    return functools.partial(make_layer, request.param)
+
+
+def make_layer(backend="auto"):
+    layer = BiLSTM(4, 5, backend=backend, rngs=nnx.Rngs(0))
     layer.forward.bias[...] += 0.3
     return layer
 
@@ -26,7 +33,7 @@ def run(layer, x, lengths):
     return layer(x, lengths), *gradients
 
 
-def test_it_matches_pytorch_on_a_ragged_batch():
+def test_it_matches_pytorch_on_a_ragged_batch(make):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         torch = pytest.importorskip("torch")
@@ -56,7 +63,7 @@ def test_it_matches_pytorch_on_a_ragged_batch():
         assert_close(d_layer[direction][ours][...], getattr(theirs, name).grad.numpy().T)
 
 
-def test_padding_changes_nothing_even_if_it_is_nan():
+def test_padding_changes_nothing_even_if_it_is_nan(make):
     short, long = (
         run(
             make(),
@@ -69,7 +76,7 @@ def test_padding_changes_nothing_even_if_it_is_nan():
     assert not long[0][:, 3:].any()
 
 
-def test_lengths_of_zero_and_one():
+def test_lengths_of_zero_and_one(make):
     out, *gradients = run(make(), X, np.array([0, 1, 7]))
     assert not out[0].any()
     assert_close(out[1:2, :1], make()(X[1:2, :1], [1]))
@@ -78,10 +85,45 @@ def test_lengths_of_zero_and_one():
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 def test_it_lowers_for_accelerators_as_loops(platform):
-    graphdef, state = nnx.split(make())
+    graphdef, state = nnx.split(make_layer())
     step = jax.jit(jax.grad(lambda state: nnx.merge(graphdef, state)(X, [1, 2, 7]).sum()))
     text = step.trace(state).lower(lowering_platforms=(platform,)).as_text()
     assert text.count("stablehlo.while") == 2
+    assert "@glocal_" not in text
+
+
+@pytest.mark.parametrize("shape", [(0, 7, 4), (3, 0, 4)])
+def test_an_empty_batch(shape):
+    out, d_layer, _ = run(make_layer(), np.ones(shape, np.float32), np.zeros(shape[0], int))
+    assert out.shape == (*shape[:2], 10)
+    assert not any(g.any() for g in jax.tree.leaves(d_layer))
+
+
+def test_vmap_gives_each_batch_its_own_gradient(make):
+    layer, lengths = make(), np.array([[4, 7, 1], [0, 2, 3]])
+    gradient = jax.grad(lambda x, lengths: jnp.sin(layer(x, lengths)).sum())
+    each = [run(layer, x, n)[2] for x, n in zip((X, -X), lengths, strict=True)]
+    assert_close(jax.jit(jax.vmap(gradient))(np.stack([X, -X]), lengths), np.stack(each))
+
+
+def test_bfloat16_weights_take_the_scan():
+    graphdef, state = nnx.split(make_layer())
+    layer = nnx.merge(graphdef, jax.tree.map(lambda p: p.astype(jnp.bfloat16), state))
+    out = layer(X, [4, 7, 1])
+    assert out.dtype == jnp.bfloat16
+    assert_close(out, make_layer()(X, [4, 7, 1]), 0.05)
+
+
+def test_second_derivatives_work_on_the_scan_and_the_kernel_says_to_use_it():
+    def slope(backend):
+        layer = make_layer(backend)
+        return jax.grad(lambda scale: layer(X * scale, [4, 7, 1]).sum())
+
+    scanned = slope("scan")
+    assert_close(jax.grad(scanned)(1.0), (scanned(1.01) - scanned(0.99)) / 0.02, 0.01)
+    if not native.unavailable():
+        with pytest.raises(NotImplementedError, match='backend="scan"'):
+            jax.grad(slope("auto"))(1.0)
 
 
 def test_attention_is_equations_3_to_5():

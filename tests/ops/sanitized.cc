@@ -1,5 +1,6 @@
-// Runs every kernel on seeded random graphs, bad indices included, with buffers of exact size.
-// Outputs start as NaN, so an element that a kernel fails to write is caught too.
+// Runs every kernel on seeded random graphs and sequences, bad indices and lengths
+// included, with buffers of exact size. Outputs start as NaN, so an element that a kernel fails to
+// write is caught too.
 
 #include <cmath>
 #include <cstdio>
@@ -58,5 +59,28 @@ int main() {
       for (float x : *result)
         if (std::isnan(x)) return std::fprintf(stderr, "NaN in graph %d\n", graphs), 1;
   }
-  std::printf("%d graphs\n", graphs);
+
+  int lstms = 0;
+  for (; lstms < 60; ++lstms) {
+    const bool wide = lstms % 20 == 0;  // more units than one part of a row holds
+    const int64_t batch = below(wide ? 4 : 120), time = below(5);
+    const int64_t hidden = wide ? 305 : 1 + below(20), size = batch * time * hidden;
+    std::vector<int32_t> lengths(batch);
+    for (int32_t& length : lengths) length = below(9) ? below(time + 3) - 1 : INT32_MAX;
+    Floats forward = input(4 * hidden * hidden), backward = input(4 * hidden * hidden),
+           first = input(4 * size), second = input(4 * size), d_states = input(2 * size);
+    Floats states = output(2 * size), saved = output(2 * kSavedPerUnit * size),
+           d_first = output(4 * size), d_second = output(4 * size);
+
+    const Lstm lstm{batch, time, hidden, lengths.data(), {forward.data(), backward.data()}, below(9)};
+    const float* inputs[2] = {first.data(), second.data()};
+    float* d_inputs[2] = {d_first.data(), d_second.data()};
+    const Kernels& kernels = Choose(lstms % 3);
+    kernels.recur(lstm, inputs, states.data(), saved.data(), parallel);
+    kernels.recur_backward(lstm, saved.data(), d_states.data(), d_inputs, parallel);
+    for (auto* result : {&states, &saved, &d_first, &d_second})
+      for (float x : *result)
+        if (std::isnan(x)) return std::fprintf(stderr, "NaN in LSTM %d\n", lstms), 1;
+  }
+  std::printf("%d graphs, %d LSTMs\n", graphs, lstms);
 }

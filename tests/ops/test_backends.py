@@ -10,7 +10,7 @@ import pytest
 from flax import nnx
 
 import glocal_jax.ops
-from glocal_jax.nn import GlocalConv, dropout
+from glocal_jax.nn import BiLSTM, GlocalConv, dropout
 from glocal_jax.ops import native
 from tests.oracles import assert_close, dense_glocal, random_graph
 
@@ -29,6 +29,9 @@ def test_without_the_kernel_auto_falls_back_and_native_says_why(monkeypatch, ret
     monkeypatch.setattr(native, "_load", lambda: "no compiler was found")
     with pytest.raises(RuntimeError, match="no compiler was found"):
         GlocalConv(5, 4, backend="native", rngs=nnx.Rngs(0))
+    with pytest.raises(RuntimeError, match="no compiler was found"):
+        BiLSTM(5, 4, backend="native", rngs=nnx.Rngs(0))
+    assert BiLSTM(5, 4, rngs=nnx.Rngs(0))(np.ones((1, 2, 5)), [2]).all()
     layer = GlocalConv(5, 4, rngs=nnx.Rngs(0))
     expected = dense_glocal(nnx.to_pure_dict(nnx.state(layer)), random_graph())
     assert_close(layer(random_graph()).nodes["features"], expected)
@@ -59,6 +62,25 @@ def test_the_lesser_instruction_sets_agree(monkeypatch, retraced, instruction_se
         assert_close(run("native"), run("segment"))
 
 
+@needs_kernel
+@pytest.mark.parametrize("instruction_set", native.INSTRUCTION_SETS)
+@pytest.mark.parametrize(("batch", "hidden"), [(131, 13), (15, 310)])
+def test_the_lstm_kernel_agrees_with_the_scan(
+    monkeypatch, retraced, instruction_set, batch, hidden
+):
+    monkeypatch.setenv("GLOCAL_KERNEL", instruction_set)
+    random = np.random.default_rng(0)
+    x = random.normal(size=(batch, 6, 3)) * random.choice([1e-3, 1, 100], (batch, 1, 1))
+    lengths = random.integers(-1, 9, batch)
+
+    def run(backend):
+        layer = BiLSTM(3, hidden, backend=backend, rngs=nnx.Rngs(0))
+        return layer(x, lengths), nnx.grad(lambda m: jnp.sin(m(x, lengths)).sum())(layer)
+
+    with jax.default_device(jax.devices("cpu")[0]):
+        assert_close(run("native"), run("scan"), 1e-4)
+
+
 @pytest.mark.skipif(not shutil.which("g++"), reason="no g++")
 def test_the_kernel_is_clean_under_address_sanitizer(tmp_path):
     kernel, program = Path(glocal_jax.ops.__file__).with_name("kernel"), tmp_path / "sanitized"
@@ -69,7 +91,7 @@ def test_the_kernel_is_clean_under_address_sanitizer(tmp_path):
     source = Path(__file__).with_name("sanitized.cc")
     subprocess.run(["g++", *flags, f"-I{kernel}", source, "-o", program], check=True)
     done = subprocess.run([program], capture_output=True, text=True)
-    assert (done.returncode, done.stdout) == (0, "300 graphs\n"), done.stderr
+    assert (done.returncode, done.stdout) == (0, "300 graphs, 60 LSTMs\n"), done.stderr
 
 
 def test_dropout_masks_are_unbiased_and_independent():

@@ -10,8 +10,9 @@ from glocal_jax.posts.config import preset
 from glocal_jax.posts.data import from_phrases
 from glocal_jax.posts.gaze import GazeLexicon
 from glocal_jax.posts.model import PostModel
+from glocal_jax.posts.span_scorer import span_logits
 from glocal_jax.posts.spans import well_formed
-from glocal_jax.posts.tagger import Tagger, span_logits
+from glocal_jax.posts.tagger import Tagger
 from glocal_jax.posts.training import encode, evaluate, train
 from glocal_jax.text.vectors import WordVectors
 from glocal_jax.training import data_mesh
@@ -44,7 +45,7 @@ BATCH = make_batch(list(encode(map(post, range(3)), GAZE)), 4, VECTORS)
 def test_the_loss_is_equations_6_to_9(attention, joint):
     network = model_of("paper", attention=attention, joint=joint).network
     outputs, (loss, count) = nnx.jit(lambda n: (n(BATCH), n.loss(BATCH, None)))(network)
-    real = np.arange(8)[None] < BATCH.lengths[:, None]
+    real = np.arange(BATCH.types.shape[1])[None] < BATCH.lengths[:, None]
     targets = [np.eye(2)[(BATCH.labels > 0) * 1], np.eye(5)[BATCH.labels]][-len(outputs) :]
     words = [
         ((np.exp(o.log_probabilities) - t)[real] ** 2).sum()
