@@ -125,6 +125,7 @@ def main() -> None:
         "host": timing.host(),
         "precision": "float32, highest",
         "versions": {p: installed.get(p) for p in ("jax", "jraph", "torch", "torch-geometric")},
+        "compiled together": arguments.together,
         "epoch": workloads.epoch_shapes(word_graphs),
         "cases": {},
     }

@@ -46,7 +46,10 @@ def _batches(data: str | None) -> tuple[str, list[Batch], WordVectors]:
         ]
     words = sorted({word for example in examples for word in example.words})
     vectors = WordVectors.from_stems(words, 0.3 * random.normal(size=(len(words), _WIDTH)))
-    groups = by_length(examples, range(_POSTS), _BATCH)
+    groups = (
+        sorted(group, key=lambda i: -len(examples[i].words))
+        for group in by_length(examples, range(_POSTS), _BATCH)
+    )
     batches = [make_batch([examples[i] for i in group], _BATCH, vectors) for group in groups]
     return "General-Twitter" if data else "synthetic", batches, vectors
 

@@ -17,19 +17,25 @@ DEVICE = "cuda" if jax.default_backend() == "gpu" else "cpu"
 
 
 class Lengths(NamedTuple):
-    """What both ways of ignoring padding need, worked out before the timing starts."""
+    """What both ways of ignoring padding need, worked out before the timing starts.
+
+    Rows must come longest first, so that packing need not sort them.
+    """
 
     on_host: torch.Tensor
     on_device: torch.Tensor
-    mirrored: tuple[torch.Tensor, torch.Tensor]  # indexes each row backwards
+    mirrored: torch.Tensor  # reads each row backwards, from [batch x time, feature]
     is_real: torch.Tensor
 
     @classmethod
     def of(cls, lengths: np.ndarray, time: int) -> "Lengths":
         back = lengths[:, None].astype(np.int64) - 1 - np.arange(time)
-        mirrored = tensor(np.arange(len(lengths))[:, None]), tensor(back.clip(0))
+        mirrored = tensor(np.arange(len(lengths))[:, None] * time + back.clip(0))
         on_host = torch.tensor(lengths).long()
         return cls(on_host, on_host.to(DEVICE), mirrored, tensor(back[..., None] >= 0))
+
+    def mirror(self, x: torch.Tensor) -> torch.Tensor:
+        return x.flatten(0, 1).index_select(0, self.mirrored.ravel()).view(x.shape)
 
 
 def tensor(parameter: Any) -> torch.Tensor:
@@ -63,10 +69,10 @@ class TorchBiLSTM(torch.nn.Module):
 
     def forward(self, x: torch.Tensor, lengths: Lengths) -> torch.Tensor:
         if self.packed:
-            packed = rnn.pack_padded_sequence(x, lengths.on_host, True, enforce_sorted=False)
+            packed = rnn.pack_padded_sequence(x, lengths.on_host, batch_first=True)
             states = self.lstms[0](packed)[0]
             return rnn.pad_packed_sequence(states, True, total_length=x.shape[1])[0]
-        reverse = self.lstms[1](x[lengths.mirrored])[0][lengths.mirrored]
+        reverse = lengths.mirror(self.lstms[1](lengths.mirror(x))[0])
         return torch.cat([self.lstms[0](x)[0], reverse], dim=-1) * lengths.is_real
 
 
@@ -87,8 +93,8 @@ def torch_tagger(ours: Tagger, packed: bool) -> Callable[..., torch.Tensor]:
 
     def tag(rows: Any, spelling: Any, types: Any, sizes: Lengths, lengths: Lengths) -> torch.Tensor:
         forward, backward = speller(letters[spelling], sizes).chunk(2, dim=-1)
-        last = tuple(index[:, 0] for index in sizes.mirrored)
-        states = lstm(torch.cat([words[rows], forward[last], backward[:, 0]], 1)[types], lengths)
+        last = forward.flatten(0, 1)[sizes.mirrored[:, 0]]
+        states = lstm(torch.cat([words[rows], last, backward[:, 0]], 1)[types], lengths)
         raw = score(attend(states).tanh()).sigmoid() * lengths.is_real
         states = states * (raw / raw.sum(1, keepdim=True) * lengths.on_device[:, None, None])
         return output(hidden(states).tanh()).log_softmax(-1)
@@ -97,13 +103,15 @@ def torch_tagger(ours: Tagger, packed: bool) -> Callable[..., torch.Tensor]:
 
 
 def tagger_inputs(batch: Batch) -> tuple[Any, ...]:
-    """Give `torch_tagger`'s arguments. PyTorch needs no padding in the table of types."""
+    """Give `torch_tagger`'s arguments. PyTorch gets the types without padding, longest first."""
     sizes = np.count_nonzero(batch.spelling, axis=1)
     n_type = np.count_nonzero(sizes)
-    arrays = batch.rows[:n_type], batch.spelling[:n_type], batch.types.clip(max=n_type - 1)
+    order = np.argsort(-sizes[:n_type], kind="stable")
+    types = np.argsort(order)[batch.types.clip(max=n_type - 1)]
+    arrays = batch.rows[order], batch.spelling[order], types
     return (
         *(tensor(array).long() for array in arrays),
-        Lengths.of(sizes[:n_type], batch.spelling.shape[1]),
+        Lengths.of(sizes[order], batch.spelling.shape[1]),
         Lengths.of(batch.lengths, batch.types.shape[1]),
     )
 

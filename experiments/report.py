@@ -1,24 +1,21 @@
 """Rewrite the tables in the docs from the recorded results.
 
-A table stands between `<!-- table: name -->` and `<!-- end -->`, where `name` is a function here.
+A table stands between `<!-- table: name -->` and `<!-- end -->`, where `name` is its function.
 """
 
-import functools
-import json
 import re
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from benchmarks import graph_report
 from benchmarks.markdown import table
-from experiments import published
+from experiments import post_tables, published  # noqa: F401 (it registers its tables)
+from experiments.tables import ROOT, TABLES, load, register, seeds, spread
 from glocal_jax.evaluation.scores import Counts
 from glocal_jax.evaluation.significance import paired_bootstrap
 
-ROOT = Path(__file__).parents[1]
 NAMES = {
     "semeval": "SemEval",
     "krapivin": "Krapivin",
@@ -34,28 +31,6 @@ HEADLINE = {
     "duc": "f1@10",
 }
 F1 = ("f1@5", "f1@10", "f1@15")
-PRF = ("precision", "recall", "f1")
-TABLES: dict[str, Callable[[], str]] = {}
-
-
-def _register(function: Callable[[], str]) -> Callable[[], str]:
-    TABLES[function.__name__] = function
-    return function
-
-
-@functools.cache
-def _load(name: str, folder: str = "experiments") -> dict[str, Any]:
-    return json.loads((ROOT / folder / "results" / f"{name}.json").read_text())
-
-
-def _seeds(file: str, prefix: str) -> list[dict[str, Any]]:
-    return [run for name, run in _load(file).items() if name.rpartition("/")[0] == prefix]
-
-
-def _spread(values: Sequence[float]) -> str:
-    return f"{np.mean(values):.1f}" + (
-        f" ± {np.std(values, ddof=1):.1f}" if len(values) > 1 else ""
-    )
 
 
 def _difference(ours: Sequence[dict], theirs: Sequence[dict]) -> str:
@@ -69,14 +44,14 @@ def _difference(ours: Sequence[dict], theirs: Sequence[dict]) -> str:
 
 
 def _paper_tests(corpus: str, model: str) -> list[dict[str, Any]]:
-    return [run["test"] for run in _seeds("glocal_paper", f"{corpus}/{model}")]
+    return [run["test"] for run in seeds("glocal_paper", f"{corpus}/{model}")]
 
 
-@_register
+@register
 def shipped() -> str:
     rows = []
     for corpus, label in NAMES.items():
-        run = _load("shipped")[f"shipped/{corpus}"]
+        run = load("shipped")[f"shipped/{corpus}"]
         test, key = run["test"], HEADLINE[corpus]
         figures = [test[f"macro {key}"], test["present"][key], run["tf.idf"][key]]
         cells = [f"**{test[k]:.1f}**" if k == key else f"{test[k]:.1f}" for k in F1]
@@ -94,12 +69,12 @@ def shipped() -> str:
     return table(header, rows)
 
 
-@_register
+@register
 def peers() -> str:
-    ours = _load("shipped")["shipped/semeval"]["test"]
+    ours = load("shipped")["shipped/semeval"]["test"]
     rows = [["`papers`", *(f"{ours[k]:.1f}" for k in F1), ""]]
     for name, label in (("yake", "YAKE"), ("keybert", "KeyBERT")):
-        run = _load("peers")[f"{name}/test"]
+        run = load("peers")[f"{name}/test"]
         setting = ", ".join(f"{k.replace('_', ' ')} {v}" for k, v in run["config"].items())
         rows.append(
             [f"{label} {run['version']}", *(f"{run['scores'][k]:.1f}" for k in F1), setting]
@@ -107,24 +82,24 @@ def peers() -> str:
     return table(["", "F1@5", "F1@10", "F1@15", "setting"], rows)
 
 
-@_register
+@register
 def graph_ablation() -> str:
     def tests(model: str) -> list[dict[str, Any]]:
-        return [run["semeval"]["test"] for run in _seeds("shipped", model)]
+        return [run["semeval"]["test"] for run in seeds("shipped", model)]
 
     rows = []
     for model in ("Glocal", "GAT", "no graph"):
-        runs = _seeds("shipped", model)
+        runs = seeds("shipped", model)
         scores = np.array([[run[c]["test"][k] for c, k in HEADLINE.items()] for run in runs])
         lead = "" if model == "Glocal" else _difference(tests("Glocal"), tests(model))
-        rows.append([model, *map(_spread, scores.T), _spread(scores.mean(axis=1)), lead])
+        rows.append([model, *map(spread, scores.T), spread(scores.mean(axis=1)), lead])
     columns = [f"{NAMES[corpus]} {key[2:]}" for corpus, key in HEADLINE.items()]
     return table(["", *columns, "mean", "Glocal's lead on SemEval"], rows)
 
 
-@_register
+@register
 def unseen() -> str:
-    runs, rows = _load("shipped"), []
+    runs, rows = load("shipped"), []
     for corpus, key in HEADLINE.items():
         [without] = [r for name, r in runs.items() if name.startswith("without") and corpus in name]
         figures = (
@@ -138,7 +113,7 @@ def unseen() -> str:
     return table(["", "trained on it", "not trained on it", "tf.idf"], rows)
 
 
-@_register
+@register
 def table2() -> str:
     rows = []
     for model, figures in published.TABLE_2.items():
@@ -147,7 +122,7 @@ def table2() -> str:
             tests = _paper_tests(corpus, model)
             for key, quoted in zip(F1, figures[3 * number :], strict=False):
                 cells.append(
-                    f"{_spread([t[key] for t in tests]) if tests else ''} ({quoted})".strip()
+                    f"{spread([t[key] for t in tests]) if tests else ''} ({quoted})".strip()
                 )
         rows.append([model, *cells])
     return table(
@@ -155,20 +130,20 @@ def table2() -> str:
     )
 
 
-@_register
+@register
 def table3() -> str:
     rows = []
     for model, figures in published.TABLE_3.items():
         tests = _paper_tests("semeval", model)
         ours = [
-            _spread([t[kind]["f1@15"] for t in tests]) if tests else ""
+            spread([t[kind]["f1@15"] for t in tests]) if tests else ""
             for kind in ("author", "reader")
         ]
         rows.append([model, *(f"{a} ({b})".strip() for a, b in zip(ours, figures, strict=True))])
     return table(["", "author", "reader"], rows)
 
 
-@_register
+@register
 def ablations() -> str:
     rows, glocal = [], _paper_tests("semeval", "Glocal")
     for model, label in {
@@ -182,28 +157,28 @@ def ablations() -> str:
         "GCN, feature": "GCN, TextRank as a feature",
         "GCN, scaled": "GCN, scaled by β",
     }.items():
-        runs, tests = _seeds("glocal_paper", f"semeval/{model}"), _paper_tests("semeval", model)
+        runs, tests = seeds("glocal_paper", f"semeval/{model}"), _paper_tests("semeval", model)
         versus = "" if model == "Glocal" else _difference(tests, glocal)
-        any_sequence = _spread([run["test, any sequence"] for run in runs])
-        rows.append([label, *(_spread([t[k] for t in tests]) for k in F1), versus, any_sequence])
+        any_sequence = spread([run["test, any sequence"] for run in runs])
+        rows.append([label, *(spread([t[k] for t in tests]) for k in F1), versus, any_sequence])
     return table(
         ["", "F1@5", "F1@10", "F1@15", "F1@15 against Eq. 13", "F1@15, any sequence"], rows
     )
 
 
-@_register
+@register
 def lower_half() -> str:
     corpora = ("schutz", "krapivin", "semeval")
-    shares = [f"{_load('glocal_paper')[f'{c}/lower half']['percent']:.1f}%" for c in corpora]
+    shares = [f"{load('glocal_paper')[f'{c}/lower half']['percent']:.1f}%" for c in corpora]
     return table(
         ["", *map(NAMES.__getitem__, corpora), "the paper"],
         [["gold words in the lower half", *shares, "16%"]],
     )
 
 
-@_register
+@register
 def tuning() -> str:
-    runs = _load("tune_paper")
+    runs = load("tune_paper")
     fields = [setting.partition("=")[0] for setting in next(iter(runs)).split(", ")]
     rows = [
         [*(s.partition("=")[2] for s in name.split(", ")), f"{run['validation']['mean']:.1f}"]
@@ -212,12 +187,12 @@ def tuning() -> str:
     return table([*(f"`{field}`" for field in fields), "validation"], rows)
 
 
-@_register
+@register
 def citations() -> str:
     rows = []
     for model in ("GCN", "GAT", "Glocal", "Glocal, normalised"):
         ours = [
-            _spread([r["accuracy"] for r in _seeds("citations", f"{g}/{model}")])
+            spread([r["accuracy"] for r in seeds("citations", f"{g}/{model}")])
             for g in ("cora", "citeseer")
         ]
         quoted = [f" ({x})" for x in published.CITATIONS.get(model, ())] or ["", ""]
@@ -225,74 +200,24 @@ def citations() -> str:
     return table(["", "Cora", "Citeseer"], rows)
 
 
-@_register
+@register
 def graph_speed() -> str:
-    return graph_report.main_table(_load("graphs", "benchmarks")["cases"]["main"])
+    return graph_report.main_table(load("graphs", "benchmarks")["cases"]["main"])
 
 
-@_register
+@register
 def graph_sweep() -> str:
-    return graph_report.sweep_table(_load("graphs", "benchmarks"))
+    return graph_report.sweep_table(load("graphs", "benchmarks"))
 
 
-@_register
+@register
 def sequence_speed() -> str:
-    return _load("sequences", "benchmarks")["table"]
+    return load("sequences", "benchmarks")["table"]
 
 
-@_register
+@register
 def extraction_speed() -> str:
-    return _load("extraction", "benchmarks")["table"]
-
-
-@_register
-def shipped_posts() -> str:
-    labels = {
-        "general": "General-Twitter, test bucket",
-        "tweeteval": "TweetEval's validation hashtags",
-    }
-    runs = _load("shipped_posts")
-    rows = [
-        [label, f"{runs[name]['posts']:,}", *(f"{runs[name][k]:.1f}" for k in PRF)]
-        for name, label in labels.items()
-    ]
-    return table(["", "posts", "P", "R", "F1"], rows)
-
-
-@_register
-def attention_table2() -> str:
-    rows = []
-    for model, (daily, election) in published.ATTENTION_TABLE_2.items():
-        runs = [
-            _seeds("attention_paper", f"{corpus}/{model}") for corpus in ("election", "general")
-        ]
-        ours = [_spread([run["f1"] for run in own]) if own else "not run" for own in runs]
-        rows.append([model, ours[0], election, ours[1], daily])
-    return table(
-        ["", "Election-Trec", "the paper", "General-Twitter", "the paper, on Daily-Life"], rows
-    )
-
-
-@_register
-def attention_table5() -> str:
-    rows = []
-    for (model, n), (daily, election) in published.ATTENTION_TABLE_5.items():
-        runs = [
-            _load("attention_paper")[f"{corpus}/{model}"][str(n)]
-            for corpus in ("election", "general")
-        ]
-        ours = [" / ".join(f"{run[k]:.1f}" for k in PRF) for run in runs]
-        rows.append([f"{model}, {n} words", ours[0], election, ours[1], daily])
-    return table(
-        [
-            "P / R / F1",
-            "Election-Trec",
-            "the paper's F1",
-            "General-Twitter",
-            "the paper's F1, on Daily-Life",
-        ],
-        rows,
-    )
+    return load("extraction", "benchmarks")["table"]
 
 
 def rewritten(page: str) -> str:

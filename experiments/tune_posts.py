@@ -20,11 +20,19 @@ _FOLD = 2100
 CANDIDATES: dict[str, list[dict[str, Any]]] = {
     "small": [
         {"batch_size": 16, "learning_rate": 0.003},
-        {"batch_size": 16, "learning_rate": 0.001},
-        {"batch_size": 16, "learning_rate": 0.003, "gaze_loss": "normalised"},
-        {"batch_size": 64, "learning_rate": 0.003},
+        {"batch_size": 16, "learning_rate": 0.003, "joint": True},
+        {"batch_size": 16, "learning_rate": 0.001, "joint": True},
+        {"batch_size": 16, "learning_rate": 0.003, "prior_bias": False},
+        {"batch_size": 16, "learning_rate": 0.001, "prior_bias": False},
+        {"batch_size": 16, "learning_rate": 0.003, "gaze_loss": "normalised", "prior_bias": False},
+        {"batch_size": 64, "learning_rate": 0.003, "prior_bias": False},
     ],
-    "paper": [{"learning_rate": 0.003}, {"learning_rate": 0.001}],
+    "paper": [
+        {"learning_rate": 0.003},
+        {"learning_rate": 0.003, "hidden": 150},
+        {"learning_rate": 0.003, "prior_bias": False},
+        {"learning_rate": 0.001, "prior_bias": False},
+    ],
     "default": [{"word_dropout": 0.4}, {"word_dropout": 0.2}, {"phrase_table": False}],
 }
 

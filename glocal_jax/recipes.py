@@ -2,7 +2,7 @@
 
 import dataclasses
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import jax
@@ -67,10 +67,15 @@ class Request:
 
 
 class _Split:
-    """Training and validation documents. Equal texts fall on one side."""
+    """Training and validation documents. Texts with the same `words` fall on one side."""
 
-    def __init__(self, data: Documents, validation: Documents | None) -> None:
-        self._data, self._validation = data, validation
+    def __init__(
+        self,
+        data: Documents,
+        validation: Documents | None,
+        words: Callable[[str], Iterable[str]] = str.split,
+    ) -> None:
+        self._data, self._validation, self._words = data, validation, words
         hashes = sorted(set(map(self._hash, validation or data)))
         if validation is None and len(hashes) < 2:
             raise InputError("training needs at least two different documents, one to validate on")
@@ -78,9 +83,8 @@ class _Split:
             hashes if validation else hashes[: min(max(len(hashes) // 5, 1), _MOST_VALIDATION)]
         )
 
-    @staticmethod
-    def _hash(document: Document) -> int:
-        return zlib.crc32(" ".join(document.text.lower().split()).encode("utf-8", "replace"))
+    def _hash(self, document: Document) -> int:
+        return zlib.crc32(" ".join(self._words(document.text.lower())).encode("utf-8", "replace"))
 
     def train(self) -> Iterator[Document]:
         return (d for d in self._data if self._hash(d) not in self._held)
@@ -144,8 +148,13 @@ def train_papers(request: Request, data: Documents, validation: Documents | None
     run.finish(model.save, history, "F1" if config.network.scorer else "log likelihood")
 
 
+def _forms(text: str) -> list[str]:
+    """Give a post as the tagger sees it, so the same for other mentions and links."""
+    return [token.form for token in tokenise_post(text)]
+
+
 def train_posts(request: Request, data: Documents, validation: Documents | None, run: Run) -> None:
-    base, split = request.base(PostModel), _Split(data, validation)
+    base, split = request.base(PostModel), _Split(data, validation, _forms)
     config = request.applied_to(base.config if base else post_config.preset(request.preset))
     gaze = None
     if request.gaze:
@@ -163,8 +172,11 @@ def train_posts(request: Request, data: Documents, validation: Documents | None,
     if not held:
         raise InputError("no validation post holds its gold phrase")
 
+    # A post is left out of its own phrase counts, but a copy of it would give its gold away.
+    train = list({(tuple(_forms(p.text)), *p.phrases): p for p in train}.values())
+
     if not run.start.exists():
-        sentences = [[token.form for token in tokenise_post(post.text)] for post in train]
+        sentences = [_forms(post.text) for post in train]
         vectors = (
             base.vectors if base else starting_vectors(sentences, config.tagger, request.vectors)
         )

@@ -15,7 +15,7 @@ FIXTURES = Path(__file__).with_name("stored")
 VERSIONS = [FIXTURES / f"format{n}" for n in range(1, storage.FORMAT + 1)]
 
 
-@pytest.mark.parametrize("name", ["scorer", "classifier", "posts"])
+@pytest.mark.parametrize("name", ["scorer", "classifier", "posts", "posts_with_table"])
 @pytest.mark.parametrize("folder", VERSIONS, ids=lambda path: path.name)
 def test_a_stored_model_gives_the_phrases_it_gave(folder, name):
     expected = json.loads((folder / "expected.json").read_text())

@@ -30,7 +30,7 @@ def _columns(rows: Iterable[Row], names: Sequence[str]) -> Iterator[Row]:
             header = [str(cell).strip().lower() for cell in cells]
             if all(name.lower() in header for name in names):
                 columns = [header.index(name.lower()) for name in names]
-        elif any(cell not in (None, "") for cell in cells):
+        elif any(cell is not None and str(cell).strip() for cell in cells):
             if len(cells) <= max(columns):
                 raise InputError(f"{place}: the row has only {len(cells)} fields")
             yield place, [cells[column] for column in columns]
@@ -110,13 +110,13 @@ def read_frequencies(path: str | Path | None) -> PerMillion:
     count_first = None
     for place, line in numbered_lines(path):
         fields = line.split("\t") if "\t" in line else line.split()
-        if not line.strip() or (count_first is None and fields[-1].strip().lower() == "count"):
+        if not line.strip() or (count_first is None and line.lower().split()[-1] == "count"):
             continue
         count_first = (
             "\t" not in line and fields[0].isdecimal() if count_first is None else count_first
         )
         word, count = [*fields, ""][1::-1] if count_first else [*fields, ""][:2]
-        if not count.strip().isdecimal():
+        if not word.strip() or not count.strip().isdecimal():
             raise InputError(f"{place}: expected a word and its count")
         counts[word.strip().lower()] += int(count)
     if not counts:

@@ -27,12 +27,16 @@ class PostSplits(NamedTuple):
 
 def read_general_twitter(path: str | Path) -> Iterator[Post]:
     """Read "tweet<TAB>keyphrase" lines. A tweet that does not hold its phrase is left out."""
+    found = False
     for place, line in numbered_lines(path):
         text, tab, phrase = line.rstrip("\t").rpartition("\t")
         if line.strip() and not tab:
             raise InputError(f"{place}: expected a post, a tab and its keyphrase")
         if post := from_token_run(text, phrase):
+            found = True
             yield post
+    if not found:
+        raise InputError(f"{path}: no line is a post, a tab and a keyphrase that the post holds")
 
 
 def read_token_lines(path: str | Path) -> Iterator[Post]:

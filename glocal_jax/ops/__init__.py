@@ -1,4 +1,4 @@
-"""The two primitives under the graph layers, with one file for each back end."""
+"""The primitives under the graph layers and the BiLSTM, with one file for each back end."""
 
 from glocal_jax.ops.backends import Backend, attend, check_backend, default_backend, propagate
 from glocal_jax.ops.operands import Attention, Edges

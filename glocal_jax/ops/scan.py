@@ -12,8 +12,6 @@ from jaxtyping import Array, Bool, Float
 
 from glocal_jax.ops.operands import Recurrence
 
-UNROLL: Any = 1
-
 
 def _by_step(forward: Array, backward: Array) -> Array:
     """Turn each direction's [batch, time, ...] into one [step, direction, batch, ...]."""
@@ -47,7 +45,7 @@ def recur(r: Recurrence, keep: bool) -> tuple[Float[Array, "batch time both_ways
 
     zeros = jnp.zeros_like(inputs, shape=(*inputs.shape[1:3], kernel.shape[1]))
     steps = inputs, _real(r.lengths, len(inputs))
-    _, (states, saved) = jax.lax.scan(step, (zeros, zeros), steps, unroll=UNROLL)
+    _, (states, saved) = jax.lax.scan(step, (zeros, zeros), steps)
     return jnp.concatenate(_by_token(states), axis=-1), saved
 
 
@@ -72,4 +70,4 @@ def recur_backward(r: Recurrence, saved: Array, d_states: Array) -> tuple[Array,
     d_out = _by_step(*jnp.split(d_states, 2, axis=-1))
     zeros = jnp.zeros_like(d_out, shape=d_out.shape[1:])
     steps = d_out, saved, _real(r.lengths, len(d_out))
-    return _by_token(jax.lax.scan(step, (zeros, zeros), steps, reverse=True, unroll=UNROLL)[1])
+    return _by_token(jax.lax.scan(step, (zeros, zeros), steps, reverse=True)[1])

@@ -17,6 +17,7 @@ class TaggerConfig:
     dropout: float = 0.4  # on word types' embeddings, and on each layer's states
     word_dropout: float = 0.4  # share of word types that a batch treats as unknown
     loss: Literal["squared", "cross_entropy"] = "cross_entropy"  # "squared" is Eq. 6
+    prior_bias: bool = False  # start the outputs at the tags' usual shares, not at equal ones
     constrained: bool = True  # also train a softmax over spans, and decode by it
     phrase_table: bool = True  # in that softmax, use how often a span was gold in training
     gaze_loss: Literal["raw", "normalised"] = "raw"  # Eq. 7 on Eq. 3's score, or on Eq. 5's
@@ -43,6 +44,7 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
             "dropout": 0.5,
             "word_dropout": 0.0,
             "loss": "squared",
+            "prior_bias": True,
             "constrained": False,
             "phrase_table": False,
             "predict_unseen": False,

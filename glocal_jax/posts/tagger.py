@@ -17,6 +17,7 @@ from glocal_jax.posts.spans import Label
 Key = PRNGKeyArray | None  # None turns dropout off
 
 _BYTE_WIDTH, _BYTE_HIDDEN, _HEAD = 16, 24, 100
+_NOT_SHARE = 0.9  # about that share of a post's tokens are outside its keyphrase
 # (λ_word, λ_att) for each layer, by whether the model is joint. Without gaze the words share 1.
 _HUMAN_WEIGHTS = {False: [(0.7, 0.3)], True: [(0.4, 0.2), (0.2, 0.2)]}
 
@@ -38,6 +39,11 @@ class _Layer(nnx.Module):
         )
         self.hidden = nnx.Linear(states, _HEAD, rngs=rngs)
         self.output = nnx.Linear(_HEAD, n_tag, rngs=rngs)
+        if config.prior_bias:
+            # From equal shares, the first steps can overshoot to "Not" everywhere, where the
+            # squared error of a softmax has almost no gradient.
+            shares = [_NOT_SHARE] + [(1 - _NOT_SHARE) / (n_tag - 1)] * (n_tag - 1)
+            self.output.bias[...] = jnp.log(jnp.array(shares, jnp.float32))
 
     def predict(self, states: Array, lengths: Array) -> LayerOutput:
         raw = weights = None

@@ -94,6 +94,20 @@ def test_posts_train_and_evaluate(start, capsys):
     assert json.loads(capsys.readouterr().out)["tagged"]["f1"] == 100
 
 
+def test_further_training_adds_each_post_to_the_phrase_table_once():
+    rows = (
+        {"text": f"RT @user{copy}: zorblat is {n} today", "keyphrases": ["zorblat"], "id": n}
+        for n in range(10)
+        for copy in range(3)
+    )
+    Path("posts.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    arguments = ["posts.jsonl", "--from", "posts", "--out", "m", "--epochs", "1"]
+    assert main(["train", "posts", *arguments]) == 0
+    before, after = (glocal_jax.load(name).phrases for name in ("posts", "m"))
+    assert set(before.keys.tolist()) < set(after.keys.tolist())
+    assert after.counts[:, 1].sum() - before.counts[:, 1].sum() == 8  # two are held out
+
+
 def test_gold_that_cannot_be_reached_and_a_used_folder_are_refused(capsys):
     Path("bad.jsonl").write_text(
         "".join(json.dumps(record(n) | {"keyphrases": ["x"]}) + "\n" for n in range(5))

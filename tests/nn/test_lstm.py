@@ -106,6 +106,15 @@ def test_vmap_gives_each_batch_its_own_gradient(make):
     assert_close(jax.jit(jax.vmap(gradient))(np.stack([X, -X]), lengths), np.stack(each))
 
 
+def test_a_batch_sharded_over_an_explicit_mesh(make):
+    x, lengths = np.concatenate([X, -X]), np.array([4, 7, 1, 0, 2, 3])
+    expected = run(make(), x, lengths)
+    devices, explicit = jax.devices("cpu")[:2], (jax.sharding.AxisType.Explicit,)
+    with jax.set_mesh(jax.sharding.Mesh(devices, ("data",), axis_types=explicit)):
+        found = run(make(), *jax.device_put((x, lengths), jax.P("data")))
+    assert_close(found, expected)
+
+
 def test_bfloat16_weights_take_the_scan():
     graphdef, state = nnx.split(make_layer())
     layer = nnx.merge(graphdef, jax.tree.map(lambda p: p.astype(jnp.bfloat16), state))

@@ -9,6 +9,16 @@
 
 #include "dispatch.h"
 
+// The LSTM in AVX-512's tiles, in code that any processor runs.
+namespace glocal::sixteen {
+constexpr int kLanes = 16;
+#include "vectors.inc"
+
+#include "products.inc"
+
+#include "lstm.inc"
+}  // namespace glocal::sixteen
+
 using namespace glocal;
 using Floats = std::vector<float>;
 
@@ -63,7 +73,7 @@ int main() {
   int lstms = 0;
   for (; lstms < 60; ++lstms) {
     const bool wide = lstms % 20 == 0;  // more units than one part of a row holds
-    const int64_t batch = below(wide ? 4 : 120), time = below(5);
+    const int64_t batch = wide ? 13 : below(120), time = wide ? 3 : below(5);
     const int64_t hidden = wide ? 305 : 1 + below(20), size = batch * time * hidden;
     std::vector<int32_t> lengths(batch);
     for (int32_t& length : lengths) length = below(9) ? below(time + 3) - 1 : INT32_MAX;
@@ -81,6 +91,15 @@ int main() {
     for (auto* result : {&states, &saved, &d_first, &d_second})
       for (float x : *result)
         if (std::isnan(x)) return std::fprintf(stderr, "NaN in LSTM %d\n", lstms), 1;
+
+    Floats other_states = output(2 * size), other_first = output(4 * size);
+    d_inputs[0] = other_first.data();
+    sixteen::Recur(lstm, inputs, other_states.data(), nullptr, parallel);
+    sixteen::RecurBackward(lstm, saved.data(), d_states.data(), d_inputs, parallel);
+    for (auto [a, b] : {std::pair{&states, &other_states}, std::pair{&d_first, &other_first}})
+      for (size_t i = 0; i < a->size(); ++i)
+        if (!(std::abs((*a)[i] - (*b)[i]) < 1e-2))
+          return std::fprintf(stderr, "wider tiles differ in LSTM %d\n", lstms), 1;
   }
   std::printf("%d graphs, %d LSTMs\n", graphs, lstms);
 }

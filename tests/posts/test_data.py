@@ -72,6 +72,12 @@ def test_general_twitter_loses_its_leaks(tmp_path):
     assert (post.text, post.phrases) == ("tomorrow is fathers day! call", ["fathers day"])
 
 
+def test_general_twitter_with_its_columns_swapped_is_an_error(tmp_path):
+    (tmp_path / "tweets").write_text("art\tall about art\n")
+    with pytest.raises(InputError, match="tweets: no line is a post, a tab and a keyphrase"):
+        list(readers.read_general_twitter(tmp_path / "tweets"))
+
+
 def test_the_token_layout(tmp_path):
     (tmp_path / "test").write_bytes(
         b"vote 0.1 S\r\nfor 0.2 O\r\na 0 B\r\nb 0 I\r\nc 0 E\r\n\r\nx 1 S"

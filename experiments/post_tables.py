@@ -1,0 +1,96 @@
+"""The docs' tables on posts."""
+
+import numpy as np
+from scipy import stats
+
+from benchmarks.markdown import table
+from experiments import published
+from experiments.tables import load, register, seeds, spread
+
+PRF = ("precision", "recall", "f1")
+CORPORA = ("election", "general")
+
+
+@register
+def shipped_posts() -> str:
+    labels = {
+        "general": "General-Twitter, test bucket",
+        "tweeteval": "TweetEval's validation hashtags",
+    }
+    runs = load("shipped_posts")
+    rows = [
+        [label, f"{runs[name]['posts']:,}", *(f"{runs[name][k]:.1f}" for k in PRF)]
+        for name, label in labels.items()
+    ]
+    return table(["", "posts", "P", "R", "F1"], rows)
+
+
+@register
+def attention_table2() -> str:
+    rows = []
+    for model, (daily, election) in published.ATTENTION_TABLE_2.items():
+        runs = [seeds("attention_paper", f"{corpus}/{model}") for corpus in CORPORA]
+        ours = [spread([run["f1"] for run in own]) if own else "not run" for own in runs]
+        rows.append([model, ours[0], election, ours[1], daily])
+    return table(
+        ["", "Election-Trec", "the paper", "General-Twitter", "the paper, on Daily-Life"], rows
+    )
+
+
+@register
+def attention_table5() -> str:
+    rows = []
+    for (model, n), (daily, election) in published.ATTENTION_TABLE_5.items():
+        runs = [load("attention_paper")[f"{corpus}/{model}"][str(n)] for corpus in CORPORA]
+        ours = [" / ".join(f"{run[k]:.1f}" for k in PRF) for run in runs]
+        rows.append([f"{model}, {n} words", ours[0], election, ours[1], daily])
+    return table(
+        [
+            "P / R / F1",
+            "Election-Trec",
+            "the paper's F1",
+            "General-Twitter",
+            "the paper's F1, on Daily-Life",
+        ],
+        rows,
+    )
+
+
+def _lead(corpus: str, model: str, other: str) -> str:
+    """Give the mean difference in F1, paired by fold or seed, with its 95% interval."""
+    runs = load("attention_paper")
+    pairs = [[runs.get(f"{corpus}/{name}/{n}") for name in (model, other)] for n in range(5)]
+    leads = [a["f1"] - b["f1"] for a, b in pairs if a and b]
+    if len(leads) < 2:
+        return "not run"
+    low, high = stats.ttest_1samp(leads, 0).confidence_interval()
+    return f"{np.mean(leads):+.1f} [{low:+.1f}, {high:+.1f}]"
+
+
+@register
+def gaze_effect() -> str:
+    single = "HA-BiLSTM (single)"
+    comparisons = {
+        "no attention, single": (single, "BiLSTM (single)"),
+        "unsupervised attention, single": (single, "A-BiLSTM (single)"),
+        "unsupervised attention, joint": ("HA-BiLSTM (joint)", "A-BiLSTM (joint)"),
+        "shuffled gaze, single": (single, f"{single}, shuffled"),
+        "frequency alone, single": (single, f"{single}, frequency"),
+    }
+    rows = [[name, *(_lead(c, *pair) for c in CORPORA)] for name, pair in comparisons.items()]
+    return table(["HA-BiLSTM's lead over", "Election-Trec", "General-Twitter"], rows)
+
+
+@register
+def attention_tuning() -> str:
+    rows = [
+        [
+            "2,100" if name.startswith("small/") else "all",
+            *(str(run["config"]["training"][k]) for k in ("batch_size", "learning_rate")),
+            run["config"]["tagger"]["gaze_loss"],
+            f"{run['f1']:.1f}",
+        ]
+        for name, run in sorted(load("tune_posts").items(), reverse=True)
+        if not name.startswith("default/")
+    ]
+    return table(["training posts", "batch", "learning rate", "Eq. 7", "validation F1"], rows)
