@@ -6,6 +6,7 @@ from scipy import stats
 from benchmarks.markdown import table
 from experiments import published
 from experiments.tables import load, register, seeds, spread
+from experiments.tune_posts import CANDIDATES, name_of
 
 PRF = ("precision", "recall", "f1")
 CORPORA = ("election", "general")
@@ -81,16 +82,21 @@ def gaze_effect() -> str:
     return table(["HA-BiLSTM's lead over", "Election-Trec", "General-Twitter"], rows)
 
 
+def _tuning(*studies: str) -> list[list[str]]:
+    runs = load("tune_posts")
+    return [
+        [study, ", ".join(f"`{k}={v}`" for k, v in changes.items()), f"{runs[name]['f1']:.1f}"]
+        for study in studies
+        for changes in CANDIDATES[study]
+        if (name := name_of(study, changes)) in runs
+    ]
+
+
 @register
 def attention_tuning() -> str:
-    rows = [
-        [
-            "2,100" if name.startswith("small/") else "all",
-            *(str(run["config"]["training"][k]) for k in ("batch_size", "learning_rate")),
-            run["config"]["tagger"]["gaze_loss"],
-            f"{run['f1']:.1f}",
-        ]
-        for name, run in sorted(load("tune_posts").items(), reverse=True)
-        if not name.startswith("default/")
-    ]
-    return table(["training posts", "batch", "learning rate", "Eq. 7", "validation F1"], rows)
+    return table(["study", "settings", "validation F1"], _tuning("small", "paper"))
+
+
+@register
+def shipped_posts_tuning() -> str:
+    return table(["settings", "validation F1"], [row[1:] for row in _tuning("default")])

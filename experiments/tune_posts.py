@@ -29,7 +29,6 @@ CANDIDATES: dict[str, list[dict[str, Any]]] = {
     ],
     "paper": [
         {"learning_rate": 0.003},
-        {"learning_rate": 0.003, "hidden": 150},
         {"learning_rate": 0.003, "prior_bias": False},
         {"learning_rate": 0.001, "prior_bias": False},
     ],
