@@ -32,7 +32,10 @@ def _timed(case: dict[str, Any], system: str, mode: str, field: str = "ms") -> s
     if system not in case["systems"]:
         return ""
     ratio = over_pyg(case, system, mode, field)
-    return f"{case['systems'][system][mode][field]:.1f}" + (f" ({ratio:.1f}x)" if ratio else "")
+    digits = 1 if case["systems"][system]["device"] == "cpu" else 2
+    return f"{case['systems'][system][mode][field]:.{digits}f}" + (
+        f" ({ratio:.1f}x)" if ratio else ""
+    )
 
 
 def main_table(case: dict[str, Any]) -> str:
@@ -75,6 +78,16 @@ def sweep_table(results: dict[str, Any]) -> str:
         for name, case in cases.items()
     ]
     return table([*header, *(f"{LABELS[other]}, step" for other in others)], rows)
+
+
+def times_table(results: dict[str, Any]) -> str:
+    """Give every system's times in every case, and nothing else."""
+    columns = [(name, mode) for name in results["cases"] for mode in ("forward", "step")]
+    rows = [
+        [label, *(_timed(results["cases"][name], system, mode) for name, mode in columns)]
+        for system, label in LABELS.items()
+    ]
+    return table(["ms", *map(", ".join, columns)], [row for row in rows if any(row[1:])])
 
 
 def plot(results: dict[str, Any], path: Path) -> None:

@@ -1,5 +1,6 @@
 import itertools
 
+import jax
 import numpy as np
 import pytest
 from flax import nnx
@@ -85,6 +86,14 @@ def test_it_learns_tags_and_gaze_and_survives_saving(name, parallel, tmp_path):
     assert sum(w.weight for w in weights) == pytest.approx(1)
     if name == "paper":  # in the default preset the tags' losses outweigh the gaze
         assert max(weights, key=lambda w: w.weight)[:2] == (2, 6)
+
+
+def test_an_accelerator_s_wider_padding_changes_nothing(monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    wide = make_batch(list(encode(map(post, range(3)), GAZE)), 4, VECTORS)
+    assert wide.types.shape == (4, 20)
+    network, loss = model_of("default").network, nnx.jit(lambda n, batch: n.loss(batch, None))
+    assert_close(loss(network, wide), loss(network, BATCH))
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
