@@ -65,7 +65,9 @@ class TorchBiLSTM(torch.nn.Module):
                 ("weight_ih", "weight_hh", "bias_ih", "bias_hh"), values, strict=True
             ):
                 getattr(lstm, f"{name}_l0{suffix}").data = tensor(value).t().contiguous()
-            lstm.flatten_parameters()
+        for module in self.modules():
+            if isinstance(module, torch.nn.LSTM):
+                module.flatten_parameters()  # cuDNN wants the weights in one block
 
     def forward(self, x: torch.Tensor, lengths: Lengths) -> torch.Tensor:
         if self.packed:

@@ -1,4 +1,4 @@
-"""The GPU and TPU back end: plain XLA with no scatter, so fast on hubs and deterministic.
+"""The GPU and TPU back end: plain XLA with no scatter, so deterministic and unharmed by hubs.
 
 The forward pass reads a table of each node's senders. The backward pass reads the transposed
 table as well, in place of the scatter that differentiating a gather would give.

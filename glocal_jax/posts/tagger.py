@@ -43,7 +43,7 @@ class _Layer(nnx.Module):
             # From equal shares, the first steps can overshoot to "Not" everywhere, where the
             # squared error of a softmax has almost no gradient.
             shares = [_NOT_SHARE] + [(1 - _NOT_SHARE) / (n_tag - 1)] * (n_tag - 1)
-            self.output.bias[...] = jnp.log(jnp.array(shares, jnp.float32))
+            self.output.bias = nnx.Param(jnp.log(jnp.array(shares, jnp.float32)))
 
     def predict(self, states: Array, lengths: Array) -> LayerOutput:
         raw = weights = None
