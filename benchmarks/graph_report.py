@@ -80,16 +80,6 @@ def sweep_table(results: dict[str, Any]) -> str:
     return table([*header, *(f"{LABELS[other]}, step" for other in others)], rows)
 
 
-def times_table(results: dict[str, Any]) -> str:
-    """Give every system's times in every case, and nothing else."""
-    columns = [(name, mode) for name in results["cases"] for mode in ("forward", "step")]
-    rows = [
-        [label, *(_timed(results["cases"][name], system, mode) for name, mode in columns)]
-        for system, label in LABELS.items()
-    ]
-    return table(["ms", *map(", ".join, columns)], [row for row in rows if any(row[1:])])
-
-
 def plot(results: dict[str, Any], path: Path) -> None:
     from matplotlib.figure import Figure
 

@@ -5,8 +5,9 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
+from glocal_jax.ops import check_backend
 from glocal_jax.ops.operands import Recurrence
-from glocal_jax.ops.recurrence import LstmBackend, check_lstm_backend, recur
+from glocal_jax.ops.recurrence import LstmBackend, recur
 
 
 class _Weights(nnx.Module):
@@ -32,7 +33,7 @@ class BiLSTM(nnx.Module):
     def __init__(
         self, in_features: int, hidden: int, *, backend: LstmBackend = "auto", rngs: nnx.Rngs
     ) -> None:
-        check_lstm_backend(backend)
+        check_backend(backend, LstmBackend)
         self.backend = backend
         self.forward = _Weights(in_features, hidden, rngs)
         self.backward = _Weights(in_features, hidden, rngs)

@@ -26,10 +26,10 @@ _PROPAGATE: dict[str, Callable] = {
 }
 
 
-def check_backend(backend: str) -> None:
-    """Raise, with the reason, if a back end cannot run."""
-    if backend not in typing.get_args(Backend):
-        raise ValueError(f"backend must be one of {typing.get_args(Backend)}, not {backend!r}")
+def check_backend(backend: str, names: Any = Backend) -> None:
+    """Raise, with the reason, if a back end is not in the `Literal` `names` or cannot run."""
+    if backend not in typing.get_args(names):
+        raise ValueError(f"backend must be one of {typing.get_args(names)}, not {backend!r}")
     if backend == "native" and (reason := native.unavailable()):
         raise RuntimeError(f"the native back end cannot run: {reason}")
 

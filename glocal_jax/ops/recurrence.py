@@ -1,7 +1,6 @@
 """A BiLSTM's recurrence: choose a back end, and join its two passes."""
 
 import functools
-import typing
 from typing import Any, Literal
 
 import jax
@@ -63,18 +62,10 @@ def _backward(backend: str, residuals: Any, d_states: Array) -> tuple[Recurrence
 _recur.defvjp(_forward, _backward)
 
 
-def check_lstm_backend(backend: str) -> None:
-    """Raise, with the reason, if a back end cannot run."""
-    if backend not in typing.get_args(LstmBackend):
-        raise ValueError(f"backend must be one of {typing.get_args(LstmBackend)}, not {backend!r}")
-    if backend == "native":
-        check_backend(backend)
-
-
 @functools.partial(jax.jit, static_argnames="backend")
 def recur(r: Recurrence, backend: LstmBackend) -> Float[Array, "batch time both_ways"]:
     """Give both directions' states side by side. They are zero past each row's length."""
-    check_lstm_backend(backend)
+    check_backend(backend, LstmBackend)
     if not r.inputs[0].size:
         return jnp.zeros((*r.inputs[0].shape[:2], 2 * len(r.kernels[0])), r.inputs[0].dtype)
     run = functools.partial(_recur, backend)

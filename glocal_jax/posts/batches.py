@@ -60,8 +60,8 @@ def _windows(of_types: np.ndarray, types: Int[np.ndarray, "post time"]) -> np.nd
 
 def _assemble(
     examples: Sequence[Example], n_post: int, vectors: WordVectors
-) -> tuple[Batch, UInt64[np.ndarray, "post time length"]]:
-    """Give a batch with counts of zero, and its spans' keys."""
+) -> tuple[Batch, UInt64[np.ndarray, "type 2"]]:
+    """Give a batch with counts of zero, and each type's `word_hash`."""
     time, on_cpu = max(map(padded_length, examples)), jax.default_backend() == "cpu"
     shape = n_post, time if on_cpu else next(n for n in _ACCELERATOR_LENGTHS if n >= time)
     words = list(itertools.chain.from_iterable(example.words for example in examples))
@@ -102,7 +102,7 @@ def _assemble(
         gaze=gaze,
         counts=np.zeros((*allowed.shape, 2), np.float32),
     )
-    return batch, span_keys(_windows(np.array(hashes, np.uint64), types))
+    return batch, np.array(hashes, np.uint64)
 
 
 def make_batch(
@@ -116,9 +116,9 @@ def make_batch(
     Examples with labels must be among those that `phrases` has counted. Each is left out of its own
     counts, which would give its gold away.
     """
-    batch, keys = _assemble(examples, n_post, vectors)
+    batch, hashes = _assemble(examples, n_post, vectors)
     if phrases is not None:
-        own_gold = None
+        keys, own_gold = span_keys(_windows(hashes, batch.types)), None
         if examples[0].labels is not None:
             is_gold = np.zeros_like(batch.gold)
             for at in zip(*batch.gold.nonzero(), strict=True):
@@ -133,7 +133,8 @@ def keys_of(
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield the keys of each example's spans and of its gold, as `PhraseTable.plus` takes them."""
     for group in by_length(examples, range(len(examples)), 256):
-        batch, keys = _assemble([examples[i] for i in group], len(group), vectors)
+        batch, hashes = _assemble([examples[i] for i in group], len(group), vectors)
+        keys = span_keys(_windows(hashes, batch.types))
         for own, allowed, gold in zip(keys, batch.allowed, batch.gold, strict=True):
             yield own[allowed], own[gold]
 

@@ -29,10 +29,9 @@ _BATCH, _SMALL_BATCH = 64, 4
 def _predict(graphdef: nnx.GraphDef, state: nnx.State, batch: Batch) -> tuple[Any, Any]:
     tagger = nnx.merge(graphdef, state)
     last = tagger(batch)[-1]
-    constrained = tagger.config.constrained
-    return tagger.score_spans(
-        last, batch
-    ) if constrained else last.log_probabilities, last.attention
+    if tagger.config.constrained:
+        return tagger.score_spans(last, batch), last.attention
+    return last.log_probabilities, last.attention
 
 
 def pieces(tokens: Sequence[PostToken]) -> list[range]:
