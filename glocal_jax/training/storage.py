@@ -11,7 +11,6 @@ import json
 import os
 import shutil
 import tempfile
-import warnings
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -28,22 +27,6 @@ HEADER = "glocal.json"
 
 Arrays = dict[str, np.ndarray]
 M = TypeVar("M", bound=nnx.Module)
-
-
-def _orbax() -> Any:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # Orbax trails the newest JAX
-        import orbax.checkpoint
-
-    return orbax.checkpoint
-
-
-def _checkpointer() -> Any:
-    """Give a checkpointer that involves no other process: arrays here are whole, on the host."""
-    ocp, process = _orbax(), jax.process_index()
-    alone = ocp.options.MultiprocessingOptions(primary_host=process, active_processes={process})
-    options = {"multiprocessing_options": alone} if jax.process_count() > 1 else {}
-    return ocp.Checkpointer(ocp.PyTreeCheckpointHandler(**options), **options)
 
 
 def _checksum(array: np.ndarray) -> int:
@@ -96,6 +79,8 @@ def as_damage(folder: str | Path) -> Iterator[None]:
 
 def save(folder: str | Path, kind: str, metadata: Mapping[str, Any], arrays: Arrays) -> None:
     """Write a new folder, all at once or not at all. An existing one is never replaced."""
+    from glocal_jax.training import array_files
+
     folder = Path(folder).resolve()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder}: already exists; choose another folder or remove it")
@@ -104,9 +89,7 @@ def save(folder: str | Path, kind: str, metadata: Mapping[str, Any], arrays: Arr
     try:
         draft = staging / "draft"
         draft.mkdir()
-        _checkpointer().save(draft / "arrays", {k: v for k, v in arrays.items() if v.size})
-        for marker in draft.rglob("commit_success.txt"):
-            marker.write_text("ok\n")  # Orbax puts the local path there, and models get shared
+        array_files.write(draft / "arrays", {k: v for k, v in arrays.items() if v.size})
         checksums = {name: _checksum(array) for name, array in arrays.items() if array.size}
         header = {"format": FORMAT, "kind": kind, "metadata": metadata, "arrays": checksums}
         header["empty"] = {k: [v.shape, v.dtype.name] for k, v in arrays.items() if not v.size}
@@ -116,6 +99,8 @@ def save(folder: str | Path, kind: str, metadata: Mapping[str, Any], arrays: Arr
                 with path.open("r+b") as file:
                     os.fsync(file.fileno())
         draft.replace(folder)
+    except OSError as error:  # name the user's folder, not the draft
+        raise OSError(error.errno, error.strerror or str(error), str(folder)) from error
     finally:
         shutil.rmtree(staging, ignore_errors=True)
 
@@ -141,14 +126,13 @@ def read_header(folder: str | Path) -> dict[str, Any]:
 
 def load(folder: str | Path, kind: str) -> tuple[dict[str, Any], Arrays]:
     """Give a folder's metadata and arrays, after checking its version and checksums."""
+    from glocal_jax.training import array_files
+
     header = read_header(folder)
     if header["kind"] != kind:
         raise InputError(f"{folder}: holds a {header['kind']!r}, not a {kind!r}")
-    ocp = _orbax()
     try:
-        wanted = {name: ocp.RestoreArgs(restore_type=np.ndarray) for name in header["arrays"]}
-        restore = ocp.args.PyTreeRestore(restore_args=wanted)
-        arrays = _checkpointer().restore(Path(folder, "arrays").resolve(), args=restore)
+        arrays = array_files.read(Path(folder, "arrays").resolve(), header["arrays"])
         arrays |= {name: np.zeros(*spec) for name, spec in header["empty"].items()}
     except Exception as error:  # Orbax and TensorStore raise many kinds
         cause = str(error).strip().partition("\n")[0][:200]

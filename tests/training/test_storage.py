@@ -1,4 +1,8 @@
+import errno
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -59,3 +63,50 @@ def test_truncated_arrays_are_explained(folder):
             path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(InputError, match=f"{folder}: damaged"):
         storage.load(folder, "toy")
+
+
+FAIL_FIVE_TIMES = """
+import gc, resource, sys, time
+from pathlib import Path
+import numpy as np
+from glocal_jax import InputError
+from glocal_jax.training import storage
+
+folder = Path(sys.argv[1])
+arrays = dict(zip(map(str, range(40)), np.random.default_rng(0).random((40, 20_000))))
+sys.unraisablehook = lambda stray: print("stray:", stray.exc_value)
+{prepare}
+for _ in range(5):
+    try:
+        {call}
+    except (InputError, OSError) as error:
+        print(error)
+time.sleep(0.2)  # for whatever was left under way
+gc.collect()
+"""
+
+
+def run_alone(folder, **parts):
+    command = [sys.executable, "-c", FAIL_FIVE_TIMES.format(**parts), folder]
+    return subprocess.run(command, capture_output=True, text=True, check=True)
+
+
+def test_a_failed_read_gives_one_error(tmp_path):
+    prepare = "storage.save(folder, 'toy', {}, arrays); (folder / 'arrays/manifest.ocdbt').unlink()"
+    done = run_alone(tmp_path, prepare=prepare, call="storage.load(folder, 'toy')")
+    errors = done.stdout.splitlines()
+    assert [error.startswith(f"{tmp_path}: damaged") for error in errors] == [True] * 5
+    assert "Traceback" not in done.stderr
+    assert "WARNING:absl" not in done.stderr
+
+
+def test_a_failed_write_gives_one_error_and_leaves_nothing(tmp_path):
+    folder = tmp_path / "model"
+    done = run_alone(
+        folder,
+        prepare="resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))",
+        call="storage.save(folder, 'toy', {}, arrays)",
+    )
+    expected = OSError(errno.EFBIG, os.strerror(errno.EFBIG), str(folder))
+    assert done.stdout.splitlines() == [str(expected)] * 5
+    assert not any(tmp_path.iterdir())
