@@ -83,7 +83,7 @@ def read_schutz(files: Files) -> Iterator[Entry]:
     """Read Schutz 2008. Only a key file's first block is gold; the second is a system's output."""
     named = _Named(files)
     for id_ in named.ids(".key"):
-        authors = named.text(f"{id_}.key").lstrip().partition("\n\t")[0]
+        authors = re.split(r"[\r\n]\t", named.text(f"{id_}.key").lstrip())[0]
         yield _authored(id_, named.text(f"{id_}.txt"), _lines(authors))
 
 

@@ -54,12 +54,13 @@ def test_semeval_is_read_from_nested_archives(tmp_path):
         read_corpus("semeval", path)
 
 
-@pytest.mark.parametrize("packed", [False, True])
-def test_schutz_keeps_only_the_authors_gold_and_loses_the_printed_answer(tmp_path, packed):
+@pytest.mark.parametrize(("packed", "end"), [(False, "\n"), (True, "\r\n"), (False, "\r")])
+def test_schutz_keeps_only_the_authors_gold_and_loses_the_printed_answer(tmp_path, packed, end):
     text = (
         "Title\n\nKeywords\nTungsten\n\nSteady states\n\nIntroduction\nWe\nstudy\ntungsten\nhere."
     )
-    files = {"docsutf8/a.txt": text, "keys/a.key": "\tSteady states\nTungsten\n\tvalues\nenzyme"}
+    keys = end.join(["\tSteady states", "Tungsten", "\tvalues", "enzyme"])
+    files = {"docsutf8/a.txt": text, "keys/a.key": keys}
     path = write(tmp_path / "Schutz2008", files)
     path = shutil.make_archive(path, "zip", path) if packed else path
     [document] = read_corpus("schutz", path).test
