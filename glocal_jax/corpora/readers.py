@@ -31,7 +31,7 @@ class _Named:
         if name not in self.paths:
             raise InputError(f"{name} is missing")
         path = self.paths[name]
-        return decode(self.files[path], str(path)).replace("\r\n", "\n")
+        return re.sub(r"\r\n?", "\n", decode(self.files[path], str(path)))
 
 
 def read_semeval_phrases(text: str, name: str) -> dict[str, Gold]:
@@ -83,7 +83,7 @@ def read_schutz(files: Files) -> Iterator[Entry]:
     """Read Schutz 2008. Only a key file's first block is gold; the second is a system's output."""
     named = _Named(files)
     for id_ in named.ids(".key"):
-        authors = re.split(r"[\r\n]\t", named.text(f"{id_}.key").lstrip())[0]
+        authors = named.text(f"{id_}.key").lstrip().partition("\n\t")[0]
         yield _authored(id_, named.text(f"{id_}.txt"), _lines(authors))
 
 
