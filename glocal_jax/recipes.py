@@ -173,10 +173,11 @@ def train_posts(request: Request, data: Documents, validation: Documents | None,
         raise InputError("no validation post holds its gold phrase")
 
     # A post is left out of its own phrase counts, but a copy of it would give its gold away.
-    train = list({(tuple(_forms(p.text)), *p.phrases): p for p in train}.values())
+    distinct = {(tuple(_forms(post.text)), *post.phrases): post for post in train}
+    train = list(distinct.values())
 
     if not run.start.exists():
-        sentences = [_forms(post.text) for post in train]
+        sentences = [list(forms) for forms, *_ in distinct]
         vectors = (
             base.vectors if base else starting_vectors(sentences, config.tagger, request.vectors)
         )

@@ -126,11 +126,11 @@ def read_header(folder: str | Path) -> dict[str, Any]:
 
 def load(folder: str | Path, kind: str) -> tuple[dict[str, Any], Arrays]:
     """Give a folder's metadata and arrays, after checking its version and checksums."""
-    from glocal_jax.training import array_files
-
     header = read_header(folder)
     if header["kind"] != kind:
         raise InputError(f"{folder}: holds a {header['kind']!r}, not a {kind!r}")
+    from glocal_jax.training import array_files
+
     try:
         arrays = array_files.read(Path(folder, "arrays").resolve(), header["arrays"])
         arrays |= {name: np.zeros(*spec) for name, spec in header["empty"].items()}
