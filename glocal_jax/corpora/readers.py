@@ -57,6 +57,8 @@ def read_semeval(files: Files) -> Iterator[Entry]:
     for split in ("train", "test"):
         names = {kind: f"{split}.{kind}.stem.final" for kind in ("author", "reader", "combined")}
         gold = {kind: read_semeval_phrases(named.text(name), name) for kind, name in names.items()}
+        if empty := [names[kind] for kind in gold if not gold[kind]]:
+            raise InputError(f"{empty[0]} holds no keyphrases")
         for id_, combined in gold["combined"].items():
             kinds = {kind: gold[kind].get(id_, ()) for kind in ("author", "reader")}
             yield split, Document(id_, named.text(f"{id_}.txt.final"), combined, kinds)
@@ -66,8 +68,15 @@ def _lines(text: str) -> list[str]:
     return [line.strip() for line in text.splitlines() if line.strip()]
 
 
+def _gold(phrases: list[str], source: str) -> Gold:
+    """Stem a document's gold. With none, all that is extracted from it would count as wrong."""
+    if not (gold := stem_gold(phrases)):
+        raise InputError(f"{source} holds no keyphrases")
+    return gold
+
+
 def _authored(id_: str, text: str, phrases: list[str]) -> Entry:
-    gold = stem_gold(phrases)
+    gold = _gold(phrases, f"{id_}.key")
     return None, Document(id_, strip_keyword_list(text, phrases), gold, {"author": gold})
 
 
@@ -96,7 +105,7 @@ def read_inspec(files: Files) -> Iterator[Entry]:
         if folder.lower() not in splits:
             raise InputError(f"{id_}.abstr is not in a Training, Validation or Test folder")
         title, _, abstract = named.text(f"{id_}.abstr").replace("\n\t", " ").partition("\n")
-        gold = stem_gold(named.text(f"{id_}.uncontr").split(";"))
+        gold = _gold(named.text(f"{id_}.uncontr").split(";"), f"{id_}.uncontr")
         yield (
             splits[folder.lower()],
             Document(id_, f"{title}\n\n{abstract}", gold, {"reader": gold}),
@@ -111,5 +120,5 @@ def read_duc(files: Files) -> Iterator[Entry]:
     except json.JSONDecodeError as error:
         raise InputError(f"test.reader.json, line {error.lineno}: {error.msg}") from error
     for id_, phrases in references.items():
-        gold = stem_gold(phrases)
+        gold = _gold(phrases, f"test.reader.json: {id_}")
         yield None, Document(id_, named.text(id_), gold, {"reader": gold})

@@ -73,6 +73,25 @@ def test_a_missing_text_is_named(tmp_path):
         read_corpus("krapivin", write(tmp_path, {"keys/7.key": "sorting"}))
 
 
+@pytest.mark.parametrize(
+    ("corpus", "files", "source"),
+    [
+        ("krapivin", {"7.txt": "Text", "7.key": "\n"}, "7.key"),
+        ("schutz", {"7.txt": "Text", "7.key": ""}, "7.key"),
+        ("inspec", {"Test/7.abstr": "Text", "Test/7.uncontr": " ;\n"}, "7.uncontr"),
+        ("duc", {"7": "Text", "test.reader.json": '{"7": []}'}, "test.reader.json: 7"),
+        (
+            "semeval",
+            {f"train.{kind}.stem.final": "" for kind in ("author", "reader", "combined")},
+            "train.author.stem.final",
+        ),
+    ],
+)
+def test_an_empty_key_file_is_named(tmp_path, corpus, files, source):
+    with pytest.raises(InputError, match=f"{source} holds no keyphrases"):
+        read_corpus(corpus, write(tmp_path, files))
+
+
 def test_a_run_in_keyword_list_goes_and_prose_stays():
     text = "Key words and phrases. tree-width, adventi-\ntious quadrangles.\nWe thank the agency.\n"
     prose = "keywords are matched by the engine\nKeywords pane gives cues to the reader"
