@@ -14,7 +14,8 @@ from experiments.cache import cached, digest, work_folder
 from glocal_jax.corpora import posts as readers
 from glocal_jax.corpora.archives import numbered_lines
 from glocal_jax.corpora.downloads import locate
-from glocal_jax.corpora.gaze import read_frequencies, read_reading_times
+from glocal_jax.corpora.frequencies import read_frequencies
+from glocal_jax.corpora.gaze import read_reading_times
 from glocal_jax.posts.config import Config
 from glocal_jax.posts.data import Post, distinct
 from glocal_jax.posts.gaze import GazeLexicon, frequency_lexicon, gaze_lexicon

@@ -1,4 +1,4 @@
-"""Reading times from GECO and ZuCo, and word frequencies from the BNC or wordfreq."""
+"""Reading times from GECO and ZuCo, and the gaze lexicon that is made of them."""
 
 import csv
 import itertools
@@ -11,11 +11,11 @@ from statistics import fmean
 from typing import Any
 
 from glocal_jax.corpora.archives import numbered_lines
+from glocal_jax.corpora.frequencies import read_frequencies
 from glocal_jax.errors import InputError, require
 from glocal_jax.posts.data import plain
-from glocal_jax.posts.gaze import GazeLexicon, PerMillion, gaze_lexicon
+from glocal_jax.posts.gaze import GazeLexicon, gaze_lexicon
 
-_BNC_WORDS = 100_106_029
 _WORKBOOK = ("WORD_ID", "WORD", "WORD_TOTAL_READING_TIME")
 _PER_READER = ("sentence_id", "word_id", "word", "TRT")
 
@@ -56,7 +56,10 @@ def _csv_rows(path: Path) -> Iterator[Row]:
     for place, line in numbered_lines(path):
         if "trt" in line.lower() and "word_id" in line.lower():
             delimiter = max(",;\t", key=line.count)
-        yield place, next(csv.reader([line], delimiter=delimiter), [])
+        try:
+            yield place, next(csv.reader([line], delimiter=delimiter), [])
+        except csv.Error as error:
+            raise InputError(f"{place}: {error}") from error
 
 
 def _milliseconds(cell: Any, place: str) -> float:
@@ -99,29 +102,6 @@ def read_reading_times(path: str | Path) -> dict[str, float]:
     for occurrence, total in totals.items():
         by_word[occurrence[0]].append(total / readers[occurrence])
     return {word: fmean(times) for word, times in by_word.items()}
-
-
-def read_frequencies(path: str | Path | None) -> PerMillion:
-    """Read a BNC list, "word count ..." or Kilgarriff's "count word ..."; else use wordfreq."""
-    if path is None:
-        wordfreq = require("wordfreq", extra="gaze")
-        return lambda word: 1e6 * wordfreq.word_frequency(word, "en")
-    counts: Counter[str] = Counter()
-    count_first = None
-    for place, line in numbered_lines(path):
-        fields = line.split("\t") if "\t" in line else line.split()
-        if not line.strip() or (count_first is None and line.lower().split()[-1] == "count"):
-            continue
-        count_first = (
-            "\t" not in line and fields[0].isdecimal() if count_first is None else count_first
-        )
-        word, count = [*fields, ""][1::-1] if count_first else [*fields, ""][:2]
-        if not word.strip() or not count.strip().isdecimal():
-            raise InputError(f"{place}: expected a word and its count")
-        counts[word.strip().lower()] += int(count)
-    if not counts:
-        raise InputError(f"{path}: holds no word counts")
-    return lambda word: 1e6 * counts.get(word, 0) / _BNC_WORDS
 
 
 def read_lexicon(

@@ -3,7 +3,7 @@ import openpyxl
 import pytest
 
 import glocal_jax
-from glocal_jax.corpora.gaze import read_frequencies, read_lexicon, read_reading_times
+from glocal_jax.corpora.gaze import read_lexicon, read_reading_times
 from glocal_jax.posts.gaze import GazeLexicon, gaze_lexicon
 from glocal_jax.posts.hatr import word_scores
 from glocal_jax.text.post_tokens import tokenise_post
@@ -41,20 +41,10 @@ def test_a_bad_time_is_named(tmp_path):
         read_reading_times(tmp_path / "r.csv")
 
 
-@pytest.mark.parametrize(
-    "text", ["word\tcount\nthe\t300\n7\t1\n", "200 the at0 9\n100 the zz0 1\n1 7 crd 1\n"]
-)
-def test_both_layouts_of_bnc_list(tmp_path, text):
-    (tmp_path / "bnc").write_text(text)
-    per_million = read_frequencies(tmp_path / "bnc")
-    assert [per_million(w) for w in ("the", "7", "unseen")] == pytest.approx(
-        [3, 0.01, 0], rel=0.002
-    )
-
-
-def test_wordfreq_stands_in():
-    per_million = read_frequencies(None)
-    assert per_million("the") > 10_000 > per_million("court") > 1
+def test_a_line_too_long_for_csv_is_named(tmp_path):
+    (tmp_path / "r.csv").write_text("prose " * 30_000)
+    with pytest.raises(glocal_jax.InputError, match=r"r\.csv, line 1: "):
+        read_reading_times(tmp_path / "r.csv")
 
 
 def test_n_atrt_by_hand_and_for_unseen_words():
