@@ -1,3 +1,4 @@
+import csv
 import os
 from pathlib import Path
 
@@ -35,3 +36,11 @@ def backend(request):
         if reason := native.unavailable():
             (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
     return request.param
+
+
+@pytest.fixture(autouse=True)
+def _restore_csv_field_limit():
+    """Reading a table raises this limit for the whole process."""
+    limit = csv.field_size_limit()
+    yield
+    csv.field_size_limit(limit)
