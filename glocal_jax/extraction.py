@@ -53,7 +53,7 @@ class Extractor(abc.ABC):
         """Give all of each text's phrases, best first, built as they are asked for."""
 
     def _check(self, text: str) -> None:
-        from glocal_jax.text.limits import check_length
+        from glocal_jax.readers.limits import check_length
 
         if not isinstance(text, str):
             hint = "; read the file first" if isinstance(text, os.PathLike) else ""

@@ -8,6 +8,8 @@ from typing import Any
 import jax
 
 from glocal_jax.corpora.gaze import read_lexicon
+from glocal_jax.corpora.labelled_posts import Post, from_phrases
+from glocal_jax.documents import Document
 from glocal_jax.errors import InputError
 from glocal_jax.folders import cache_folder
 from glocal_jax.loading import load
@@ -18,10 +20,8 @@ from glocal_jax.papers.model import PaperModel
 from glocal_jax.papers.tables import Tables
 from glocal_jax.posts import config as post_config
 from glocal_jax.posts import training as post_training
-from glocal_jax.posts.data import Post, from_phrases
 from glocal_jax.posts.model import PostModel
 from glocal_jax.posts.vocabulary import starting_vectors
-from glocal_jax.text.documents import Document
 from glocal_jax.text.post_tokens import tokenise_post
 from glocal_jax.text.spacy_tags import spacy_tokeniser
 from glocal_jax.text.tokens import tokenise

@@ -7,13 +7,13 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 LEVELS = [
-    ["errors", "results", "folders"],
+    ["errors", "results", "folders", "documents"],
     ["graphs"],
     ["ops"],
     ["nn"],
-    ["training", "text"],
-    ["selection", "extraction"],
-    ["papers", "posts", "corpora", "evaluation"],
+    ["training", "text", "readers"],
+    ["selection", "extraction", "corpora"],
+    ["papers", "posts", "evaluation"],
     ["loading"],
     ["spacy_component", "recipes"],
     ["__init__"],

@@ -44,8 +44,8 @@ def _score_ranked(pairs: Iterable[tuple[Any, list]]) -> dict[str, dict[str, floa
 
 
 def _score_tagged(pairs: Iterable[tuple[Any, list]]) -> dict[str, dict[str, float]]:
+    from glocal_jax.corpora.labelled_posts import squeezed
     from glocal_jax.evaluation.scores import count_sets
-    from glocal_jax.posts.data import squeezed
 
     each = [
         ([squeezed(p.text) for p in found], list(map(squeezed, d.phrases))) for d, found in pairs

@@ -49,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _selection(arguments: argparse.Namespace) -> Selection:
-    from glocal_jax.text.files import Unread
+    from glocal_jax.readers.files import Unread
 
     chosen = {name: getattr(arguments, name) for name in vars(Selection())}
     if arguments.exclude_file:
@@ -65,7 +65,7 @@ def _selection(arguments: argparse.Namespace) -> Selection:
 
 def run(arguments: argparse.Namespace) -> int:
     from glocal_jax.cli.jobs import Task, cores, run_task
-    from glocal_jax.text.files import find_documents
+    from glocal_jax.readers.files import find_documents
 
     task = Task(
         options.model_options(arguments), vars(_selection(arguments)), arguments.format == "html"

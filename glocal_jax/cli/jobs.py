@@ -16,8 +16,8 @@ import glocal_jax
 from glocal_jax import Extractor, InputError
 from glocal_jax.cli.output import Result
 from glocal_jax.cli.startup import cache_compilations
-from glocal_jax.text.documents import Document
-from glocal_jax.text.files import Unread
+from glocal_jax.documents import Document
+from glocal_jax.readers.files import Unread
 
 Item = Document | Unread | InputError
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from glocal_jax import InputError
 from glocal_jax.cli.output import complain, progress
-from glocal_jax.text.documents import Document
-from glocal_jax.text.files import Reading
-from glocal_jax.text.labelled import read_labelled
+from glocal_jax.documents import Document
+from glocal_jax.readers.files import Reading
+from glocal_jax.readers.labelled import read_labelled
+from glocal_jax.text.documents import with_gold
 
 
 class LabelledData:
@@ -25,7 +26,7 @@ class LabelledData:
         for document in progress(read_labelled(self.path, self._how), "reading"):
             if not isinstance(document, InputError):
                 found = True
-                yield document
+                yield with_gold(document)
             elif str(document) not in self._reported:
                 self._reported.add(str(document))
                 complain(document)

@@ -4,7 +4,7 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from glocal_jax.text.files import Reading
+    from glocal_jax.readers.files import Reading
 
 
 class UsageError(Exception):
@@ -34,7 +34,7 @@ def add_reading(parser: argparse.ArgumentParser, lines: bool = True) -> None:
 
 
 def reading(arguments: argparse.Namespace) -> "Reading":
-    from glocal_jax.text.files import Reading
+    from glocal_jax.readers.files import Reading
 
     return Reading(arguments.input, arguments.text_column, getattr(arguments, "lines", False))
 

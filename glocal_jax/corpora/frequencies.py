@@ -6,8 +6,8 @@ from collections import Counter
 from pathlib import Path
 
 from glocal_jax.corpora.archives import numbered_lines
+from glocal_jax.corpora.lexicon import PerMillion
 from glocal_jax.errors import InputError, require
-from glocal_jax.posts.gaze import PerMillion
 
 _BNC_WORDS = 100_106_029
 _is_count = re.compile(r"\d{1,15}(\.0)?|\d(\.\d+)?e\+?\d\d?").fullmatch  # 300, 300.0 or R's 3e+02

@@ -12,9 +12,9 @@ from typing import Any
 
 from glocal_jax.corpora.archives import numbered_lines
 from glocal_jax.corpora.frequencies import read_frequencies
+from glocal_jax.corpora.labelled_posts import plain
+from glocal_jax.corpora.lexicon import GazeLexicon, gaze_lexicon
 from glocal_jax.errors import InputError, require
-from glocal_jax.posts.data import plain
-from glocal_jax.posts.gaze import GazeLexicon, gaze_lexicon
 
 _WORKBOOK = ("WORD_ID", "WORD", "WORD_TOTAL_READING_TIME")
 _PER_READER = ("sentence_id", "word_id", "word", "TRT")

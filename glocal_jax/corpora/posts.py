@@ -1,22 +1,16 @@
 """Data sets of posts, and their fixed splits. None is downloaded: their terms do not allow it."""
 
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from glocal_jax.corpora.archives import numbered_lines
+from glocal_jax.corpora.labelled_posts import Post, distinct, from_hashtag, from_token_run
 from glocal_jax.errors import InputError
-from glocal_jax.posts.data import Post, distinct, from_hashtag, from_token_run
-from glocal_jax.posts.spans import Label, well_formed
 
-_TAGS = {
-    "O": Label.NOT,
-    "S": Label.SINGLE,
-    "B": Label.BEGIN,
-    "I": Label.MIDDLE,
-    "M": Label.MIDDLE,
-    "E": Label.END,
-}
+_TAGS = frozenset("OSBIME")
+_PHRASE = re.compile("S|B[IM]*E")  # in a post's tags
 
 
 class PostSplits(NamedTuple):
@@ -42,7 +36,7 @@ def read_general_twitter(path: str | Path) -> Iterator[Post]:
 def read_token_lines(path: str | Path) -> Iterator[Post]:
     """Read Election-Trec's layout: a token and last its tag on a line, and blank lines between."""
     words: list[str] = []
-    labels: list[int] = []
+    tags = ""
     for place, line in numbered_lines(path, blank_at_end=True):
         if fields := line.split():
             if len(fields) < 2 or fields[-1] not in _TAGS:
@@ -50,14 +44,14 @@ def read_token_lines(path: str | Path) -> Iterator[Post]:
                     f"{place}: expected a token, and last one of the tags O, S, B, I, E"
                 )
             words.append(fields[0].lower())
-            labels.append(_TAGS[fields[-1]].value)
+            tags += fields[-1]
         elif words:
             spans = [
                 (len(" ".join([*words[:a], ""])), len(" ".join(words[:b])))
-                for a, b, _ in well_formed(labels)
+                for a, b in (run.span() for run in _PHRASE.finditer(tags))
             ]
             yield Post(" ".join(words), tuple(spans))
-            words, labels = [], []
+            words, tags = [], ""
 
 
 def read_raw_posts(path: str | Path) -> Iterator[Post]:

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from glocal_jax.corpora.leaks import strip_keyword_list
 from glocal_jax.errors import InputError
-from glocal_jax.text.decoding import decode
+from glocal_jax.readers.decoding import decode
 from glocal_jax.text.documents import Document, Gold, stem_gold
 
 Files = Mapping[PurePosixPath, bytes]

@@ -1,1 +1,1 @@
-"""Strings to tokens: decoding, tokenising with offsets, tagging, stemming and word vectors."""
+"""Strings to tokens with offsets, tags, stems and word vectors."""

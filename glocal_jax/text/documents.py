@@ -1,22 +1,11 @@
-"""A text with its id and, for training and evaluation, its gold keyphrases."""
+"""Give documents their gold: the stems of their phrases."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
+from glocal_jax.documents import Document, Gold
 from glocal_jax.text.stemming import stem
 from glocal_jax.text.tidying import tidy
-
-# One entry for each gold phrase, holding the stemmed forms that count as finding it.
-Gold = tuple[tuple[str, ...], ...]
-
-
-@dataclasses.dataclass(frozen=True)
-class Document:
-    id: str | int
-    text: str
-    gold: Gold = ()
-    gold_by: Mapping[str, Gold] = dataclasses.field(default_factory=dict)  # "author", "reader"
-    phrases: tuple[str, ...] | None = None  # the gold as a user wrote it
 
 
 def stem_gold(phrases: Iterable[str | Sequence[str]]) -> Gold:
@@ -24,3 +13,9 @@ def stem_gold(phrases: Iterable[str | Sequence[str]]) -> Gold:
     entries = ([phrase] if isinstance(phrase, str) else phrase for phrase in phrases)
     stemmed = (tuple(stem(tidy(form)) for form in forms if form.strip()) for forms in entries)
     return tuple(forms for forms in stemmed if forms)
+
+
+def with_gold(document: Document) -> Document:
+    """Trim the phrases that a user wrote, and stem them."""
+    phrases = tuple(filter(None, map(str.strip, document.phrases or ())))
+    return dataclasses.replace(document, phrases=phrases, gold=stem_gold(phrases))

@@ -4,7 +4,7 @@ import pytest
 
 from glocal_jax import InputError
 from glocal_jax.corpora import posts as readers
-from glocal_jax.posts.data import Post, distinct, from_hashtag, from_phrases
+from glocal_jax.corpora.labelled_posts import Post, distinct, from_hashtag, from_phrases
 from glocal_jax.posts.spans import label, well_formed
 from glocal_jax.text.post_tokens import tokenise_post
 

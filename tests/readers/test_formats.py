@@ -8,7 +8,7 @@ import pytest
 from reportlab.pdfgen.canvas import Canvas
 
 from glocal_jax import InputError
-from glocal_jax.text.files import Reading, read_documents
+from glocal_jax.readers.files import Reading, read_documents
 from glocal_jax.text.tidying import tidy
 
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 
+from glocal_jax.documents import Document
 from glocal_jax.errors import InputError
-from glocal_jax.text.documents import Document, stem_gold
-from glocal_jax.text.files import Reading, Unread, files_in, read_documents
+from glocal_jax.readers.files import Reading, Unread, files_in, read_documents
 
 _KEY_SUFFIXES = (".key", ".keys", ".key.gz", ".keys.gz")
 
@@ -52,5 +52,4 @@ def read_labelled(data: str, how: Reading) -> Iterator[Document | InputError]:
         elif document.phrases is None:
             yield InputError(f'{data}: document {document.id} has no "keyphrases" list of strings')
         else:
-            phrases = tuple(filter(None, map(str.strip, document.phrases)))
-            yield dataclasses.replace(document, phrases=phrases, gold=stem_gold(phrases))
+            yield document

@@ -11,12 +11,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
 from typing import Any
 
+from glocal_jax.documents import Document
 from glocal_jax.errors import InputError
-from glocal_jax.text import limits, records
-from glocal_jax.text.decoding import decode, decode_lines
-from glocal_jax.text.documents import Document
-from glocal_jax.text.markup import html_text, markdown_text
-from glocal_jax.text.pdf import pdf_text
+from glocal_jax.readers import limits, records
+from glocal_jax.readers.decoding import decode, decode_lines
+from glocal_jax.readers.markup import html_text, markdown_text
+from glocal_jax.readers.pdf import pdf_text
 
 _SUFFIXES = {
     **dict.fromkeys((".md", ".markdown"), "markdown"),

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from glocal_jax.errors import InputError
-from glocal_jax.text.limits import MAX_CHARACTERS, check_length
+from glocal_jax.readers.limits import MAX_CHARACTERS, check_length
 
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from glocal_jax import InputError
-from glocal_jax.text.decoding import decode
-from glocal_jax.text.files import read_documents
+from glocal_jax.readers.decoding import decode
+from glocal_jax.readers.files import read_documents
 
 TEXT = "Schrödinger’s café – naïve\r\nsecond line\n"
 

@@ -9,9 +9,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from glocal_jax.documents import Document
 from glocal_jax.errors import InputError
-from glocal_jax.text.documents import Document
-from glocal_jax.text.limits import MAX_CHARACTERS
+from glocal_jax.readers.limits import MAX_CHARACTERS
 
 _DELIMITERS = ",;\t|"
 _CELL_LINES = 200_000  # a quote that is open for longer was never meant to close

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from glocal_jax.errors import InputError
-from glocal_jax.text.limits import check_length
+from glocal_jax.readers.limits import check_length
 
 _MARGIN = 0.12  # of the page's height, at each end, where running headers are sought
 _TITLE_SIZE = 18  # points of line height; a running header is smaller

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from html.parser import HTMLParser
 
-from glocal_jax.text.decoding import decode
+from glocal_jax.readers.decoding import decode
 
 _SKIPPED = {"script", "style", "noscript", "template", "svg", "nav", "footer", "select", "math"}
 _INLINE = {
