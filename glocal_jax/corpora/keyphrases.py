@@ -9,7 +9,7 @@ from typing import NamedTuple
 from glocal_jax.corpora import readers
 from glocal_jax.corpora.archives import read_files
 from glocal_jax.corpora.downloads import Remote, locate
-from glocal_jax.corpora.leaks import find_duplicates
+from glocal_jax.corpora.leaks import find_duplicates, strip_keyword_list
 from glocal_jax.errors import InputError
 from glocal_jax.text.documents import Document
 
@@ -83,8 +83,18 @@ def split_entries(entries: Iterable[readers.Entry], n_test: int = 0) -> Splits:
     return Splits(rest, validation, test)
 
 
-def read_corpus(name: str, path: str | Path) -> Splits:
-    """Read a corpus from its archive or an unpacked folder. Duplicates are still in it."""
+def _without_keyword_list(document: Document) -> Document:
+    """Only the corpora that print their authors' keywords keep `phrases`."""
+    if not document.phrases:
+        return document
+    return dataclasses.replace(document, text=strip_keyword_list(document.text, document.phrases))
+
+
+def read_corpus(name: str, path: str | Path, keyword_lists: bool = False) -> Splits:
+    """Read a corpus from its archive or an unpacked folder. Duplicates are still in it.
+
+    With `keyword_lists`, Krapivin's and Schutz's texts keep the printed lists that leak their gold.
+    """
     corpus = CORPORA[name]
     files = read_files(Path(path).resolve())
     try:
@@ -93,6 +103,8 @@ def read_corpus(name: str, path: str | Path) -> Splits:
         raise InputError(f"{path}: {error}") from error
     if not entries:
         raise InputError(f"{path}: holds no {name} documents")
+    if not keyword_lists:
+        entries = [(split, _without_keyword_list(document)) for split, document in entries]
     return split_entries(entries, corpus.n_test)
 
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 
-from glocal_jax.corpora.leaks import strip_keyword_list
 from glocal_jax.errors import InputError
 from glocal_jax.readers.decoding import decode
 from glocal_jax.text.documents import Document, Gold, stem_gold
@@ -77,7 +76,7 @@ def _gold(phrases: list[str], source: str) -> Gold:
 
 def _authored(id_: str, text: str, phrases: list[str]) -> Entry:
     gold = _gold(phrases, f"{id_}.key")
-    return None, Document(id_, strip_keyword_list(text, phrases), gold, {"author": gold})
+    return None, Document(id_, text, gold, {"author": gold}, tuple(phrases))
 
 
 def read_krapivin(files: Files) -> Iterator[Entry]:
