@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from experiments.crf import crf_counts
-from experiments.results import Results, make_parser
-from experiments.tweets import Tweets
+from experiments.inputs.tweets import Tweets
+from experiments.runner.results import Results, make_parser
+from experiments.systems.crf import crf_counts
 from glocal_jax.posts.config import preset
 from glocal_jax.posts.hatr import best_spans, word_scores
 from glocal_jax.posts.model import PostModel

@@ -10,7 +10,7 @@ import optax
 from flax import nnx
 from jraph import GraphsTuple
 
-from experiments.results import Results, make_parser
+from experiments.runner.results import Results, make_parser
 from glocal_jax import ops
 from glocal_jax.corpora.planetoid import load_planetoid
 from glocal_jax.nn import dropout

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from experiments import word_models
-from experiments.documents import Corpora
-from experiments.results import Results, make_parser
+from experiments.inputs.documents import Corpora
+from experiments.runner.results import Results, make_parser
+from experiments.systems import word_models
 from glocal_jax.papers.config import preset
 from glocal_jax.papers.tables import gold_words
 

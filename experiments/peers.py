@@ -5,8 +5,8 @@ import importlib.metadata
 from collections.abc import Callable
 from typing import Any
 
-from experiments.documents import Corpora
-from experiments.results import Results, make_parser
+from experiments.inputs.documents import Corpora
+from experiments.runner.results import Results, make_parser
 from experiments.shipped import score_phrases
 
 _ASKED = 40  # more than 15, since phrases with equal stems count once

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import glocal_jax
-from experiments.cache import digest, work_folder
-from experiments.documents import Corpora, score_test, summarise
-from experiments.results import Results, make_parser
+from experiments.inputs.documents import Corpora, score_test, summarise
+from experiments.runner.cache import digest, work_folder
+from experiments.runner.results import Results, make_parser
 from glocal_jax.corpora.keyphrases import CORPORA
 from glocal_jax.evaluation.scores import CUTOFFS, count_matches, present_gold
 from glocal_jax.papers.baselines import tfidf_scores

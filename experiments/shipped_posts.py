@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 import glocal_jax
-from experiments.results import Results, make_parser
-from experiments.tweets import Tweets
+from experiments.inputs.tweets import Tweets
+from experiments.runner.results import Results, make_parser
 from glocal_jax.evaluation.scores import count_sets
 from glocal_jax.posts.config import Config, preset
 from glocal_jax.posts.data import Post, distinct, plain

@@ -5,9 +5,9 @@ One pass of coordinate search: each option replaces the current value if it scor
 
 from typing import Any
 
-from experiments import word_models
-from experiments.documents import Corpora
-from experiments.results import Results, make_parser
+from experiments.inputs.documents import Corpora
+from experiments.runner.results import Results, make_parser
+from experiments.systems import word_models
 
 # The first value of each is the starting point.
 OPEN: dict[tuple[str, str], tuple[Any, ...]] = {

@@ -11,8 +11,8 @@ import argparse
 from typing import Any
 
 from experiments import shipped_posts
-from experiments.results import Results, make_parser
-from experiments.tweets import Tweets
+from experiments.inputs.tweets import Tweets
+from experiments.runner.results import Results, make_parser
 from glocal_jax.posts.config import Config, preset
 from glocal_jax.posts.training import evaluate
 

@@ -9,9 +9,9 @@ import jax
 import numpy as np
 from flax import nnx
 
-from experiments.cache import cached, digest, work_folder
-from experiments.documents import Corpora, score_test, summarise
-from experiments.labellers import SequenceLabeller, node_sequence, with_sequence
+from experiments.inputs.documents import Corpora, score_test, summarise
+from experiments.runner.cache import cached, digest, work_folder
+from experiments.systems.labellers import SequenceLabeller, node_sequence, with_sequence
 from glocal_jax.graphs import Batcher
 from glocal_jax.papers.baselines import tfidf_scores, walk_scores
 from glocal_jax.papers.cache import Labelled

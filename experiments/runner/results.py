@@ -12,9 +12,9 @@ from typing import Any
 
 from filelock import FileLock
 
-from experiments.cache import work_folder
+from experiments.runner.cache import work_folder
 
-RESULTS = Path(__file__).with_name("results")
+RESULTS = Path(__file__).parents[1] / "results"
 
 
 def make_parser(description: str | None) -> argparse.ArgumentParser:

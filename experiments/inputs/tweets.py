@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from experiments.cache import cached, digest, work_folder
+from experiments.runner.cache import cached, digest, work_folder
 from glocal_jax.corpora import posts as readers
 from glocal_jax.corpora.archives import numbered_lines
 from glocal_jax.corpora.downloads import locate

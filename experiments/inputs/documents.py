@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from experiments.cache import cached, work_folder
+from experiments.runner.cache import cached, work_folder
 from glocal_jax.corpora.keyphrases import CORPORA, Splits, load_corpora
 from glocal_jax.evaluation.scores import Counts
 from glocal_jax.papers.cache import CachedCorpus, Labelled

@@ -1,0 +1,1 @@
+"""The corpora as the experiments use them: found, split, digested and preprocessed."""
