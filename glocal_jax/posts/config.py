@@ -18,6 +18,7 @@ class TaggerConfig:
     word_dropout: float = 0.4  # share of word types that a batch treats as unknown
     loss: Literal["squared", "cross_entropy"] = "cross_entropy"  # "squared" is Eq. 6
     prior_bias: bool = False  # start the outputs at the tags' usual shares, not at equal ones
+    prior_attention: bool = False  # start Eq. 3's scores at the usual N-ATRT, not at a half
     constrained: bool = True  # also train a softmax over spans, and decode by it
     phrase_table: bool = True  # in that softmax, use how often a span was gold in training
     gaze_loss: Literal["raw", "normalised"] = "raw"  # Eq. 7 on Eq. 3's score, or on Eq. 5's
@@ -45,6 +46,7 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
             "word_dropout": 0.0,
             "loss": "squared",
             "prior_bias": True,
+            "prior_attention": True,
             "constrained": False,
             "phrase_table": False,
             "predict_unseen": False,

@@ -18,6 +18,7 @@ Key = PRNGKeyArray | None  # None turns dropout off
 
 _BYTE_WIDTH, _BYTE_HIDDEN, _HEAD = 16, 24, 100
 _NOT_SHARE = 0.9  # about that share of a post's tokens are outside its keyphrase
+_USUAL_GAZE = 0.1  # about the mean of N-ATRT
 # (λ_word, λ_att) for each layer, by whether the model is joint. Without gaze the words share 1.
 _HUMAN_WEIGHTS = {False: [(0.7, 0.3)], True: [(0.4, 0.2), (0.2, 0.2)]}
 
@@ -44,6 +45,11 @@ class _Layer(nnx.Module):
             # squared error of a softmax has almost no gradient.
             shares = [_NOT_SHARE] + [(1 - _NOT_SHARE) / (n_tag - 1)] * (n_tag - 1)
             self.output.bias = nnx.Param(jnp.log(jnp.array(shares, jnp.float32)))
+        if config.prior_attention and self.attention is not None:
+            # From a half, Eq. 7's error outweighs the tags' and has one sign at every word. Adam
+            # then turns the states into a constant, which saturates the attention and the tags.
+            odds = _USUAL_GAZE / (1 - _USUAL_GAZE)
+            self.attention.score.bias = nnx.Param(jnp.full(1, np.log(odds), jnp.float32))
 
     def predict(self, states: Array, lengths: Array) -> LayerOutput:
         raw = weights = None
