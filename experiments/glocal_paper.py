@@ -1,54 +1,70 @@
 """The Glocal paper's Table 2, Table 3 and ablations, with its recipe as written."""
 
-from typing import Any
-
 import numpy as np
 
-from experiments.inputs.documents import Corpora
-from experiments.runner.results import Results, make_parser
-from experiments.systems import word_models
+from experiments import published
+from experiments.inputs import documents as inputs
+from experiments.runner import Experiment, Job, Result, Row, Table
+from experiments.systems.scoring import F1
+from experiments.systems.word_models import GLOCAL, GRU, TEXTRANK, TFIDF
+from glocal_jax.corpora.keyphrases import CORPORA
 from glocal_jax.papers.config import preset
 from glocal_jax.papers.tables import gold_words
 
-MAIN = ("tf.idf", "TextRank", "RNN", "GRU", "GCN", "GAT", "Glocal")
-TABLES = {
-    "table2": (("semeval", "schutz", "krapivin"), MAIN),
-    "table3": (("semeval",), ("TextRank", "GAT", "Glocal")),
-    "ablations": (("semeval",), tuple(word_models.VARIANTS)[4:]),
+THREE = ("semeval", "schutz", "krapivin")
+ROWS = {
+    "tf.idf": TFIDF,
+    "TextRank": TEXTRANK,
+    "RNN": GRU.but(labeller={"gated": False}),
+    "GRU": GRU,
+    "GCN": GLOCAL.but(network={"layer": "gcn"}),
+    "GAT": GLOCAL.but(network={"layer": "gat"}),
+    "Glocal": GLOCAL,
+}
+ABLATIONS = {name: ROWS[name] for name in ("GCN", "GAT", "Glocal")} | {
+    "Glocal, additive": GLOCAL.but(network={"layer": "additive"}),
+    "Glocal, normalised": GLOCAL.but(network={"layer": "normalised"}),
+    "Glocal, PositionRank": GLOCAL.but(graph={"walk": "positionrank"}),
+    "GCN, feature": GLOCAL.but(network={"layer": "gcn", "beta_feature": True}),
+    "GAT, feature": GLOCAL.but(network={"layer": "gat", "beta_feature": True}),
+    "GCN, scaled": GLOCAL.but(network={"layer": "gcn_beta"}),
 }
 
 
-def gold_in_lower_half(corpora: Corpora, corpus: str) -> dict[str, Any]:
-    """Find the share of validation gold words that TextRank puts in a document's lower half."""
+def _whole_graphs(job: Job) -> list:
+    documents = inputs.Corpora.of(job).splits[job.corpus].validation
+    return list(inputs.analysed(documents, preset("paper").updated(graph={"max_nodes": 10**9})))
+
+
+def _gold_in_lower_half(job: Job) -> Result:
     low = total = 0
-    config = preset("paper").updated(graph={"max_nodes": 10**9})
-    for analysis, gold in corpora.analysed(corpus, "validation", config):
+    for analysis, gold in _whole_graphs(job):
         ranked = gold_words(analysis, gold)[np.argsort(analysis.graph.nodes["beta"], kind="stable")]
         low, total = low + ranked[: len(ranked) // 2].sum(), total + ranked.sum()
-    return {"percent": float(100 * low / total)}
+        job.examples += 1
+    return {"percent": float(100 * low / max(total, 1))}
 
 
-def main() -> None:
-    parser = make_parser(__doc__)
-    parser.add_argument("table", choices=TABLES)
-    parser.add_argument("--vectors", help="a GloVe, word2vec or fastText file, or gensim-data name")
-    arguments = parser.parse_args()
-    if arguments.vectors and not arguments.out:
-        parser.error("--vectors needs --out, so that its runs stay apart from the recorded ones")
-    corpora, results = Corpora(arguments), Results("glocal_paper", arguments)
-    names, variants = TABLES[arguments.table]
-    for corpus in names:
-        for variant in variants:
-            repeated = corpus == "semeval" and variant not in word_models.UNSUPERVISED
-            for seed in range(3 if repeated and not arguments.quick else 1):
-                config = word_models.configure(corpora, corpus, variant, seed)
-                name = f"{corpus}/{variant}/{seed}"
-                run = results.once(name, word_models.run, corpora, corpus, variant, config)
-                print(name, *(run["test"][f"f1@{k}"] for k in (5, 10, 15)), flush=True)
-    for corpus in TABLES["table2"][0] if arguments.table == "ablations" else ():
-        share = results.once(f"{corpus}/lower half", gold_in_lower_half, corpora, corpus)
-        print(f"{corpus}: {share['percent']:.1f}% of gold words are in the lower half")
-
+TABLES = {
+    "table2": Table("the main comparison", ROWS, THREE, F1, published.TABLE_2),
+    "table3": Table(
+        "F1@15 by kind of gold",
+        {name: ROWS[name] for name in published.TABLE_3["semeval"] if name in ROWS},
+        ["semeval"],
+        {kind: ("test", kind, "f1@15") for kind in ("author", "reader")},
+        published.TABLE_3,
+    ),
+    "ablations": Table("other ways to use β", ABLATIONS, ["semeval"], F1, published.TABLE_2),
+    "lower_half": Table(
+        "the share of validation gold words that TextRank puts in a document's lower half",
+        {"lower half": Row(_gold_in_lower_half, inputs.identity, _whole_graphs, seeds=0)},
+        THREE,
+        {"percent": ("percent",)},
+        {corpus: {"lower half": (16.0,)} for corpus in THREE},
+        label="{corpus}/{row}",
+    ),
+}
+EXPERIMENT = Experiment("glocal_paper", __doc__, TABLES, [inputs.vectors_flag], list(CORPORA))
 
 if __name__ == "__main__":
-    main()
+    EXPERIMENT.main()

@@ -2,21 +2,22 @@
 
 import functools
 import importlib.metadata
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from experiments.inputs.documents import Corpora
-from experiments.runner.results import Results, make_parser
-from experiments.shipped import score_phrases
+from experiments.inputs import documents as inputs
+from experiments.runner import Experiment, Job, Result, Row, Table
+from experiments.systems.scoring import score_phrases
+from glocal_jax.corpora.keyphrases import CORPORA
+from glocal_jax.errors import require
+from glocal_jax.evaluation.scores import CUTOFFS
 
 _ASKED = 40  # more than 15, since phrases with equal stems count once
 
 
 @functools.cache
 def _keybert() -> Any:
-    from keybert import KeyBERT
-
-    return KeyBERT("sentence-transformers/all-MiniLM-L6-v2")
+    return require("keybert", extra="peers").KeyBERT("sentence-transformers/all-MiniLM-L6-v2")
 
 
 def keybert(texts: list[str], words: int, least_count: int) -> list[list[str]]:
@@ -35,9 +36,7 @@ def keybert(texts: list[str], words: int, least_count: int) -> list[list[str]]:
 
 
 def yake(texts: list[str], words: int) -> list[list[str]]:
-    from yake import KeywordExtractor
-
-    extractor = KeywordExtractor(lan="en", n=words, top=_ASKED)
+    extractor = require("yake", extra="bench").KeywordExtractor(lan="en", n=words, top=_ASKED)
     return [[phrase for phrase, _ in extractor.extract_keywords(text)] for text in texts]
 
 
@@ -50,23 +49,35 @@ PEERS: dict[str, tuple[Callable, list[dict[str, int]]]] = {
 }
 
 
-def main() -> None:
-    arguments = make_parser(__doc__).parse_args()
-    splits, results = Corpora(arguments).splits["semeval"], Results("peers", arguments)
+def _row(name: str, split: str, setting: dict[str, int]) -> Row:
+    def documents(job: Job) -> list:
+        return getattr(inputs.Corpora.of(job).splits[job.corpus], split)
 
-    def run(name: str, split: str, setting: dict[str, int]) -> dict[str, Any]:
-        documents = getattr(splits, split)
-        phrases = PEERS[name][0]([document.text for document in documents], **setting)
-        version = importlib.metadata.version(name)
-        return {"config": setting, "version": version, "scores": score_phrases(documents, phrases)}
+    def run(job: Job) -> Result:
+        job.examples = len(own := documents(job))
+        scores = score_phrases(own, PEERS[name][0]([d.text for d in own], **setting))
+        return {"setting": setting, "version": importlib.metadata.version(name), "scores": scores}
 
-    for name, (_, settings) in PEERS.items():
-        tried = [
-            results.once(f"{name}/validation/{s}", run, name, "validation", s) for s in settings
-        ]
-        best = max(tried, key=lambda result: result["scores"]["f1@15"])["config"]
-        print(name, best, results.once(f"{name}/test", run, name, "test", best)["scores"]["f1@15"])
+    return Row(run, lambda job: (inputs.identity(job), setting), documents, seeds=0)
 
+
+def _tests(found: Mapping[str, Sequence[Result]]) -> dict[str, Row]:
+    rows = {}
+    for name in (name for name in PEERS if f"{name}/test" not in found):
+        tried = (runs[0] for row, runs in found.items() if row.startswith(name))
+        best = max(tried, key=lambda run: run["scores"]["f1@15"])
+        rows[f"{name}/test"] = _row(name, "test", best["setting"])
+    return rows
+
+
+_TRIED = {
+    f"{name}/validation/{setting}": _row(name, "validation", setting)
+    for name, (_, settings) in PEERS.items()
+    for setting in settings
+}
+_F1 = {f"F1@{k}": ("scores", f"f1@{k}") for k in CUTOFFS}
+TABLES = {"peers": Table("other extractors", _TRIED, ["semeval"], _F1, label="{row}", then=_tests)}
+EXPERIMENT = Experiment("peers", __doc__, TABLES, corpora=list(CORPORA))
 
 if __name__ == "__main__":
-    main()
+    EXPERIMENT.main()

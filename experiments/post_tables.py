@@ -1,12 +1,14 @@
 """The docs' tables on posts."""
 
+import itertools
+
 import numpy as np
 from scipy import stats
 
 from benchmarks.markdown import table
-from experiments import published
-from experiments.tables import load, register, seeds, spread
-from experiments.tune_posts import CANDIDATES, name_of
+from experiments import attention_paper, published, tune_posts
+from experiments.runner.summary import spread
+from experiments.tables import load, register, seeds
 
 PRF = ("precision", "recall", "f1")
 CORPORA = ("election", "general")
@@ -29,7 +31,10 @@ def shipped_posts() -> str:
 @register
 def attention_table2() -> str:
     rows = []
-    for model, (daily, election) in published.ATTENTION_TABLE_2.items():
+    for model in ("CRF", *attention_paper.TAGGERS, *attention_paper.CONTROLS):
+        election, daily = (
+            " ± ".join(map(str, published.ATTENTION_TABLE_2[c].get(model, ()))) for c in CORPORA
+        )
         runs = [seeds("attention_paper", f"{corpus}/{model}") for corpus in CORPORA]
         ours = [spread([run["f1"] for run in own]) if own else "not run" for own in runs]
         rows.append([model, ours[0], election, ours[1], daily])
@@ -41,7 +46,8 @@ def attention_table2() -> str:
 @register
 def attention_table5() -> str:
     rows = []
-    for (model, n), (daily, election) in published.ATTENTION_TABLE_5.items():
+    for model, (at, n) in itertools.product(("TextRank", "HATR"), enumerate((2, 5, 10))):
+        election, daily = (published.ATTENTION_TABLE_5[c][model][at] for c in CORPORA)
         runs = [load("attention_paper")[f"{corpus}/{model}"][str(n)] for corpus in CORPORA]
         ours = [" / ".join(f"{run[k]:.1f}" for k in PRF) for run in runs]
         rows.append([f"{model}, {n} words", ours[0], election, ours[1], daily])
@@ -85,10 +91,9 @@ def gaze_effect() -> str:
 def _tuning(*studies: str) -> list[list[str]]:
     runs = load("tune_posts")
     return [
-        [study, ", ".join(f"`{k}={v}`" for k, v in changes.items()), f"{runs[name]['f1']:.1f}"]
+        [study, f"`{row.replace(', ', '`, `')}`", f"{runs[f'{study}/{row}']['f1']:.1f}"]
         for study in studies
-        for changes in CANDIDATES[study]
-        if (name := name_of(study, changes)) in runs
+        for row in tune_posts.TABLES[study].rows
     ]
 
 

@@ -12,7 +12,8 @@ import numpy as np
 from benchmarks import graph_report
 from benchmarks.markdown import table
 from experiments import post_tables, published  # noqa: F401 (it registers its tables)
-from experiments.tables import ROOT, TABLES, load, register, seeds, spread
+from experiments.runner.summary import spread
+from experiments.tables import ROOT, TABLES, load, register, seeds
 from glocal_jax.evaluation.scores import Counts
 from glocal_jax.evaluation.significance import paired_bootstrap
 
@@ -75,7 +76,7 @@ def peers() -> str:
     rows = [["`papers`", *(f"{ours[k]:.1f}" for k in F1), ""]]
     for name, label in (("yake", "YAKE"), ("keybert", "KeyBERT")):
         run = load("peers")[f"{name}/test"]
-        setting = ", ".join(f"{k.replace('_', ' ')} {v}" for k, v in run["config"].items())
+        setting = ", ".join(f"{k.replace('_', ' ')} {v}" for k, v in run["setting"].items())
         rows.append(
             [f"{label} {run['version']}", *(f"{run['scores'][k]:.1f}" for k in F1), setting]
         )
@@ -116,11 +117,11 @@ def unseen() -> str:
 @register
 def table2() -> str:
     rows = []
-    for model, figures in published.TABLE_2.items():
+    for model in published.TABLE_2["semeval"]:
         cells = []
-        for number, corpus in enumerate(("schutz", "krapivin", "semeval")):
+        for corpus in ("schutz", "krapivin", "semeval"):
             tests = _paper_tests(corpus, model)
-            for key, quoted in zip(F1, figures[3 * number :], strict=False):
+            for key, quoted in zip(F1, published.TABLE_2[corpus][model], strict=True):
                 cells.append(
                     f"{spread([t[key] for t in tests]) if tests else ''} ({quoted})".strip()
                 )
@@ -133,7 +134,7 @@ def table2() -> str:
 @register
 def table3() -> str:
     rows = []
-    for model, figures in published.TABLE_3.items():
+    for model, figures in published.TABLE_3["semeval"].items():
         tests = _paper_tests("semeval", model)
         ours = [
             spread([t[kind]["f1@15"] for t in tests]) if tests else ""
@@ -195,7 +196,7 @@ def citations() -> str:
             spread([r["accuracy"] for r in seeds("citations", f"{g}/{model}")])
             for g in ("cora", "citeseer")
         ]
-        quoted = [f" ({x})" for x in published.CITATIONS.get(model, ())] or ["", ""]
+        quoted = [f" ({p[model][0]})" if model in p else "" for p in published.CITATIONS.values()]
         rows.append([model, *map(str.__add__, ours, quoted)])
     return table(["", "Cora", "Citeseer"], rows)
 

@@ -2,11 +2,9 @@
 
 import functools
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 ROOT = Path(__file__).parents[1]
 TABLES: dict[str, Callable[[], str]] = {}
@@ -24,9 +22,3 @@ def load(name: str, folder: str = "experiments") -> dict[str, Any]:
 
 def seeds(file: str, prefix: str) -> list[dict[str, Any]]:
     return [run for name, run in load(file).items() if name.rpartition("/")[0] == prefix]
-
-
-def spread(values: Sequence[float]) -> str:
-    return f"{np.mean(values):.1f}" + (
-        f" ± {np.std(values, ddof=1):.1f}" if len(values) > 1 else ""
-    )

@@ -1,13 +1,18 @@
-"""Choose what the Glocal paper leaves open, on SemEval's validation papers. No test is scored.
+"""Choose what the Glocal paper leaves open, on validation papers. No test is scored.
 
 One pass of coordinate search: each option replaces the current value if it scores higher.
 """
 
+import dataclasses
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from experiments.inputs.documents import Corpora
-from experiments.runner.results import Results, make_parser
+import numpy as np
+
+from experiments.inputs.documents import vectors_flag
+from experiments.runner import Experiment, Job, Result, Row, Table
 from experiments.systems import word_models
+from glocal_jax.corpora.keyphrases import CORPORA
 
 # The first value of each is the starting point.
 OPEN: dict[tuple[str, str], tuple[Any, ...]] = {
@@ -18,27 +23,45 @@ OPEN: dict[tuple[str, str], tuple[Any, ...]] = {
     ("graph", "weighted"): (True, False),
     ("training", "batch_size"): (16, 4),
 }
+_START = {setting: values[0] for setting, values in OPEN.items()}
 
 
-def main() -> None:
-    parser = make_parser(__doc__)
-    parser.add_argument("--vectors", help="a GloVe, word2vec or fastText file, or gensim-data name")
-    arguments = parser.parse_args()
-    corpora, results = Corpora(arguments), Results("tune_paper", arguments)
+def _validated(job: Job) -> Result:
+    return word_models.validated(job, word_models.graph_network)[2]
 
-    def score(choice: dict[tuple[str, str], Any]) -> float:
-        config = word_models.configure(corpora, "semeval", "Glocal", seed=0)
-        for (section, field), value in choice.items():
-            config = config.updated(**{section: {field: value}})
-        name = ", ".join(f"{field}={value}" for (_, field), value in choice.items())
-        run = results.once(name, word_models.run, corpora, "semeval", "Glocal", config, False)
-        return run["validation"]["mean"]
 
-    best = {setting: values[0] for setting, values in OPEN.items()}
-    for setting, values in list(OPEN.items())[: 1 if arguments.quick else None]:
-        best = max((best | {setting: value} for value in values), key=score)
-    print({field: value for (_, field), value in best.items()})
+def _row(choice: Mapping[tuple[str, str], Any]) -> tuple[str, Row]:
+    row = dataclasses.replace(word_models.GLOCAL, run=_validated, seeds=1)
+    for (section, field), value in choice.items():
+        row = row.but(**{section: {field: value}})
+    return ", ".join(f"{field}={value}" for (_, field), value in choice.items()), row
 
+
+def _next_rows(found: Mapping[str, Sequence[Result]]) -> dict[str, Row]:
+    def score(choice: Mapping[tuple[str, str], Any]) -> float:
+        return float(np.mean([run["validation"]["mean"] for run in found[_row(choice)[0]]]))
+
+    best = _START
+    for setting, values in OPEN.items():
+        choices = [best | {setting: value} for value in values]
+        if untried := {name: row for name, row in map(_row, choices) if name not in found}:
+            return untried
+        best = max(choices, key=score)
+    print(f"chosen: {_row(best)[0]}")
+    return {}
+
+
+TABLES = {
+    "search": Table(
+        "the mean of F1@5, 10 and 15",
+        dict([_row(_START)]),
+        ["semeval"],
+        {"validation": ("validation", "mean")},
+        label="{row}",
+        then=_next_rows,
+    )
+}
+EXPERIMENT = Experiment("tune_paper", __doc__, TABLES, [vectors_flag], list(CORPORA))
 
 if __name__ == "__main__":
-    main()
+    EXPERIMENT.main()

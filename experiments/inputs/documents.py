@@ -1,74 +1,96 @@
-"""The keyphrase corpora as the experiments use them: read, analysed and scored."""
+"""The keyphrase corpora as the experiments use them: read, analysed, and with word vectors."""
 
 import argparse
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
 
-import numpy as np
-
-from experiments.runner.cache import cached, work_folder
+from experiments.inputs.own import own_splits
+from experiments.runner import Job
+from experiments.runner.cache import cached, content_digest, digest, work_folder
+from glocal_jax.corpora.downloads import locate
 from glocal_jax.corpora.keyphrases import CORPORA, Splits, load_corpora
-from glocal_jax.evaluation.scores import Counts
+from glocal_jax.documents import Document
 from glocal_jax.papers.cache import CachedCorpus, Labelled
 from glocal_jax.papers.config import Config
-from glocal_jax.papers.training import count_hits
-from glocal_jax.text.documents import Document
 from glocal_jax.text.tokens import tokenise
 from glocal_jax.text.vectors import WordVectors, read_vectors, stem_sentences, train_vectors
 
 _QUICK_DOCUMENTS = 8
+_VECTOR_WIDTH = 300
 
 
+def vectors_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--vectors", help="a GloVe, word2vec or fastText file, or gensim-data name")
+
+
+@dataclasses.dataclass(frozen=True)
 class Corpora:
-    """All five corpora, with duplicates across them dropped, and word vectors for them."""
+    """Corpora that are read together: duplicates across them are dropped, and they share vectors.
 
-    def __init__(self, arguments: argparse.Namespace) -> None:
-        self.quick, self.data = arguments.quick, arguments.data
-        self.vector_source = getattr(arguments, "vectors", None)
+    A public corpus is always read with the other four, so that its splits are the same in every
+    table. A quick run, or one on a user's files, reads only what it names.
+    """
 
-    @functools.cached_property
+    names: tuple[str, ...]
+    data: str | None
+    quick: bool
+    vector_source: str | None
+
+    @classmethod
+    def of(cls, job: Job, names: Sequence[str] = ()) -> "Corpora":
+        options, names = job.options, names or ([job.corpus] if job.corpus else job.corpora)
+        if not options.quick and set(names) & set(CORPORA):
+            names = [*CORPORA, *(name for name in names if name not in CORPORA)]
+        return cls(tuple(names), options.data, options.quick, getattr(options, "vectors", None))
+
+    def path(self, name: str) -> Path:
+        corpus = CORPORA.get(name)
+        return locate(corpus.folder, corpus.remotes, self.data) if corpus else Path(name)
+
+    def _digests(self, names: Sequence[str]) -> list[str | None]:
+        return [content_digest(self.path(name)) for name in names]
+
+    @property
+    def identity(self) -> str:
+        return digest(self._digests(self.names), self.quick, content_digest(self.vector_source))
+
+    @property
     def splits(self) -> dict[str, Splits]:
-        splits = cached("corpora", self.data, lambda: load_corpora(CORPORA, self.data))
+        return _splits(self, self.identity)
+
+    def read(self) -> dict[str, Splits]:
+        public = [name for name in self.names if name in CORPORA]
+        found = cached("corpora", self._digests(public), lambda: load_corpora(public, self.data))
+        for name in set(self.names) - set(public):
+            found[name] = cached("own", self._digests([name]), functools.partial(own_splits, name))
         limit = _QUICK_DOCUMENTS if self.quick else None
-        return {name: Splits(*(part[:limit] for part in parts)) for name, parts in splits.items()}
+        return {name: Splits(*(part[:limit] for part in found[name])) for name in self.names}
 
-    @functools.cached_property
-    def vectors(self) -> WordVectors:
-        """Give `--vectors`, or else 300-wide skip-gram vectors of the five training splits."""
+    def vectors(self, width: int = _VECTOR_WIDTH) -> WordVectors:
+        """Give `--vectors`, or else skip-gram vectors of the training splits, at least 300 wide."""
         if source := self.vector_source:
-            return cached("vectors", source, lambda: read_vectors(source))
-        texts = (document.text for splits in self.splits.values() for document in splits.train)
-        sentences = (sentence for text in texts for sentence in stem_sentences(tokenise(text)))
-        return cached(
-            "vectors", self.quick, lambda: train_vectors(sentences, width=300, min_count=8)
-        )
+            return cached("vectors", content_digest(source), lambda: read_vectors(source))
 
-    def analysed(self, corpus: str, split: str, config: Config) -> list[Labelled]:
-        documents = getattr(self.splits[corpus], split)
-        return list(CachedCorpus(documents, config, work_folder() / "graphs"))
+        def train() -> WordVectors:
+            texts = (document.text for splits in self.splits.values() for document in splits.train)
+            sentences = (sentence for text in texts for sentence in stem_sentences(tokenise(text)))
+            return train_vectors(sentences, width=max(width, _VECTOR_WIDTH), min_count=8)
 
-    def describe(self, config: Config) -> dict[str, Any]:
-        return {"config": dataclasses.asdict(config), "vectors": self.vector_source or "skip-gram"}
+        return cached("vectors", (self.identity, max(width, _VECTOR_WIDTH)), train)
 
 
-def summarise(hits: dict[int, Counts], per_document: bool = False) -> dict[str, Any]:
-    """Give F1 at each cut-off and, for a paired test, each document's counts."""
-    summary: dict[str, Any] = {f"f1@{k}": round(c.micro().f1, 2) for k, c in hits.items()}
-    summary |= {f"macro f1@{k}": round(c.macro_f1(), 2) for k, c in hits.items()}
-    if per_document:
-        summary |= {"matches@15": hits[15].matches.tolist(), "gold": hits[15].gold.tolist()}
-    return summary
+@functools.lru_cache(2)
+def _splits(corpora: Corpora, _identity: str) -> dict[str, Splits]:
+    return corpora.read()
 
 
-def score_test(
-    documents: Sequence[Document], analysed: Sequence[Labelled], scores: Sequence[np.ndarray]
-) -> dict[str, Any]:
-    """Score against all the gold and, where there are two kinds, against each."""
-    analyses, kinds = [d.analysis for d in analysed], documents[0].gold_by
-    both = len(kinds) > 1
-    result = summarise(count_hits(analyses, scores, [d.gold for d in documents]), both)
-    for kind in kinds if both else ():
-        result[kind] = summarise(count_hits(analyses, scores, [d.gold_by[kind] for d in documents]))
-    return result
+def identity(job: Job) -> object:
+    """Identify the documents and vectors of a job, for its key."""
+    return Corpora.of(job).identity, job.corpus or job.corpora
+
+
+def analysed(documents: Sequence[Document], config: Config) -> Sequence[Labelled]:
+    """Analyse each document once. They are read from the cache as they are asked for."""
+    return CachedCorpus(documents, config, work_folder() / "graphs")

@@ -1,134 +1,122 @@
-"""The post data sets and gaze lexicons as the experiments use them, and one run of the tagger."""
+"""The post data sets and gaze lexicons as the experiments use them."""
 
-import argparse
-import dataclasses
-import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from experiments.runner.cache import cached, digest, work_folder
+from experiments.inputs.own import given_splits, labelled_documents
+from experiments.runner import Job
+from experiments.runner.cache import cached, content_digest
 from glocal_jax.corpora import posts as readers
 from glocal_jax.corpora.archives import numbered_lines
 from glocal_jax.corpora.downloads import locate
 from glocal_jax.corpora.frequencies import read_frequencies
 from glocal_jax.corpora.gaze import read_reading_times
-from glocal_jax.posts.config import Config
-from glocal_jax.posts.data import Post, distinct
-from glocal_jax.posts.gaze import GazeLexicon, frequency_lexicon, gaze_lexicon
-from glocal_jax.posts.model import PostModel
-from glocal_jax.posts.training import train
-from glocal_jax.posts.vocabulary import starting_vectors
+from glocal_jax.corpora.labelled_posts import Post, distinct, from_phrases
+from glocal_jax.corpora.lexicon import GazeLexicon, frequency_lexicon, gaze_lexicon
+from glocal_jax.corpora.posts import PostSplits
+from glocal_jax.errors import InputError
 from glocal_jax.text.post_tokens import tokenise_post
-from glocal_jax.text.vectors import WordVectors
 
+FOLDS = 5
+FOLDERS = {"election": "election-trec", "general": "general-twitter"}
 _QUICK_POSTS = 48
+# None of them is downloaded: their terms do not allow it, or are not known.
+_SOURCES = {
+    "general-twitter": "testTweet, in http://qizhang.info/paper/data/keyphrase_dataset.tar.gz",
+    "election-trec": "with its authors, who no longer offer it at https://github.com/yan-xinyi/AKE",
+    "tweeteval": "datasets/emoji, in https://github.com/cardiffnlp/tweeteval",
+    "geco": "extract_human_fixations/data/geco, in https://github.com/beinborn/relative_importance",
+    "bnc": "https://www.kilgarriff.co.uk/BNClists/all.num.gz, saved as kilgarriff.num.gz, and "
+    "bnc-raw.num of https://github.com/ssharoff/robust",
+}
 
 
-def _rounded_up(vectors: WordVectors) -> WordVectors:
-    """Add unused rows up to a round number, so that the folds share their compilations."""
-    spare = -len(vectors.keys) % 2048
-    return WordVectors(
-        np.pad(vectors.keys, (0, spare), constant_values=np.iinfo(np.uint64).max),
-        np.pad(vectors.codes, ((0, spare), (0, 0))),
-        np.pad(vectors.scales, (0, spare)),
+def find(job: Job, folder: str, pattern: str = "") -> Path:
+    """Give a data set's folder, or the file in it that matches `pattern`."""
+    try:
+        root = locate(folder, (), job.options.data)
+        if pattern and not any(root.rglob(pattern)):
+            raise InputError(f"{root}: no file is named {pattern}.")
+    except InputError as error:
+        raise InputError(f"{str(error).rstrip('.')}. It is {_SOURCES[folder]}") from error
+    return min(root.rglob(pattern)) if pattern else root
+
+
+def _path(job: Job, corpus: str) -> Path:
+    return find(job, FOLDERS[corpus]) if corpus in FOLDERS else Path(corpus)
+
+
+def identity(job: Job, *folders: str) -> object:
+    """Identify a job's posts and vectors, and any other data sets that it reads, for its key."""
+    paths = [_path(job, job.corpus), *(find(job, folder) for folder in folders)]
+    return list(map(content_digest, [*paths, getattr(job.options, "vectors", None)]))
+
+
+def _own_splits(path: str) -> PostSplits:
+    def read(source: str | Path) -> list[Post]:
+        found = (from_phrases(d.text, d.phrases or ()) for d in labelled_documents(source))
+        return list(filter(None, found))
+
+    if given := {split: read(source) for split, source in given_splits(path).items()}:
+        test, train = distinct(given["test"]), given["train"]
+        held = distinct(given.get("validation") or (p for p in train if p.bucket == 1), test)
+        found = PostSplits(distinct(train, held + test), held, test)
+    else:
+        found = readers.split_by_bucket(read(path))
+    if empty := [name for name, split in found._asdict().items() if not split]:
+        raise InputError(f"{path}: too few posts hold their gold to leave any for {empty[0]}")
+    return found
+
+
+def splits(job: Job, corpus: str = "", fold: int | None = None) -> PostSplits:
+    """Give a corpus's splits. Election-Trec's are those of the fold that the seed numbers."""
+    corpus = corpus or job.corpus
+    path = _path(job, corpus)
+    fold = (job.seed if fold is None else fold) % FOLDS if corpus == "election" else 0
+
+    def read() -> PostSplits:
+        if corpus == "election":
+            return readers.split_fold(list(readers.read_token_lines(path)), fold)
+        if corpus == "general":
+            return readers.split_by_bucket(list(readers.read_general_twitter(path)))
+        return _own_splits(corpus)
+
+    found = cached("posts", (content_digest(path), FOLDERS.get(corpus), fold), read)
+    return PostSplits(*map(_few, found)) if job.options.quick else found
+
+
+def _few(posts: Sequence[Post]) -> list[Post]:
+    """Take posts that are padded alike, if there are any, so that one compilation serves all."""
+    alike = (post for post in posts if 9 <= len(tokenise_post(post.text)) <= 12)
+    return list(itertools.islice(alike, _QUICK_POSTS)) or list(posts[:_QUICK_POSTS])
+
+
+def _limited(job: Job, posts: Iterable[Post]) -> list[Post]:
+    return _few(list(itertools.islice(posts, 10 * _QUICK_POSTS))) if job.options.quick else [*posts]
+
+
+def hashtagged(job: Job, split: str) -> list[Post]:
+    """Give TweetEval's "train" or "val" tweets that the hashtag recipe can label."""
+    path = find(job, "tweeteval", f"{split}_text.txt*")
+    posts = cached("hashtagged", content_digest(path), lambda: [*readers.read_raw_posts(path)])
+    return distinct(_limited(job, posts))
+
+
+def unlabelled(job: Job) -> list[Post]:
+    lines = numbered_lines(find(job, "tweeteval", "train_text.txt*"))
+    return _limited(job, (Post(line.lower(), ()) for _, line in lines))
+
+
+def gaze(job: Job, kind: str = "gaze", predict_unseen: bool = False) -> GazeLexicon:
+    """Give N-ATRT from GECO and the BNC, or the "shuffled" or "frequency" control."""
+    geco = find(job, "geco")
+    times = cached("geco", content_digest(geco), lambda: read_reading_times(geco))
+    # Predicting unseen words needs their counts, which only the full list has.
+    per_million = read_frequencies(
+        find(job, "bnc", "bnc-raw*" if predict_unseen else "kilgarriff*")
     )
-
-
-class Tweets:
-    def __init__(self, arguments: argparse.Namespace) -> None:
-        self.quick, self.data = arguments.quick, arguments.data
-        self.vector_source = getattr(arguments, "vectors", None)
-
-    def find(self, folder: str, pattern: str = "") -> Path:
-        root = locate(folder, (), self.data)
-        return next(root.rglob(pattern), root / pattern) if pattern else root
-
-    def _limited(self, splits: readers.PostSplits) -> readers.PostSplits:
-        if not self.quick:
-            return splits
-        short = ([p for p in split if 9 <= len(tokenise_post(p.text)) <= 12] for split in splits)
-        return readers.PostSplits(*(split[:_QUICK_POSTS] for split in short))
-
-    @functools.cached_property
-    def general(self) -> readers.PostSplits:
-        posts = readers.read_general_twitter(self.find("general-twitter"))
-        return self._limited(readers.split_by_bucket(list(posts)))
-
-    @functools.cached_property
-    def _election(self) -> list[Post]:
-        return list(readers.read_token_lines(self.find("election-trec")))
-
-    def splits(self, corpus: str, run: int) -> readers.PostSplits:
-        """Give General-Twitter, or the fold of Election-Trec with the run's number."""
-        return (
-            self.general
-            if corpus == "general"
-            else self._limited(readers.split_fold(self._election, run))
-        )
-
-    def hashtagged(self, split: str) -> list[Post]:
-        """Give TweetEval's "train" or "val" tweets that the hashtag recipe can label."""
-        posts = readers.read_raw_posts(self.find("tweeteval", f"{split}_text.txt*"))
-        return distinct(itertools.islice(posts, _QUICK_POSTS if self.quick else None))
-
-    def unlabelled(self) -> list[Post]:
-        lines = numbered_lines(self.find("tweeteval", "train_text.txt*"))
-        return [
-            Post(line.lower(), ())
-            for _, line in itertools.islice(lines, _QUICK_POSTS if self.quick else None)
-        ]
-
-    def gaze(self, kind: str = "gaze", predict_unseen: bool = False, seed: int = 0) -> GazeLexicon:
-        """Give N-ATRT from GECO and the BNC, or the "shuffled" or "frequency" control."""
-        times = cached("geco", self.data, lambda: read_reading_times(self.find("geco")))
-        # Predicting unseen words needs their counts, which only the full list has.
-        per_million = read_frequencies(
-            self.find("bnc", "bnc-raw*" if predict_unseen else "kilgarriff*")
-        )
-        if kind == "frequency":
-            return frequency_lexicon(list(times), per_million)
-        lexicon = gaze_lexicon(times, per_million, predict_unseen)
-        return lexicon.shuffled(seed) if kind == "shuffled" else lexicon
-
-    def trained(
-        self,
-        config: Config,
-        posts: Sequence[Post],
-        validation: Sequence[Post],
-        gaze: str = "gaze",
-        unlabelled: Sequence[Post] = (),
-    ) -> PostModel:
-        """Train a tagger, or pick up a finished or interrupted run of the same settings."""
-        if self.quick:
-            config = config.updated(tagger={"hidden": 8}, training={"epochs": 1})
-        tagger, texts = config.tagger, digest([post.text for post in (*posts, *unlabelled)])
-
-        def vectors() -> Any:
-            sentences = [[t.form for t in tokenise_post(p.text)] for p in (*posts, *unlabelled)]
-            return starting_vectors(sentences, tagger, self.vector_source)
-
-        settings = texts, tagger.vector_width, tagger.subwords, tagger.min_count, self.vector_source
-        model = PostModel(config, _rounded_up(cached("post-vectors", settings, vectors)))
-        lexicon = self.gaze(gaze, tagger.predict_unseen, config.training.seed)
-        folder = work_folder() / "checkpoints" / digest(config, settings, gaze)
-        train(
-            model,
-            posts,
-            validation,
-            lexicon,
-            checkpoints=folder,
-            report=lambda h: print(h[-1], flush=True),
-        )
-        return model
-
-    def describe(self, config: Config) -> dict[str, Any]:
-        vectors = self.vector_source or "trained here"
-        return {
-            "config": dataclasses.asdict(config),
-            "seed": config.training.seed,
-            "vectors": vectors,
-        }
+    if kind == "frequency":
+        return frequency_lexicon(list(times), per_million)
+    lexicon = gaze_lexicon(times, per_million, predict_unseen)
+    return lexicon.shuffled(job.seed) if kind == "shuffled" else lexicon

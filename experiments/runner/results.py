@@ -1,76 +1,74 @@
-"""Options and result files that all experiments share."""
+"""Result files: a JSON object of runs by name, one a line."""
 
-import argparse
 import json
 import platform
-import sys
-import time
-from collections.abc import Callable
+import subprocess
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
-from experiments.runner.cache import work_folder
+import glocal_jax
+from experiments.runner.rows import Result
+from glocal_jax.errors import InputError
 
-RESULTS = Path(__file__).parents[1] / "results"
-
-
-def make_parser(description: str | None) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data", help="the folder of corpora; default: GLOCAL_DATA, else download")
-    parser.add_argument("--quick", action="store_true", help="a smoke run on a few documents")
-    parser.add_argument("--out", type=Path, help="the folder for results; default: see the docs")
-    return parser
+ROOT = Path(__file__).parents[2]
+PUBLISHED = ROOT / "experiments" / "results"
+FORMAT = 2  # a run with no "format" has no key either, and so matches no job
+_PACKAGES = ("jax", "jaxlib", "flax", "optax", "numpy", "gensim")
 
 
-def environment() -> dict[str, Any]:
-    import jax
+def provenance() -> dict[str, Any]:
+    """Name the code that is running. The commit ends in "-dirty" if a tracked file has changed."""
+    command = ["git", "-C", str(ROOT), "describe", "--always", "--dirty", "--exclude=*"]
+    try:
+        commit = subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    except (OSError, subprocess.CalledProcessError):
+        commit = None
+    own = {"python": platform.python_version(), "glocal_jax": glocal_jax.__version__}
+    return {"commit": commit, "versions": own | {name: version(name) for name in _PACKAGES}}
 
-    packages = ("jax", "jaxlib", "flax", "optax", "numpy", "gensim")
-    return {
-        "device": f"{jax.device_count()} x {jax.devices()[0].device_kind} ({platform.machine()})",
-        "versions": {"python": platform.python_version(), **{p: version(p) for p in packages}},
-    }
+
+def rounded(result: Result) -> Result:
+    """Give a result as it will be read back, with seven significant digits."""
+    return json.loads(json.dumps(result), parse_float=lambda x: float(f"{float(x):.7g}"))
 
 
 class Results:
-    """A JSON file of named runs. A run that is in it is not run again, so a table resumes."""
+    """An experiment's file in a folder. Several processes may add to it."""
 
-    def __init__(self, name: str, arguments: argparse.Namespace) -> None:
-        import jax
+    def __init__(self, folder: Path, experiment: str) -> None:
+        self.path = folder / f"{experiment}.json"
 
-        jax.config.update("jax_compilation_cache_dir", str(work_folder() / "compiled"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
-        folder = arguments.out or (work_folder() / "quick" if arguments.quick else RESULTS)
-        self.path = folder / f"{name}.json"
+    def read(self) -> dict[str, Result]:
+        if not self.path.exists():
+            return {}
+        try:
+            runs = json.loads(self.path.read_bytes())
+            if not isinstance(runs, dict) or not all(isinstance(r, dict) for r in runs.values()):
+                raise ValueError("it is not an object of runs")
+        except ValueError as error:
+            raise InputError(
+                f"{self.path}: not a file of results ({error}); move it, or choose another --out"
+            ) from error
+        return runs
 
-    @property
-    def runs(self) -> dict[str, Any]:
-        return json.loads(self.path.read_text()) if self.path.exists() else {}
+    def find(self, key: str) -> Result | None:
+        return next((run for run in self.read().values() if run.get("key") == key), None)
 
-    def once(
-        self, name: str, run: Callable[..., dict[str, Any]], *arguments: Any
-    ) -> dict[str, Any]:
-        if name not in self.runs:
-            start = time.monotonic()
-            result = json.loads(
-                json.dumps(run(*arguments)), parse_float=lambda x: round(float(x), 6)
-            )
-            seconds = round(time.monotonic() - start)
-            self._add(name, result | {"seconds": seconds, **environment()})
-            print(f"{name}: done in {seconds} s", file=sys.stderr, flush=True)
-        return self.runs[name]
-
-    def _add(self, name: str, result: dict[str, Any]) -> None:
-        """Write one run a line, and keep those that other processes have added meanwhile."""
+    def add(self, runs: dict[str, Result], replace: bool = False) -> None:
+        """Add runs by label. Unless they `replace`, one whose label is taken gains its key."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(work_folder() / "results.lock"):
+        with FileLock(self.path.with_suffix(".lock")):
+            kept = self.read()
+            for label, run in runs.items():
+                is_free = replace or kept.get(label, run).get("key") == run["key"]
+                kept[label if is_free else f"{label} [{run['key']}]"] = run
             lines = (
-                f"{json.dumps(k)}: {json.dumps(v, separators=(',', ':'))}"
-                for k, v in (self.runs | {name: result}).items()
+                f"{json.dumps(label)}: {json.dumps(run, separators=(',', ':'))}"
+                for label, run in kept.items()
             )
             partial = self.path.with_suffix(".partial")
-            partial.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+            partial.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
             partial.replace(self.path)

@@ -1,13 +1,27 @@
 """The CRF baseline for posts, on the tagger's tokens and tags."""
 
+import dataclasses
 from collections.abc import Sequence
 
+from experiments.inputs import tweets
+from experiments.runner import Job, Result, Row
 from glocal_jax.errors import require
-from glocal_jax.evaluation.scores import Counts
-from glocal_jax.posts.data import Post
 from glocal_jax.posts.spans import label, well_formed
 from glocal_jax.posts.training import count_spans
 from glocal_jax.text.post_tokens import PostToken, tokenise_post
+from glocal_jax.training.config import Sections
+
+
+@dataclasses.dataclass(frozen=True)
+class CrfConfig:
+    c1: float = 0.05  # L1
+    c2: float = 0.05  # L2
+    max_iterations: int = 60
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings(Sections):
+    crf: CrfConfig = CrfConfig()
 
 
 def _features(tokens: Sequence[PostToken]) -> list[list[str]]:
@@ -26,12 +40,16 @@ def _features(tokens: Sequence[PostToken]) -> list[list[str]]:
     ]
 
 
-def crf_counts(train: Sequence[Post], test: Sequence[Post]) -> Counts:
-    crf = require("sklearn_crfsuite", extra="bench").CRF(c1=0.05, c2=0.05, max_iterations=60)
+def run(job: Job) -> Result:
+    train, _, test = tweets.splits(job)
+    crf = require("sklearn_crfsuite", extra="bench").CRF(**vars(job.config.crf))
     tokens = [tokenise_post(post.text) for post in train]
     tags = [list(map(str, label(own, post.spans))) for own, post in zip(tokens, train, strict=True)]
     crf.fit(list(map(_features, tokens)), tags)
-    tokens = [tokenise_post(post.text) for post in test]
-    return count_spans(
-        test, tokens, (well_formed(crf.predict_single(_features(t))) for t in tokens)
-    )
+    job.examples, tokens = len(train), [tokenise_post(post.text) for post in test]
+    spans = (well_formed(crf.predict_single(_features(own))) for own in tokens)
+    return count_spans(test, tokens, spans).micro()._asdict()
+
+
+# It has no randomness, so only folds differ.
+CRF = Row(run, tweets.identity, tweets.splits, Settings(), seeds={"election": tweets.FOLDS})

@@ -1,5 +1,7 @@
 """The Glocal paper's RNN and GRU baselines: the same words and features, read in text order."""
 
+import dataclasses
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -8,18 +10,32 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
+from experiments.runner import Job
+from experiments.runner.cache import cached, digest
+from glocal_jax.corpora.keyphrases import Splits
+from glocal_jax.documents import Document
+from glocal_jax.graphs import Batcher
 from glocal_jax.graphs.converters import make_graph
 from glocal_jax.graphs.fields import graph_of_node
 from glocal_jax.nn import dropout
-from glocal_jax.papers.config import Config
+from glocal_jax.papers.analysis import Analysis
+from glocal_jax.papers.config import Config, NetworkConfig
 from glocal_jax.papers.examples import Example
+from glocal_jax.papers.model import PaperModel
 from glocal_jax.papers.networks import Key, WordClassifier
+from glocal_jax.papers.training import Collection, log_likelihood
 from glocal_jax.papers.word_graph import word_graph
 from glocal_jax.text.references import in_references
 from glocal_jax.text.tokens import tokenise
+from glocal_jax.training import fit
 
-_UNITS = 64  # each way, for the paper's 128
 _CHUNK = 32  # words that the recurrence runs over before it starts afresh
+
+
+@dataclasses.dataclass(frozen=True)
+class LabellerConfig:
+    gated: bool = True  # a GRU, not a plain RNN
+    units: int = 64  # each way, for the paper's 128
 
 
 def node_sequence(text: str, config: Config) -> np.ndarray:
@@ -28,6 +44,12 @@ def node_sequence(text: str, config: Config) -> np.ndarray:
     in_body = ~in_references(tokens)
     nodes = word_graph(tokens, in_body, config.graph)[1][in_body]
     return nodes[nodes >= 0].astype(np.int32)
+
+
+def sequences(documents: Sequence[Document], config: Config) -> list[np.ndarray]:
+    texts = [document.text for document in documents]
+    settings = digest(*texts), config.graph
+    return cached("sequences", settings, lambda: [node_sequence(text, config) for text in texts])
 
 
 def with_sequence(example: Example, nodes: np.ndarray) -> Example:
@@ -42,25 +64,27 @@ class SequenceLabeller(nnx.Module):
     inputs: Any = WordClassifier.inputs
     loss = WordClassifier.loss
 
-    def __init__(self, gated: bool, vectors: Array, rate: float, rngs: nnx.Rngs) -> None:
-        self.gated, self.rate, self.vectors = gated, rate, nnx.Variable(vectors)
-        width = _UNITS * (3 if gated else 1)
-        self.projections = nnx.List(
-            nnx.Linear(vectors.shape[1] + 3, width, rngs=rngs) for _ in range(2)
-        )
-        self.recurrent = nnx.List(nnx.Linear(_UNITS, width, rngs=rngs) for _ in range(2))
-        self.output = nnx.Linear(2 * _UNITS, 1, rngs=rngs)
+    def __init__(
+        self, config: LabellerConfig, network: NetworkConfig, vectors: Array, rngs: nnx.Rngs
+    ) -> None:
+        self.gated, self.units, self.rate = config.gated, config.units, network.dropout
+        self.vectors = nnx.Variable(vectors)
+        inputs = vectors.shape[1] + 3 + network.beta_feature
+        width = self.units * (3 if self.gated else 1)
+        self.projections = nnx.List(nnx.Linear(inputs, width, rngs=rngs) for _ in range(2))
+        self.recurrent = nnx.List(nnx.Linear(self.units, width, rngs=rngs) for _ in range(2))
+        self.output = nnx.Linear(2 * self.units, 1, rngs=rngs)
 
     def _run(self, direction: int, projected: Array) -> Array:
         def step(state: Array, x: Array) -> tuple[Array, Array]:
             h = self.recurrent[direction](state)
             if not self.gated:
                 return (jnp.tanh(x + h),) * 2
-            reset, keep = jnp.split(nnx.sigmoid((x + h)[:, : 2 * _UNITS]), 2, axis=1)
-            new = jnp.tanh(x[:, 2 * _UNITS :] + reset * h[:, 2 * _UNITS :])
+            reset, keep = jnp.split(nnx.sigmoid((x + h)[:, : 2 * self.units]), 2, axis=1)
+            new = jnp.tanh(x[:, 2 * self.units :] + reset * h[:, 2 * self.units :])
             return (keep * state + (1 - keep) * new,) * 2
 
-        start = jnp.zeros((projected.shape[1], _UNITS))
+        start = jnp.zeros_like(projected[0, :, : self.units])
         return jax.lax.scan(step, start, projected, reverse=bool(direction))[1]
 
     def __call__(self, batch: Example, key: Key = None) -> Array:
@@ -77,3 +101,43 @@ class SequenceLabeller(nnx.Module):
         logits, at = self.output(states).ravel(), at.ravel()
         counts = jax.ops.segment_sum(jnp.ones_like(logits), at, n_node)
         return jax.ops.segment_sum(logits, at, n_node) / counts.clip(1)
+
+
+@nnx.jit
+def _forward(network: SequenceLabeller, batch: Example) -> Array:
+    return jax.nn.sigmoid(network(batch))
+
+
+def _probabilities(network: SequenceLabeller, examples: Sequence[Example]) -> list[np.ndarray]:
+    real = [
+        np.asarray(_forward(network, batch))[np.asarray(batch.words.nodes["real"])]
+        for batch in Batcher(examples, 8)
+    ]
+    return np.split(np.concatenate(real), np.cumsum([e.words.n_node[0] for e in examples]))[:-1]
+
+
+def trained(
+    job: Job, splits: Splits, model: PaperModel, collection: Collection
+) -> Callable[[Sequence[Document], Sequence[Analysis]], list[np.ndarray]]:
+    """Train a labeller on `model`'s features. Give a function to documents' word probabilities."""
+    config, training = model.config, model.config.training
+
+    def in_order(documents: Sequence[Document], examples: list[Example]) -> list[Example]:
+        return list(map(with_sequence, examples, sequences(documents, config)))
+
+    train = in_order(splits.train, [model.encoder(*d, counted=True) for d in collection.train])
+    validation = in_order(splits.validation, [model.encoder(*d) for d in collection.validation])
+    network = SequenceLabeller(
+        job.config.labeller, config.network, model.network.vectors[...], nnx.Rngs(job.seed)
+    )
+    job.history = fit(
+        network,
+        SequenceLabeller.loss,
+        Batcher(train, training.batch_size, shuffle=True, seed=job.seed, mesh=job.mesh).epoch,
+        lambda _: log_likelihood(_probabilities(network, validation), validation),
+        training,
+        **job.fit_options,
+    )
+    return lambda documents, analyses: _probabilities(
+        network, in_order(documents, list(map(model.encoder, analyses)))
+    )

@@ -1,141 +1,188 @@
-"""One run of the Glocal paper's recipe, or of one of its baselines, on one corpus."""
+"""The Glocal paper's recipe and its baselines: each scores words, from which phrases are ranked."""
 
+import dataclasses
+import functools
 import itertools
-import shutil
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-import jax
 import numpy as np
-from flax import nnx
 
-from experiments.inputs.documents import Corpora, score_test, summarise
-from experiments.runner.cache import cached, digest, work_folder
-from experiments.systems.labellers import SequenceLabeller, node_sequence, with_sequence
-from glocal_jax.graphs import Batcher
-from glocal_jax.papers.baselines import tfidf_scores, walk_scores
-from glocal_jax.papers.cache import Labelled
-from glocal_jax.papers.config import Config, RankingConfig, preset
+from experiments.inputs import documents as inputs
+from experiments.inputs.documents import Corpora, analysed
+from experiments.runner import Job, Result, Row
+from experiments.systems import labellers
+from experiments.systems.labellers import LabellerConfig
+from experiments.systems.scoring import score_test, summarise
+from glocal_jax.documents import Document
+from glocal_jax.errors import InputError
+from glocal_jax.papers.analysis import Analysis
+from glocal_jax.papers.baselines import tfidf_scores
+from glocal_jax.papers.config import Config, GraphConfig, NetworkConfig, RankingConfig, preset
 from glocal_jax.papers.model import PaperModel
-from glocal_jax.papers.ranking import equation_14
+from glocal_jax.papers.ranking import equation_14, sum_over_words
 from glocal_jax.papers.tables import Tables
-from glocal_jax.papers.training import Collection, count_hits, log_likelihood, mean_f1, train
-from glocal_jax.training import fit
+from glocal_jax.papers.training import Collection, count_hits, mean_f1, train
+from glocal_jax.training.config import Sections, TrainConfig
 
-VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
-    "tf.idf": {},
-    "TextRank": {},
-    "RNN": {},
-    "GRU": {},
-    "GCN": {"network": {"layer": "gcn"}},
-    "GAT": {"network": {"layer": "gat"}},
-    "Glocal": {},
-    "Glocal, additive": {"network": {"layer": "additive"}},
-    "Glocal, normalised": {"network": {"layer": "normalised"}},
-    "Glocal, PositionRank": {"graph": {"walk": "positionrank"}},
-    "GCN, feature": {"network": {"layer": "gcn", "beta_feature": True}},
-    "GAT, feature": {"network": {"layer": "gat", "beta_feature": True}},
-    "GCN, scaled": {"network": {"layer": "gcn_beta"}},
-}
-UNSUPERVISED = ("tf.idf", "TextRank")
-EPOCH_CAPS = {"semeval": 200, "krapivin": 10, "schutz": 15}
-LABELLER_CAPS = {"semeval": 25, "krapivin": 3, "schutz": 5}
-RANKINGS = [
-    RankingConfig(*settings)
-    for settings in itertools.product((2, 3, 4), (1, 2, 4, 8, 12, 20), (True, False))
-]
+_PAPER = preset("paper")
+ANY_SEQUENCE = RankingConfig(max_words=4, min_count=1, whole_only=False)
 
 
-def configure(corpora: Corpora, corpus: str, variant: str, seed: int) -> Config:
-    epochs = (LABELLER_CAPS if variant in ("RNN", "GRU") else EPOCH_CAPS)[corpus]
-    training = {"seed": seed, "epochs": 1 if corpora.quick else epochs}
-    return preset("paper").updated(**VARIANTS[variant]).updated(training=training)
+@dataclasses.dataclass(frozen=True)
+class Rankings:
+    """The values of `RankingConfig` that a run chooses among, on validation."""
+
+    max_words: tuple[int, ...] = (2, 3, 4)
+    min_count: tuple[int, ...] = (1, 2, 4, 8, 12, 20)
+    whole_only: tuple[bool, ...] = (True, False)
 
 
-def run(corpora: Corpora, corpus: str, variant: str, config: Config, test: bool = True) -> dict:
-    """Train, choose on validation which sequences Eq. 14 ranks, and only then score the test."""
-    names = ("train", "validation", "test") if test else ("train", "validation")
-    splits = {name: corpora.analysed(corpus, name, config) for name in names}
-    tables = Tables.count(splits["train"])
-    result: dict[str, Any] = corpora.describe(config) | {"seed": config.training.seed}
-
-    words: dict[str, list[np.ndarray]] = {}
-    if variant not in UNSUPERVISED:
-        model = PaperModel(config, tables, corpora.vectors)
-        folder = work_folder() / "checkpoints" / digest(corpus, variant, result, corpora.quick)
-        if variant in ("RNN", "GRU"):
-            history, words = _label(corpora, corpus, variant == "GRU", model, splits, folder)
-        else:
-            history = train(
-                model, [Collection(splits["train"], splits["validation"])], checkpoints=folder
-            )
-            for name in names[1:]:
-                words[name] = list(model.probabilities(model.encoder(a) for a, _ in splits[name]))
-        shutil.rmtree(folder)
-        result["epochs"] = len(history)
-
-    def scores(split: str, ranking: RankingConfig) -> list[np.ndarray]:
-        analyses = [a for a, _ in splits[split]]
-        if variant == "tf.idf":
-            return [tfidf_scores(a, tables) for a in analyses]
-        if variant == "TextRank":
-            return [walk_scores(a, ranking) for a in analyses]
-        return [equation_14(a, p, ranking) for a, p in zip(analyses, words[split], strict=True)]
-
-    analyses, golds = zip(*splits["validation"], strict=True)
-    options = RANKINGS[:1] if variant == "tf.idf" else RANKINGS
-    hits = {r: count_hits(analyses, scores("validation", r), golds) for r in options}
-    best = max(hits, key=lambda ranking: mean_f1(hits[ranking]))
-    result["config"]["ranking"] = vars(best)
-    result["validation"] = summarise(hits[best]) | {"mean": mean_f1(hits[best])}
-    if test:
-        documents = corpora.splits[corpus].test
-        result["test"] = score_test(documents, splits["test"], scores("test", best))
-        unrestricted = scores("test", RankingConfig(max_words=4, min_count=1, whole_only=False))
-        result["test, any sequence"] = score_test(documents, splits["test"], unrestricted)["f1@15"]
-    return result
+@dataclasses.dataclass(frozen=True)
+class Untrained(Sections):
+    graph: GraphConfig = _PAPER.graph
+    ranking: Rankings = Rankings()
 
 
-def _label(
-    corpora: Corpora,
-    corpus: str,
-    gated: bool,
-    model: PaperModel,
-    splits: dict[str, list[Labelled]],
-    checkpoints: Any,
-) -> tuple[list, dict[str, list[np.ndarray]]]:
-    """Train a sequence labeller on the model's features, and give its word probabilities."""
-    config = model.config
+@dataclasses.dataclass(frozen=True)
+class Trained(Untrained):
+    network: NetworkConfig = _PAPER.network
+    training: TrainConfig = _PAPER.training
 
-    def encode(split: str) -> list:
-        texts = [document.text for document in getattr(corpora.splits[corpus], split)]
-        settings = corpus, split, config.graph, len(texts)
-        sequences = cached("sequences", settings, lambda: [node_sequence(t, config) for t in texts])
-        return [
-            with_sequence(model.encoder(*document, counted=split == "train"), nodes)
-            for document, nodes in zip(splits[split], sequences, strict=True)
-        ]
 
-    examples = {split: encode(split) for split in splits}
-    rngs = nnx.Rngs(config.training.seed)
-    network = SequenceLabeller(gated, model.network.vectors[...], config.network.dropout, rngs)
-    forward = nnx.jit(lambda network, batch: jax.nn.sigmoid(network(batch)))
+@dataclasses.dataclass(frozen=True)
+class Labeller(Trained):
+    labeller: LabellerConfig = dataclasses.field(default_factory=LabellerConfig)
 
-    def predict(documents: Sequence) -> list[np.ndarray]:
-        real = [
-            np.asarray(forward(network, b))[np.asarray(b.words.nodes["real"])]
-            for b in Batcher(documents, 8)
-        ]
-        return np.split(np.concatenate(real), np.cumsum([e.words.n_node[0] for e in documents]))[
-            :-1
-        ]
 
-    def validate(_: Any) -> float:
-        return log_likelihood(predict(examples["validation"]), examples["validation"])
+class Scorer(NamedTuple):
+    """What a system has learned."""
 
-    training = config.training
-    batcher = Batcher(examples["train"], training.batch_size, shuffle=True, seed=training.seed)
-    history = fit(
-        network, SequenceLabeller.loss, batcher.epoch, validate, training, checkpoints=checkpoints
+    words: Callable[[Sequence[Document], Sequence[Analysis]], list[np.ndarray]]  # a score a node
+    phrases: Callable[[Analysis, np.ndarray, RankingConfig], np.ndarray]
+
+
+class Scored(NamedTuple):
+    """Documents whose words have been scored."""
+
+    scorer: Scorer
+    documents: Sequence[Document]
+    analyses: Sequence[Analysis]
+    words: Sequence[np.ndarray]
+
+    @classmethod
+    def by(cls, scorer: Scorer, documents: Sequence[Document], job: Job) -> "Scored":
+        analyses = [analysis for analysis, _ in analysed(documents, paper_config(job))]
+        return cls(scorer, documents, analyses, scorer.words(documents, analyses))
+
+    def phrases(self, ranking: RankingConfig) -> list[np.ndarray]:
+        pairs = zip(self.analyses, self.words, strict=True)
+        return [self.scorer.phrases(a, words, ranking) for a, words in pairs]
+
+    def test(self, ranking: RankingConfig) -> Result:
+        hits = functools.partial(count_hits, self.analyses, self.phrases(ranking))
+        return score_test(self.documents, hits)
+
+
+def paper_config(job: Job) -> Config:
+    own = {k: v for k, v in vars(job.config).items() if k in ("graph", "network", "training")}
+    config = dataclasses.replace(_PAPER, **own)
+    if config.network.scorer:
+        raise InputError("network.scorer: the phrase scorer's experiment is experiments.shipped")
+    return config
+
+
+def prepare(job: Job) -> None:
+    corpora, config = Corpora.of(job), paper_config(job)
+    for split in corpora.splits[job.corpus]:
+        analysed(split, config)
+        if isinstance(job.config, Labeller):
+            labellers.sequences(split, config)
+    if isinstance(job.config, Trained):
+        corpora.vectors(config.network.vector_width)
+
+
+def tfidf(job: Job) -> Scorer:
+    tables = Tables.count(analysed(Corpora.of(job).splits[job.corpus].train, paper_config(job)))
+
+    def words(_: object, analyses: Sequence[Analysis]) -> list[np.ndarray]:
+        return [a.graph.nodes["count"] * tables.idf(tables.look_up(a)[0]) for a in analyses]
+
+    return Scorer(words, lambda a, *_: tfidf_scores(a, tables))
+
+
+def textrank(job: Job) -> Scorer:
+    return Scorer(lambda _, analyses: [a.graph.nodes["beta"] for a in analyses], sum_over_words)
+
+
+def _untrained_model(job: Job) -> tuple[PaperModel, Collection]:
+    corpora, config = Corpora.of(job), job.on_each_device(paper_config(job))
+    splits, width = corpora.splits[job.corpus], config.network.vector_width
+    collection = Collection(*(list(analysed(split, config)) for split in splits[:2]))
+    vectors = corpora.vectors(width)
+    vectors = vectors.narrowed(width) if width < vectors.codes.shape[1] else vectors
+    job.examples = len(collection.train)
+    return PaperModel(config, Tables.count(collection.train), vectors), collection
+
+
+def graph_network(job: Job) -> Scorer:
+    model, collection = _untrained_model(job)
+    job.use_backend(model.network)
+    job.history = train(model, [collection], **job.fit_options)
+
+    def words(_: object, analyses: Sequence[Analysis]) -> list[np.ndarray]:
+        found = model.probabilities(model.encoder(a) for a in analyses if len(a.keys))
+        return [next(found) if len(a.keys) else 0 * a.graph.nodes["beta"] for a in analyses]
+
+    return Scorer(words, equation_14)
+
+
+def labeller(job: Job) -> Scorer:
+    splits = Corpora.of(job).splits[job.corpus]
+    return Scorer(labellers.trained(job, splits, *_untrained_model(job)), equation_14)
+
+
+def validated(job: Job, learn: Callable[[Job], Scorer]) -> tuple[Scorer, RankingConfig, Result]:
+    """Learn, and then choose on validation which sequences may be ranked."""
+    scorer, documents = learn(job), Corpora.of(job).splits[job.corpus].validation
+    scored, golds = Scored.by(scorer, documents, job), [d.gold for d in documents]
+    rankings = itertools.starmap(
+        RankingConfig, itertools.product(*vars(job.config.ranking).values())
     )
-    return history, {split: predict(examples[split]) for split in splits if split != "train"}
+    hits = {r: count_hits(scored.analyses, scored.phrases(r), golds) for r in rankings}
+    best = max(hits, key=lambda ranking: mean_f1(hits[ranking]))
+    job.examples = job.examples or len(documents)
+    validation = summarise(hits[best]) | {"mean": mean_f1(hits[best])}
+    return scorer, best, {"ranking": vars(best), "validation": validation}
+
+
+def run(learn: Callable[[Job], Scorer], job: Job) -> Result:
+    scorer, ranking, result = validated(job, learn)
+    test = Scored.by(scorer, Corpora.of(job).splits[job.corpus].test, job)
+    return result | {
+        "test": test.test(ranking),
+        "test, any sequence": test.test(ANY_SEQUENCE)["f1@15"],
+    }
+
+
+def _capped(**epochs: int) -> dict:
+    return {corpus: {"training": {"epochs": cap}} for corpus, cap in epochs.items()}
+
+
+TEXTRANK = Row(functools.partial(run, textrank), inputs.identity, prepare, Untrained(), seeds=0)
+TFIDF = dataclasses.replace(TEXTRANK, run=functools.partial(run, tfidf))
+GLOCAL = Row(
+    functools.partial(run, graph_network),
+    inputs.identity,
+    prepare,
+    Trained(),
+    by_corpus=_capped(krapivin=10, schutz=15),
+    quick={"network": {"dropout": 0.0, "attention_dropout": 0.0}, "training": {"epochs": 2}},
+    seeds={"semeval": 3},
+)
+GRU = dataclasses.replace(
+    GLOCAL,
+    run=functools.partial(run, labeller),
+    config=Labeller().updated(training={"epochs": 25}),
+    by_corpus=_capped(krapivin=3, schutz=5),
+)

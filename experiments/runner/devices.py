@@ -1,0 +1,68 @@
+"""Where and how a run computes: devices, hosts, back end and precision."""
+
+import argparse
+import contextlib
+import json
+import platform
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+
+from experiments.runner.cache import work_folder
+from glocal_jax.errors import InputError
+from glocal_jax.ops.backends import default_backend
+
+
+def connect(options: argparse.Namespace) -> jax.sharding.Mesh | None:
+    """Join the other hosts, and give a mesh of the devices to use, or None for one device."""
+    if (options.distributed or options.coordinator) and not jax.distributed.is_initialized():
+        try:
+            jax.distributed.initialize(options.coordinator, options.processes, options.process)
+        except ValueError as error:
+            raise InputError(
+                f"the hosts could not be joined ({error}); outside a cluster that JAX knows, "
+                "give --coordinator, --processes and --process"
+            ) from error
+    if not jax.config.jax_compilation_cache_dir:
+        jax.config.update("jax_compilation_cache_dir", str(work_folder() / "compiled"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    devices = jax.devices()
+    wanted = options.devices or len(devices)
+    if wanted > len(devices) or (wanted < len(devices) and jax.process_count() > 1):
+        raise InputError(
+            f"--devices {wanted}: there are {len(devices)}, and several hosts must use them all"
+        )
+    return jax.sharding.Mesh(devices[:wanted], ("data",)) if wanted > 1 else None
+
+
+def describe(options: argparse.Namespace, mesh: jax.sharding.Mesh | None) -> dict[str, str]:
+    """Give what, beside the settings and the data, can change a result."""
+    first, backend = jax.devices()[0], options.backend
+    return {
+        "device": f"{mesh.size if mesh else 1} x {first.device_kind} ({platform.machine()})",
+        "backend": default_backend(first.platform) if backend == "auto" else backend,
+        "precision of products": "bfloat16" if options.bfloat16 else _default_precision(),
+    }
+
+
+def _default_precision() -> str:
+    return jax.config.jax_default_matmul_precision or "default"
+
+
+def precision(options: argparse.Namespace) -> contextlib.AbstractContextManager:
+    """With --bfloat16, matrix products take bfloat16 and sum in float32. Weights stay float32."""
+    if options.bfloat16:
+        return jax.default_matmul_precision("BF16_BF16_F32")
+    return contextlib.nullcontext()
+
+
+def from_first_host(value: Any) -> Any:
+    """Give every host the first one's JSON value: hosts need not share a file system."""
+    if jax.process_count() == 1:
+        return value
+    content = np.frombuffer(json.dumps(value).encode(), np.uint8)
+    size = int(multihost_utils.broadcast_one_to_all(np.int32(len(content))))
+    shared = multihost_utils.broadcast_one_to_all(np.resize(content, size))
+    return json.loads(np.asarray(shared, np.uint8).tobytes())

@@ -1,0 +1,116 @@
+"""Run jobs: skip those that the output folder has, and record the others."""
+
+import argparse
+import contextlib
+import dataclasses
+import itertools
+import shutil
+import statistics
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+from filelock import FileLock
+
+from experiments.runner import devices, results
+from experiments.runner.cache import digest
+from experiments.runner.rows import Job, Result
+
+
+def say(message: str) -> None:
+    if jax.process_index() == 0:
+        print(message, file=sys.stderr, flush=True)
+
+
+def _groups(jobs: Sequence[Job]) -> list[list[Job]]:
+    groups: dict[Any, list[Job]] = {}
+    for job in jobs:
+        together = job.row.together
+        groups.setdefault((job.name, together(job)) if together else job, []).append(job)
+    return list(groups.values())
+
+
+def _speed(job: Job, seconds: float) -> float:
+    """Give examples a second in the median epoch after the first, or else in the whole run."""
+    epochs = [end - start for start, end in itertools.pairwise(job.epoch_ends)]
+    return job.examples / (statistics.median(epochs) if epochs else seconds)
+
+
+class Execution:
+    """One command's runs, on one mesh and into one folder."""
+
+    def __init__(self, experiment: str, options: argparse.Namespace) -> None:
+        self.options, self.mesh = options, devices.connect(options)
+        self.provenance = results.provenance()
+        self.results = results.Results(options.out, experiment)
+
+    def _identity(self, job: Job) -> Result:
+        """Give all that a result depends on, with its digest as the key."""
+        identity = {
+            "format": results.FORMAT,
+            "label": job.label,
+            "config": dataclasses.asdict(job.config),
+            "data": digest(job.row.data(job)),
+            "seed": job.seed,
+            "quick": self.options.quick,
+        } | devices.describe(self.options, job.mesh)
+        return identity | {"key": digest(self.results.path.stem, identity)}
+
+    def __call__(self, jobs: Sequence[Job]) -> dict[Job, Result]:
+        for job in jobs:
+            job.mesh = None if job.row.one_device else self.mesh
+        # First of all, so that a missing corpus fails before anything is trained.
+        identities = {job: self._identity(job) for job in jobs}
+        found: dict[Job, Result] = {}
+        for group in _groups(jobs):
+            folder = self.options.out / "unfinished" / identities[group[0]]["key"]
+            with self._claimed(folder):
+                for job in group:
+                    if job.row.kept and (run := self._find(identities[job]["key"])):
+                        say(f"{job.label}: skipped, since {self.results.path} has this run")
+                        found[job] = run
+                if pending := [job for job in group if job not in found]:
+                    found |= self._run(pending, identities, folder / identities[pending[0]]["key"])
+                if jax.process_index() == 0:
+                    shutil.rmtree(folder, ignore_errors=True)
+        return found
+
+    def _claimed(self, folder: Path) -> contextlib.AbstractContextManager:
+        """Make a second command wait for this run, which it can then skip."""
+        if jax.process_index():
+            return contextlib.nullcontext()
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        return FileLock(folder.with_suffix(".lock"))
+
+    def _find(self, key: str) -> Result | None:
+        return devices.from_first_host(self.results.find(key))
+
+    def _run(
+        self, jobs: list[Job], identities: dict[Job, Result], checkpoints: Path
+    ) -> dict[Job, Result]:
+        row, resumed = jobs[0].row, checkpoints.exists()
+        labels = ", ".join(job.label for job in jobs)
+        say(f"{labels}: {'resuming' if resumed else 'running'}")
+        for job in jobs:
+            job.checkpoints = checkpoints
+            row.prepare(job)
+        start = time.monotonic()
+        with devices.precision(self.options):
+            figures = row.run(jobs) if row.together else [row.run(jobs[0])]
+        seconds = time.monotonic() - start
+
+        runs = {}
+        for job, own in zip(jobs, figures, strict=True):
+            run = own | identities[job] | self.provenance
+            if job.history:
+                run["epochs"], run["loss"] = len(job.history), job.history[-1].loss
+                run["history"] = [[epoch.loss, epoch.score] for epoch in job.history]
+            run |= {"seconds": round(seconds, 1), "resumed": resumed, "runs together": len(jobs)}
+            runs[job] = results.rounded(run | {"examples a second": _speed(job, seconds)})
+        if row.kept and jax.process_index() == 0:
+            self.results.add({job.label: run for job, run in runs.items()})
+        say(f"{labels}: done in {seconds:.0f} s")
+        return runs
