@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 LEVELS = [
-    ["errors", "results", "folders", "documents"],
+    ["errors", "results", "folders", "stored", "documents"],
     ["graphs"],
     ["ops"],
     ["nn"],
@@ -17,6 +17,7 @@ LEVELS = [
     ["loading"],
     ["spacy_component", "recipes"],
     ["__init__"],
+    ["bench"],
     ["cli"],
 ]
 LEVEL = {name: level for level, names in enumerate(LEVELS) for name in names}

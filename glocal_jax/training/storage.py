@@ -6,13 +6,8 @@ folder/arrays/       a flat Orbax checkpoint
 Orbax refuses arrays of no size, so the header lists those as "empty": {name: [shape, type]}.
 """
 
-import contextlib
-import json
-import os
-import shutil
-import tempfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,10 +15,12 @@ import jax
 import numpy as np
 from flax import nnx
 
+from glocal_jax import stored
 from glocal_jax.errors import InputError
+from glocal_jax.stored import HEADER as HEADER
+from glocal_jax.stored import as_damage as as_damage
 
 FORMAT = 1
-HEADER = "glocal.json"
 
 Arrays = dict[str, np.ndarray]
 M = TypeVar("M", bound=nnx.Module)
@@ -68,60 +65,20 @@ def restore_module(make: Callable[[], M], arrays: Arrays) -> M:
     return module
 
 
-@contextlib.contextmanager
-def as_damage(folder: str | Path) -> Iterator[None]:
-    """Report settings or arrays that do not fit together as damage to their folder."""
-    try:
-        yield
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{folder}: damaged: {error}") from error
-
-
 def save(folder: str | Path, kind: str, metadata: Mapping[str, Any], arrays: Arrays) -> None:
     """Write a new folder, all at once or not at all. An existing one is never replaced."""
     from glocal_jax.training import array_files
 
-    folder = Path(folder).resolve()
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder}: already exists; choose another folder or remove it")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    staging = Path(tempfile.mkdtemp(prefix=f".{folder.name}.", dir=folder.parent))
-    try:
-        draft = staging / "draft"
-        draft.mkdir()
+    with stored.new_folder(folder) as draft:
         array_files.write(draft / "arrays", {k: v for k, v in arrays.items() if v.size})
         checksums = {name: _checksum(array) for name, array in arrays.items() if array.size}
         header = {"format": FORMAT, "kind": kind, "metadata": metadata, "arrays": checksums}
         header["empty"] = {k: [v.shape, v.dtype.name] for k, v in arrays.items() if not v.size}
-        (draft / HEADER).write_text(json.dumps(header, indent=1) + "\n", encoding="utf-8")
-        for path in draft.rglob("*"):
-            if path.is_file():
-                with path.open("r+b") as file:
-                    os.fsync(file.fileno())
-        draft.replace(folder)
-    except OSError as error:  # name the user's folder, not the draft
-        raise OSError(error.errno, error.strerror or str(error), str(folder)) from error
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
+        stored.write_header(draft, header)
 
 
 def read_header(folder: str | Path) -> dict[str, Any]:
-    path = Path(folder, HEADER)
-    if not path.is_file():
-        raise InputError(f"{folder}: not a saved model: it has no {HEADER}")
-    try:
-        header = json.loads(path.read_bytes())
-        newer = header["format"] > FORMAT
-        if not newer and not {"kind", "metadata", "arrays"} <= header.keys():
-            raise ValueError("a field is missing")
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path}: damaged: {error}") from error
-    if newer:
-        raise InputError(
-            f"{folder}: saved in format {header['format']}, and this version reads up to {FORMAT}; "
-            "upgrade glocal_jax"
-        )
-    return header
+    return stored.read_header(folder, "model", FORMAT, {"kind", "metadata", "arrays"})
 
 
 def load(folder: str | Path, kind: str) -> tuple[dict[str, Any], Arrays]:
