@@ -1,25 +1,33 @@
 """Run an iterator ahead of its consumer, on a thread."""
 
+import itertools
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import TypeVar
 
 T = TypeVar("T")
-_END: Any = object()
 
 
-def prefetched(items: Iterable[T], depth: int) -> Iterator[T]:
-    """Yield items in order, with up to `depth` made ahead. An error is raised where it belongs."""
+def prefetched(items: Iterable[T], depth: int, bundle: int = 1) -> Iterator[T]:
+    """Yield items in order, with up to `depth` bundles of them made ahead.
+
+    Waking a thread takes as long as making a small batch, hence the bundles. An error is raised in
+    place of the bundle that it belongs to.
+    """
     iterator = iter(items)
     if depth <= 0:
         yield from iterator
         return
+
+    def make() -> list[T]:
+        return list(itertools.islice(iterator, bundle))
+
     pool = ThreadPoolExecutor(1, thread_name_prefix="glocal-prefetch")
     try:
-        pending = deque(pool.submit(next, iterator, _END) for _ in range(depth))
-        while (item := pending.popleft().result()) is not _END:
-            pending.append(pool.submit(next, iterator, _END))
-            yield item
+        pending = deque(pool.submit(make) for _ in range(depth))
+        while made := pending.popleft().result():
+            pending.append(pool.submit(make))
+            yield from made
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

@@ -1,17 +1,18 @@
 """Train a keyphrase model on one or several collections of documents."""
 
 import dataclasses
-import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from jax.sharding import Mesh
 
 from glocal_jax.errors import InputError
 from glocal_jax.evaluation.scores import CUTOFFS, Counts, count_matches
-from glocal_jax.graphs.prefetch import prefetched
-from glocal_jax.graphs.streaming import fit_buckets, stream
+from glocal_jax.graphs.dataset import Dataset
+from glocal_jax.graphs.feed import Feed
+from glocal_jax.graphs.shapes import Buckets
 from glocal_jax.papers.analysis import Analysis
 from glocal_jax.papers.cache import Labelled
 from glocal_jax.papers.candidates import gold_keys
@@ -21,7 +22,7 @@ from glocal_jax.papers.ranking import best_first
 from glocal_jax.text.documents import Gold
 from glocal_jax.training import Epoch, fit
 
-_KEPT_IN_MEMORY = 4096  # encoded documents; the rest are read and encoded again each epoch
+_MOST_VALIDATED = 4096  # documents of a collection; they stay in memory
 _SAMPLE = 512  # documents that the batch shapes are fitted to
 
 
@@ -80,46 +81,53 @@ def train(
     The phrase scorer stops early on F1, and the paper's word classifier on its loss. The model's
     tables must include the training documents.
     """
-    config = model.config.training
     if not any(coverage([document])[0] for c in collections for document in c.train):
         raise InputError(
             "no gold phrase matches a candidate in its text, so nothing can be learned"
         )
 
-    @functools.lru_cache(_KEPT_IN_MEMORY)
-    def encoded(collection: int, index: int) -> Example | None:
-        analysis, gold = collections[collection].train[index]
-        return model.encoder(analysis, gold, counted=True) if len(analysis.keys) else None
-
-    def examples(epoch: int, limit: int | None = None) -> Iterator[Example]:
-        chosen = [
-            (number, index % len(c.train))
-            for number, c in enumerate(collections)
-            for size in [c.per_epoch or len(c.train)]
-            for index in range(epoch * size, (epoch + 1) * size)
-        ]
-        order = np.random.default_rng([config.seed, epoch]).permutation(len(chosen))
-        return itertools.islice(filter(None, (encoded(*chosen[i]) for i in order)), limit)
-
-    buckets = fit_buckets(examples(0, _SAMPLE), config.batch_size)
-
-    def batches(epoch: int) -> Iterator[Example]:
-        return prefetched(stream(examples(epoch), buckets, options.get("mesh")), depth=2)
-
+    feed = _feed(model, collections, options.get("mesh"))
     validators = [_validator(model, c.validation) for c in collections]
     loss = type(model.network).loss
     return fit(
         model.network,
         loss,
-        batches,
+        feed.epoch,
         lambda _: float(np.mean([v() for v in validators])),
-        config,
+        model.config.training,
         **options,
     )
 
 
+def _feed(model: PaperModel, collections: Sequence[Collection], mesh: Mesh | None) -> Feed:
+    """Encode each training document once, into a data set that holds its phrases and labels too."""
+    config = model.config.training
+    numbers = [np.full(len(c.train), -1) for c in collections]  # -1 where it has no candidate
+
+    def examples() -> Iterator[Example]:
+        count = itertools.count()
+        for collection, own in zip(collections, numbers, strict=True):
+            for index, (analysis, gold) in enumerate(collection.train):
+                if len(analysis.keys):
+                    own[index] = next(count)
+                    yield model.encoder(analysis, gold, counted=True)
+
+    def order(epoch: int) -> np.ndarray:
+        turns = [
+            own.take(np.arange(epoch * size, (epoch + 1) * size), mode="wrap")
+            for collection, own in zip(collections, numbers, strict=True)
+            for size in [collection.per_epoch or len(own)]
+        ]
+        chosen = np.random.default_rng([config.seed, epoch]).permutation(np.concatenate(turns))
+        return chosen[chosen >= 0]
+
+    dataset = Dataset(examples())
+    buckets = Buckets.fit(dataset.packed.sizes[order(0)[:_SAMPLE]], config.batch_size)
+    return Feed(dataset, buckets, order, mesh)
+
+
 def _validator(model: PaperModel, documents: Sequence[Labelled]) -> Callable[[], float]:
-    usable = [d for d in documents[:_KEPT_IN_MEMORY] if len(d.analysis.keys)]
+    usable = [d for d in documents[:_MOST_VALIDATED] if len(d.analysis.keys)]
     if not usable:
         raise InputError("no validation document has a candidate phrase")
     examples = [model.encoder(*document) for document in usable]

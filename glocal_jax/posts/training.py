@@ -7,8 +7,8 @@ import numpy as np
 
 from glocal_jax.errors import InputError
 from glocal_jax.evaluation.scores import Counts, count_sets
+from glocal_jax.graphs.epochs import send
 from glocal_jax.graphs.prefetch import prefetched
-from glocal_jax.graphs.streaming import send
 from glocal_jax.posts.batches import Batch, Example, by_length, keys_of, make_batch
 from glocal_jax.posts.data import Post, plain
 from glocal_jax.posts.gaze import GazeLexicon
@@ -79,7 +79,7 @@ def train(
                 model.vectors,
                 model.phrases,
             )
-            yield send(_shards(whole, n_shard), mesh)
+            yield send(_shards(whole, n_shard).__getitem__, mesh)
 
     def validate(_: Any) -> float:
         return evaluate(model, validation).micro().f1

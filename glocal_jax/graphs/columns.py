@@ -1,0 +1,65 @@
+"""Arrays that may be larger than memory: built by appending, and mapped from files."""
+
+import mmap
+import tempfile
+from collections.abc import Iterator
+from typing import IO
+
+import numpy as np
+
+_IN_MEMORY = 32 << 20  # bytes of one array; a larger one goes to a temporary file
+_BLOCK = 16 << 20
+
+
+class Column:
+    """Rows appended to one array. Its file has no name, so even a killed process leaves none."""
+
+    def __init__(self, like: np.ndarray) -> None:
+        self._dtype, self._row, self._length = like.dtype, like.shape[1:], 0
+        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
+
+    def append(self, rows: np.ndarray) -> None:
+        if not len(rows):
+            return
+        dtype = np.result_type(self._dtype, rows.dtype) if self._length else rows.dtype
+        if dtype != self._dtype:
+            earlier = self.finish()
+            self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
+            for block in blocks(earlier):
+                self._file.write(block.view(self._dtype).astype(dtype).view(np.uint8))
+            self._dtype = dtype
+        self._file.write(np.ascontiguousarray(rows, dtype).reshape(-1).view(np.uint8))
+        self._length += len(rows)
+
+    def finish(self) -> np.ndarray:
+        """Give the array, which is read-only."""
+        shape = (self._length, *self._row)
+        with self._file as file:
+            if file.tell() > _IN_MEMORY:
+                file.flush()
+                return mapped(file, self._dtype, shape)
+            file.seek(0)
+            return np.frombuffer(file.read(), self._dtype).reshape(shape)
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def mapped(file: IO[bytes], dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:
+    if 0 in shape:  # an empty file cannot be mapped
+        return np.zeros(shape, dtype)
+    return np.ndarray(shape, dtype, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+def forget(array: np.ndarray) -> None:
+    """Take a mapped array's pages out of this process. The system's file cache keeps them."""
+    if isinstance(array.base, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        array.base.madvise(mmap.MADV_DONTNEED)
+
+
+def blocks(array: np.ndarray) -> Iterator[np.ndarray]:
+    """Go through an array's bytes with little of it resident."""
+    data = array.reshape(-1).view(np.uint8)
+    for at in range(0, len(data), _BLOCK):
+        yield data[at : at + _BLOCK]
+        forget(array)

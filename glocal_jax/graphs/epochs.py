@@ -1,0 +1,124 @@
+"""An epoch's batches on their way to the device, and what `fit` can learn of them."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh
+from jaxtyping import Array, Int
+
+from glocal_jax.graphs.gathering import gather_on_device
+from glocal_jax.graphs.packing import Packed
+from glocal_jax.graphs.shapes import Sizes
+
+
+@dataclasses.dataclass
+class Tally:
+    """What an epoch holds over all devices, once it has been gone through."""
+
+    examples: int = 0
+    real: int = 0  # nodes, or tokens
+    padded: int = 0  # the same, with padding
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Steps:
+    """Several batches that are yet to be gathered from a data set on the device."""
+
+    packed: Packed
+    numbers: Int[Array, "*shard step slot"]  # of the examples; -1 in an empty slot
+    choices: Int[Any, " step"]  # among `shapes`; one past the last for a step to skip
+    shapes: tuple[Sizes, ...] = dataclasses.field(metadata={"static": True})
+
+
+class Batches(Iterator[Any]):
+    """An iterator of one epoch's batches. `fit` reads its `tally`, and takes them `fused`."""
+
+    def __init__(
+        self,
+        batches: Iterable[Any],
+        tally: Tally,
+        mesh: Mesh | None,
+        steps: Iterable[Steps] | None = None,
+    ) -> None:
+        self._batches, self._steps = iter(batches), steps
+        self.tally, self.mesh, self.ended = tally, mesh, False
+
+    def __next__(self) -> Any:
+        self._steps = None  # they would begin at the beginning
+        try:
+            return next(self._batches)
+        except StopIteration:
+            self.ended = True
+            raise
+
+    def fused(self) -> Iterator[Any]:
+        return iter(self._batches if self._steps is None else self._steps)
+
+    def close(self) -> None:
+        """Stop working ahead."""
+        getattr(self._batches, "close", lambda: None)()
+
+
+def n_shard(mesh: Mesh | None) -> int:
+    return 1 if mesh is None else mesh.size
+
+
+def send(make: Callable[[int], Any], mesh: Mesh | None) -> Any:
+    """Put `make(0)` on the device, or `make(n)` on a mesh's device n, along a new leading axis.
+
+    Only the shards of this process's own devices are made.
+    """
+    if mesh is None:
+        return jax.device_put(make(0))
+    sharding = jax.NamedSharding(mesh, jax.P(mesh.axis_names))
+    places = sharding.addressable_devices_indices_map((mesh.size,))
+    shards = {number: make(number) for number in sorted(i[0].start or 0 for i in places.values())}
+
+    def spread(*leaves: np.ndarray) -> jax.Array:
+        own = dict(zip(shards, leaves, strict=True))
+        return jax.make_array_from_callback(
+            (mesh.size, *leaves[0].shape), sharding, lambda index: own[index[0].start or 0][None]
+        )
+
+    return jax.tree.map(spread, *shards.values())
+
+
+def replicate(tree: Any, mesh: Mesh | None) -> Any:
+    """Put arrays, which every process has alike, on the device or on each device of a mesh."""
+    if mesh is None:
+        return jax.device_put(tree)
+    sharding = jax.NamedSharding(mesh, jax.P())
+
+    def put(leaf: Any) -> jax.Array:
+        if is_key(leaf):  # keys cannot be sent to several hosts as they are
+            return jax.random.wrap_key_data(
+                put(jax.random.key_data(leaf)), impl=jax.random.key_impl(leaf)
+            )
+        array = np.asarray(leaf)
+        return jax.make_array_from_callback(array.shape, sharding, array.__getitem__)
+
+    return jax.tree.map(put, tree)
+
+
+def is_key(leaf: Any) -> bool:
+    return hasattr(leaf, "dtype") and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+@functools.partial(jax.jit, static_argnums=(2, 3))
+def gathered(packed: Packed, numbers: Array, shapes: Sizes, mesh: Mesh | None) -> Any:
+    """Gather a batch on the device, or one on each device of a mesh."""
+    if mesh is None:
+        return gather_on_device(packed, numbers, shapes)
+
+    def on_shard(packed: Packed, numbers: Array) -> Any:
+        return jax.tree.map(lambda x: x[None], gather_on_device(packed, numbers[0], shapes))
+
+    each = jax.P(mesh.axis_names)
+    return jax.shard_map(on_shard, mesh=mesh, in_specs=(jax.P(), each), out_specs=each)(
+        packed, numbers
+    )

@@ -1,0 +1,121 @@
+"""Build a padded batch from packed examples by one gather an array, on the host or the device.
+
+Real rows come first, and padding rows are zero. The first padding graph owns all padding nodes and
+edges, and those edges are loops, spread over the padding nodes.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int
+from jraph import GraphsTuple
+
+from glocal_jax.graphs.packing import AXES, EDGE, GRAPH, NODE, Packed, parts_of, with_parts
+from glocal_jax.graphs.shapes import Shape, Sizes
+
+_ALIGNMENT = 64  # bytes: XLA's CPU client takes such an array without copying it
+
+
+def gather_on_host(packed: Packed, numbers: Int[np.ndarray, " example"], shapes: Sizes) -> Any:
+    """Give the examples with these numbers, padded to `shapes`."""
+    starts = packed.offsets[..., numbers]
+    return _each_part(_host_part, packed, starts, packed.offsets[..., numbers + 1] - starts, shapes)
+
+
+def gather_on_device(packed: Packed, numbers: Int[Array, " slot"], shapes: Sizes) -> Any:
+    """Do the same under `jit`. The last slots, which are empty, hold -1."""
+    with jax.named_scope("gather_batch"):
+        starts = packed.offsets[..., jnp.maximum(numbers, 0)]
+        counts = packed.offsets[..., numbers + 1] - starts
+        # Without the barrier XLA may repeat a gather inside each operation that reads the batch.
+        return jax.lax.optimization_barrier(
+            _each_part(_device_part, packed, starts, counts, shapes)
+        )
+
+
+def _each_part(gather: Callable, packed: Packed, starts: Any, counts: Any, shapes: Sizes) -> Any:
+    parts = zip(parts_of(packed.joined), starts, counts, shapes, strict=True)
+    return with_parts(packed.joined, [gather(*part) for part in parts])
+
+
+def _each_array(take: Callable[[Any, int], Any], graph: GraphsTuple) -> GraphsTuple:
+    def field(axis: int, tree: Any) -> Any:
+        return jax.tree.map(lambda array: take(array, axis), tree)
+
+    return GraphsTuple(*map(field, AXES, graph))
+
+
+def _loops(edge: Any, real: Any, shape: Shape) -> Any:
+    """Give the node of each padding edge. No product here can overflow 32 bits."""
+    per_node = (shape.n_edge - real[EDGE] - 1) // (shape.n_node - real[NODE]) + 1
+    return real[NODE] + (edge - real[EDGE]) // per_node
+
+
+def _host_part(
+    graph: GraphsTuple,
+    starts: Int[np.ndarray, "3 example"],
+    counts: Int[np.ndarray, "3 example"],
+    shape: Shape,
+) -> GraphsTuple:
+    places, real = counts.cumsum(axis=1) - counts, counts.sum(axis=1).tolist()
+    rows = [
+        np.arange(n) + s.repeat(c) for n, s, c in zip(real, starts - places, counts, strict=True)
+    ]
+
+    def take(array: np.ndarray, axis: int) -> np.ndarray:
+        out = _aligned((shape[axis], *array.shape[1:]), jax.dtypes.canonicalize_dtype(array.dtype))
+        if out.dtype == array.dtype:
+            array.take(rows[axis], 0, out[: real[axis]], mode="clip")  # "raise" would copy twice
+        else:
+            out[: real[axis]] = array.take(rows[axis], 0)
+        out[real[axis] :] = 0
+        return out
+
+    batch = _each_array(take, graph)
+    shift = places[NODE].astype(np.int32).repeat(counts[EDGE])
+    loops = _loops(np.arange(real[EDGE], shape.n_edge), real, shape)
+    for ends in (batch.senders, batch.receivers):
+        ends[: real[EDGE]] += shift
+        ends[real[EDGE] :] = loops
+    batch.n_node[real[GRAPH]] = shape.n_node - real[NODE]
+    batch.n_edge[real[GRAPH]] = shape.n_edge - real[EDGE]
+    return batch
+
+
+def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    raw = np.empty(math.prod(shape) * dtype.itemsize + _ALIGNMENT, np.uint8)
+    return np.ndarray(shape, dtype, raw, offset=-raw.ctypes.data % _ALIGNMENT)
+
+
+def _device_part(
+    graph: GraphsTuple, starts: Int[Array, "3 slot"], counts: Int[Array, "3 slot"], shape: Shape
+) -> GraphsTuple:
+    places, real = counts.cumsum(axis=1) - counts, counts.sum(axis=1)
+    positions = [jnp.arange(length) for length in shape]
+    # One mark for each slot and a running sum: on CPU a search for each row takes twice as long.
+    slots = [
+        jnp.zeros(length, jnp.int32).at[own[1:]].add(1, mode="drop").cumsum()
+        for length, own in zip(shape, places, strict=True)
+    ]
+
+    def take(array: Array, axis: int) -> Array:
+        if not array.size:
+            return jnp.zeros((shape[axis], *array.shape[1:]), array.dtype)
+        rows = positions[axis] + (starts - places)[axis][slots[axis]]
+        rows = jnp.where(positions[axis] < real[axis], rows, len(array))
+        return array.at[rows].get(mode="fill", fill_value=0)
+
+    batch, edge = _each_array(take, graph), positions[EDGE]
+    shift = jnp.where(edge < real[EDGE], places[NODE][slots[EDGE]], _loops(edge, real, shape))
+    is_spare = positions[GRAPH] == real[GRAPH]
+    added = {
+        "senders": shift,
+        "receivers": shift,
+        "n_node": is_spare * (shape.n_node - real[NODE]),
+        "n_edge": is_spare * (shape.n_edge - real[EDGE]),
+    }
+    return batch._replace(**{k: getattr(batch, k) + v.astype(jnp.int32) for k, v in added.items()})
