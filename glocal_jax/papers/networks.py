@@ -173,14 +173,16 @@ class PhraseScorer(nnx.Module):
     def loss(self, batch: Example, key: Key) -> tuple[Array, Array]:
         """Give cross-entropy plus a softmax loss in each document, and the document count."""
         logits, nodes = self(batch, key), batch.phrases.nodes
-        n_graph = len(batch.phrases.n_node)
+        real, gold, n_graph = nodes["real"], nodes["label"], len(batch.phrases.n_node)
         owner = graph_of_node(batch.phrases, len(logits))
-        member = (owner[None] == jnp.arange(n_graph)[:, None]) & nodes["real"][None]
-        pointwise = optax.sigmoid_binary_cross_entropy(logits, nodes["label"]) * nodes["real"]
-        normaliser = jax.nn.logsumexp(jnp.where(member, logits[None], -1e9), axis=1)
-        listwise = (normaliser[owner] - logits) * nodes["label"]
-        total = jnp.sum(pointwise + self.config.listwise * listwise)
-        return total, jnp.sum(member.any(axis=1))
+        # Padding belongs to no document, so it is dropped and not piled on a row.
+        each: Any = {"segment_ids": jnp.where(real, owner, n_graph), "num_segments": n_graph}
+        highest = jax.ops.segment_max(jax.lax.stop_gradient(logits), **each)
+        shifted = jnp.where(real, logits - highest[owner], 0)
+        sums, n_gold = (jax.ops.segment_sum(x, **each) for x in (jnp.exp(shifted), gold * 1.0))
+        listwise = jnp.sum(n_gold * jnp.log(jnp.where(sums > 0, sums, 1))) - jnp.sum(shifted * gold)
+        pointwise = jnp.sum(optax.sigmoid_binary_cross_entropy(logits, gold) * real)
+        return pointwise + self.config.listwise * listwise, jnp.sum(sums > 0)
 
 
 Network = WordClassifier | PhraseScorer
