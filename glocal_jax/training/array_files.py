@@ -1,10 +1,12 @@
 """Named NumPy arrays to and from an Orbax checkpoint. Importing this loads Orbax, which is slow."""
 
 import asyncio
+import contextlib
 import os
 import re
+import tempfile
 import warnings
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,29 +17,55 @@ with warnings.catch_warnings():
     warnings.simplefilter("ignore", DeprecationWarning)  # Orbax trails the newest JAX
     import orbax.checkpoint as ocp
 
+_PLAIN_PATH = r"[\w /.:+@-]*"
 
-async def _singly(call: Callable[..., Awaitable[Any]], *columns: Sequence[Any]) -> list[Any]:
-    """Make a batched call for each row, all at once. Raise a failure only when all have ended."""
-    calls = (call(*([cell] for cell in row)) for row in zip(*columns, strict=True))
-    results = await asyncio.gather(*calls, return_exceptions=True)
+
+def _all_ended(results: Sequence[Any]) -> list[Any]:
     for result in results:
         if isinstance(result, BaseException):
             raise result
-    return results
+    return list(results)
 
 
-class _Handler(ocp.type_handlers.NumpyHandler):
-    """Leave no read or write under way when one fails.
+class _Handler(ocp.type_handlers.TypeHandler):
+    """Hand arrays to Orbax's NumPy handler one by one, and raise a failure once all have ended.
 
     Orbax closes its event loop at the first failure. Each array still pending would then print a
     traceback of its own, at any later time.
     """
 
-    async def deserialize(self, infos: Any, args: Any = None) -> list[np.ndarray]:
-        return [array for (array,) in await _singly(super().deserialize, infos, args)]
+    def __init__(self) -> None:
+        self._numpy = ocp.type_handlers.NumpyHandler()
 
-    async def _background_serialize(self, values: Any, infos: Any, args: Any = None) -> None:
-        await _singly(super()._background_serialize, values, infos, args)
+    def typestr(self) -> str:
+        return self._numpy.typestr()
+
+    async def metadata(self, infos: Any) -> Any:
+        return await self._numpy.metadata(infos)
+
+    async def serialize(self, values: Any, infos: Any, args: Any = None) -> list[Any]:
+        rows = zip(values, infos, args, strict=True)
+        writes = [await self._numpy.serialize([value], [info], [arg]) for value, info, arg in rows]
+        waits = (asyncio.to_thread(future.result) for futures in writes for future in futures)
+        _all_ended(await asyncio.gather(*waits, return_exceptions=True))
+        return []
+
+    async def deserialize(self, infos: Any, args: Any = None) -> list[np.ndarray]:
+        reads = (self._numpy.deserialize([i], [arg]) for i, arg in zip(infos, args, strict=True))
+        return [
+            array for (array,) in _all_ended(await asyncio.gather(*reads, return_exceptions=True))
+        ]
+
+
+@contextlib.contextmanager
+def _plainly_named(folder: Path) -> Iterator[Path]:
+    """Reach a folder through a link, if Orbax would take its path for a pattern or an address."""
+    if re.fullmatch(_PLAIN_PATH, folder.as_posix(), re.ASCII):
+        yield folder
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "link").symlink_to(folder.parent, target_is_directory=True)
+        yield Path(scratch, "link", folder.name)
 
 
 def _checkpointer() -> ocp.Checkpointer:
@@ -56,7 +84,8 @@ def _checkpointer() -> ocp.Checkpointer:
 def write(folder: Path, arrays: Mapping[str, np.ndarray]) -> None:
     """Write to an absolute path. A failure of the file system is an `OSError`."""
     try:
-        _checkpointer().save(folder, {name: np.asarray(array) for name, array in arrays.items()})
+        with _plainly_named(folder) as path:
+            _checkpointer().save(path, {name: np.asarray(array) for name, array in arrays.items()})
     except ValueError as error:  # TensorStore's, even for a full disk
         if code := re.search(r"os_error_code='(\d+)'", str(error)):
             raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
@@ -68,4 +97,5 @@ def write(folder: Path, arrays: Mapping[str, np.ndarray]) -> None:
 def read(folder: Path, names: Iterable[str]) -> dict[str, np.ndarray]:
     wanted = {name: ocp.RestoreArgs(restore_type=np.ndarray) for name in names}
     restore = ocp.args.PyTreeRestore(restore_args=wanted)
-    return _checkpointer().restore(folder, args=restore)
+    with _plainly_named(folder) as path:
+        return _checkpointer().restore(path, args=restore)

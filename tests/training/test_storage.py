@@ -30,6 +30,15 @@ def test_arrays_come_back_whole(folder):
         np.testing.assert_array_equal(arrays[name], array, strict=True)
 
 
+@pytest.mark.parametrize("name", ["run[1]", "a\\b", "50% #2 {x}?*", "Übung"])
+def test_any_character_may_be_in_the_path(name, folder, tmp_path):
+    storage.save(tmp_path / name / name, "toy", {}, ARRAYS)
+    moved = folder.rename(tmp_path / name / "moved")
+    for path in (tmp_path / name / name, moved):
+        np.testing.assert_array_equal(storage.load(path, "toy")[1]["c"], ARRAYS["c"])
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
 def test_a_saved_folder_does_not_tell_where_it_was_saved(folder):
     files = [path for path in folder.rglob("*") if path.is_file()]
     assert not any(str(folder.parent).encode() in path.read_bytes() for path in files)
