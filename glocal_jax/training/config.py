@@ -7,7 +7,7 @@ from typing import Any, Self
 
 @dataclasses.dataclass(frozen=True)
 class TrainConfig:
-    learning_rate: float = 0.001  # Adam's
+    learning_rate: float = 0.001  # Adam's; an optimiser given to `fit` has its own
     decay: float = 1.0  # what the learning rate is multiplied by after each epoch
     l2: float = 0.0  # adds l2 / 2 times the squared weights to the loss; biases are exempt
     weight_decay: float = 0.0  # decoupled, as in AdamW; biases are exempt

@@ -1,135 +1,134 @@
 """Epochs, early stopping and resuming."""
 
-import dataclasses
-import math
-import re
-import shutil
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
+import optax
 from flax import nnx
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh
 
 from glocal_jax.errors import InputError
-from glocal_jax.training import storage
+from glocal_jax.graphs.batcher import Batcher
+from glocal_jax.graphs.dataset import Dataset
+from glocal_jax.graphs.epochs import is_key, replicate
+from glocal_jax.training import checkpoints as saved
+from glocal_jax.training import logs as logging
+from glocal_jax.training.checkpoints import Progress, Weights
 from glocal_jax.training.config import TrainConfig
-from glocal_jax.training.steps import Loss, initial_state, make_train_step
-
-_CHECKPOINT, _KILLED_SAVE = r"epoch-\d{6}", r"\.epoch-\d{6}\.\w+"
-
-
-class Epoch(NamedTuple):
-    number: int  # from 0
-    loss: float  # the mean over its batches
-    score: float  # on validation; higher is better
+from glocal_jax.training.gradients import Loss
+from glocal_jax.training.history import Epoch, best_epoch, finished
+from glocal_jax.training.stepper import Stepper
+from glocal_jax.training.steps import initial_state
 
 
 def fit(
     model: nnx.Module,
     loss: Loss,
-    batches: Callable[[int], Iterable[Any]],
+    batches: Callable[[int], Iterable[Any]] | Iterable[Any],
     validate: Callable[[Any], float],
     config: TrainConfig,
     *,
-    mesh: jax.sharding.Mesh | None = None,
+    optimizer: optax.GradientTransformation | None = None,
+    mesh: Mesh | None = None,
     checkpoints: str | Path | None = None,
     checkpoint_seconds: float = 30.0,
     report: Callable[[list[Epoch]], None] | None = None,
+    logs: str | Path | None = None,
+    profile: str | Path | None = None,
 ) -> list[Epoch]:
-    """Train a model's `nnx.Param`s, and leave it with those of the best epoch.
+    """Train a model's `nnx.Param`s, and leave it as it was after the best epoch.
 
     Args:
         loss: `loss(model, batch, key)` gives a summed loss and the count to divide it by. `key`
-            and the model's own key streams differ at each step. Other state stays fixed.
-        batches: gives the batches of the epoch with that number, such as `Batcher.epoch`.
+            and the model's own key streams differ at each step. Other state that the loss changes,
+            such as BatchNorm's, is carried from step to step and saved.
+        batches: a `Batcher`, a list of batches, or a function from an epoch's number to them.
         validate: scores the model after each epoch. Higher is better.
+        optimizer: any of optax's, in place of Adam at `config.learning_rate`.
         mesh: for data parallelism; batches then have a leading axis over its devices.
         checkpoints: a folder to save to after an epoch, at most every `checkpoint_seconds`, and
             to resume from. A resumed run ends with the weights of an unbroken one.
         report: is given the history so far after each epoch.
+        logs: a folder for TensorBoard's logs.
+        profile: a folder for a `jax.profiler` trace of one epoch; of a new run, its second.
     """
-    if jax.tree.leaves(nnx.state(model, nnx.BatchStat)):
-        raise ValueError(
-            "fit does not update batch statistics; use LayerNorm or a loop of your own"
-        )
-    parts: Any = nnx.split(model, nnx.Param, ...)
-    graphdef, variables, constants = parts
-    params = nnx.to_pure_dict(variables)
-    train_step = make_train_step(graphdef, loss, config, mesh)
-    state, best = initial_state(params, config), params
-    history: list[Epoch] = []
+    epoch_of = _by_number(batches)
     folder = None if checkpoints is None else Path(checkpoints)
-    if folder and (latest := max(_named(folder, _CHECKPOINT), default=None)):
-        (state, best), history = _restore(latest, (state, best), config)
-    if mesh is not None:
-        state, constants = jax.device_put((state, constants), jax.NamedSharding(mesh, jax.P()))
-
+    stepper = Stepper(model, loss, config, mesh, optimizer)
+    run = _start(model, config, optimizer, mesh, folder)
+    history = run.history
+    traced = len(history) or min(1, config.epochs - 1)
     saved_at = time.monotonic()
-    while not _finished(history, config):
-        number, losses = len(history), []
-        rate = config.learning_rate * config.decay**number
-        for batch in batches(number):
-            state, value = train_step(state, constants, batch, rate)
-            losses.append(value)
-        if not losses:
-            raise ValueError(f"epoch {number} has no batches to train on")
-        mean_loss = float(np.mean(jax.device_get(losses)))
-        averaged = jax.tree.map(lambda a, p: np.asarray(a, p.dtype), state.averaged, params)
-        if not all(np.isfinite(x).all() for x in jax.tree.leaves((mean_loss, averaged))):
-            nnx.update(model, jax.device_put(best))
-            raise FloatingPointError(
-                f"training diverged in epoch {number + 1}; start a new run at a lower learning rate"
-            )
-        nnx.update(model, jax.device_put(averaged))
-        history.append(Epoch(number, mean_loss, float(validate(model))))
-        if _best_epoch(history) == number:
-            best = averaged
-        due = _finished(history, config) or time.monotonic() - saved_at >= checkpoint_seconds
-        if folder and due and jax.process_index() == 0:
-            _save(folder, (state, best), history, config)
-            saved_at = time.monotonic()
-        if report:
-            report(history)
-    nnx.update(model, jax.device_put(best))
+    with logging.tensorboard(logs, len(history)) as log:
+        while not finished(history, config):
+            number = len(history)
+            with logging.trace(profile if number == traced else None):
+                start = time.perf_counter()
+                mean_loss, speed = stepper.run(run, epoch_of(number), start)
+            weights = _weights(run)
+            if not all(np.isfinite(x).all() for x in jax.tree.leaves((mean_loss, weights.params))):
+                run.best.put_into(model)
+                raise FloatingPointError(
+                    f"training diverged in epoch {number + 1}; "
+                    "start a new run at a lower learning rate"
+                )
+            weights.put_into(model)
+            score = _of_each_process(float(validate(model)), mesh)[0]
+            history.append(Epoch(number, mean_loss, score).timed(speed))
+            if best_epoch(history) == number:
+                run.best = weights
+            due = finished(history, config) or time.monotonic() - saved_at >= checkpoint_seconds
+            if folder and due and jax.process_index() == 0:
+                saved.save(folder, run, config)
+                saved_at = time.monotonic()
+            log(history[-1])
+            if report:
+                report(history)
+    _of_each_process(0, mesh)  # no process returns before the last checkpoint is whole
+    run.best.put_into(model)
     return history
 
 
-def _best_epoch(history: list[Epoch]) -> int:
-    return max(history, key=lambda e: -math.inf if math.isnan(e.score) else e.score).number
+def _by_number(batches: Any) -> Callable[[int], Iterable[Any]]:
+    if isinstance(batches, Dataset):
+        raise TypeError("fit takes batches: write Batcher(dataset, batch_size, shuffle=True)")
+    if isinstance(batches, Batcher):
+        return batches.epoch
+    return batches if callable(batches) else lambda _: batches
 
 
-def _finished(history: list[Epoch], config: TrainConfig) -> bool:
-    waited = len(history) - 1 - _best_epoch(history) if history else 0
-    return len(history) >= config.epochs or waited >= max(config.patience, 1)
+def _start(
+    model: nnx.Module, config: TrainConfig, optimizer: Any, mesh: Mesh | None, folder: Path | None
+) -> Progress:
+    params = nnx.to_pure_dict(nnx.state(model, nnx.Param))
+    run = Progress(initial_state(params, config, optimizer), {}, Weights(params, {}), [])
+    if folder and (path := saved.latest(folder)):
+        run = saved.resume(path, model, run.state, config)
+    if len(set(_of_each_process(len(run.history), mesh))) > 1:
+        raise InputError(f"{folder}: the hosts find different checkpoints; use a shared folder")
+    # Steps overwrite their state in place, so it may share no array with the model or itself.
+    run.state, run.changed = replicate(jax.tree.map(_copy, (run.state, run.changed)), mesh)
+    return run
 
 
-def _settings(config: TrainConfig) -> dict[str, Any]:
-    """Give what must stay the same on resuming. A run may be given longer."""
-    return {k: v for k, v in dataclasses.asdict(config).items() if k not in ("epochs", "patience")}
+def _copy(leaf: Any) -> Any:
+    return leaf.copy() if is_key(leaf) else np.array(leaf)
 
 
-def _named(folder: Path, pattern: str) -> list[Path]:
-    return [path for path in folder.glob("*") if path.is_dir() and re.fullmatch(pattern, path.name)]
+def _weights(run: Progress) -> Weights:
+    """Copy the weights to validate to the host: the next step overwrites those on the device."""
+    params = jax.tree.map(lambda a, p: np.array(a, p.dtype), run.state.averaged, run.state.params)
+    return Weights(params, jax.device_get(run.changed))
 
 
-def _save(folder: Path, tree: Any, history: list[Epoch], config: TrainConfig) -> None:
-    older = _named(folder, _CHECKPOINT) + _named(folder, _KILLED_SAVE)
-    metadata = {"history": history, "config": _settings(config)}
-    storage.save(
-        folder / f"epoch-{len(history):06}", "checkpoint", metadata, storage.flatten(tree, "run")
-    )
-    for path in older:
-        shutil.rmtree(path)
-
-
-def _restore(path: Path, like: Any, config: TrainConfig) -> tuple[Any, list[Epoch]]:
-    metadata, arrays = storage.load(path, "checkpoint")
-    try:
-        if changed := [k for k, v in metadata["config"].items() if _settings(config)[k] != v]:
-            raise ValueError(f"it was trained with another {changed[0]}")
-        return storage.unflatten(like, arrays, "run"), [Epoch(*e) for e in metadata["history"]]
-    except (ValueError, KeyError) as error:
-        raise InputError(f"{path}: belongs to another run: {error}") from error
+def _of_each_process(value: float, mesh: Mesh | None) -> list[float]:
+    """Exchange a number among the hosts of a mesh, with all its 64 bits."""
+    if mesh is None or not mesh.is_multi_process:
+        return [value]
+    halves = multihost_utils.process_allgather(np.array([value], float).view(np.uint32))
+    return np.ascontiguousarray(halves).view(float).ravel().tolist()

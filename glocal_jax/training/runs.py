@@ -9,7 +9,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from glocal_jax.errors import InputError
-from glocal_jax.training.loop import Epoch
+from glocal_jax.training.history import Epoch
 from glocal_jax.training.storage import HEADER
 
 _WORK = "unfinished"
@@ -71,7 +71,8 @@ class Run:
     def report(self, history: list[Epoch]) -> None:
         """Print the last epoch, and rewrite all the metrics: a resumed run repeats some epochs."""
         last = history[-1]
-        self.say(f"epoch {last.number + 1}: loss {last.loss:.4g}, validation {last.score:.4g}")
+        scores = f"loss {last.loss:.4g}, validation {last.score:.4g}"
+        self.say(f"epoch {last.number + 1}: {scores} ({last.speed})")
         self._write_metrics(history)
 
     def _write_metrics(self, history: list[Epoch]) -> None:

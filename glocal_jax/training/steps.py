@@ -1,5 +1,6 @@
-"""One jitted training step, on one device or data-parallel on a mesh."""
+"""The jitted training step: on one batch, or on several in one `lax.scan`."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -7,12 +8,15 @@ import jax
 import jax.numpy as jnp
 import optax
 from flax import nnx
-from jaxtyping import Array, PRNGKeyArray
+from jax.sharding import Mesh
+from jaxtyping import Array, Float
 
+from glocal_jax.graphs.epochs import Steps
+from glocal_jax.graphs.gathering import gather_on_device
+from glocal_jax.graphs.shapes import Sizes
 from glocal_jax.training.config import TrainConfig
-
-# (model, batch, dropout key) to the summed loss and the number of things summed over.
-Loss = Callable[[Any, Any, PRNGKeyArray], tuple[Array, Array]]
+from glocal_jax.training.gradients import Inputs, Loss, Named, Objective, named, replaced
+from glocal_jax.training.optimisers import make_optimiser
 
 
 class TrainState(NamedTuple):
@@ -23,93 +27,88 @@ class TrainState(NamedTuple):
     seed: Array  # of dropout; an array, so that runs which differ only in it share a compilation
 
 
-def data_mesh() -> jax.sharding.Mesh:
+# The new state, the model's other state that has changed, and the sums of losses, counts and steps.
+Result = tuple[TrainState, Named, Float[Array, "3"]]
+
+
+def data_mesh() -> Mesh:
     """Give a mesh of all devices, those of other `jax.distributed` processes included."""
-    return jax.sharding.Mesh(jax.devices(), ("data",))
+    return Mesh(jax.devices(), ("data",))
 
 
-def _optimiser(config: TrainConfig) -> optax.GradientTransformation:
-    """Give Adam's direction. The step applies the learning rate, which changes by epoch."""
-
-    def weights(params: Any) -> Any:
-        return jax.tree.map(lambda p: p.ndim > 1, params)
-
-    return optax.chain(
-        optax.clip_by_global_norm(config.clip) if config.clip else optax.identity(),
-        optax.add_decayed_weights(config.l2, weights),
-        optax.scale_by_adam(),
-        optax.add_decayed_weights(config.weight_decay, weights),
-    )
-
-
-def initial_state(params: Any, config: TrainConfig) -> TrainState:
-    moments = _optimiser(config).init(params)
+def initial_state(params: Any, config: TrainConfig, optimizer: Any = None) -> TrainState:
     averaged = jax.tree.map(lambda p: p.astype(jnp.promote_types(p.dtype, jnp.float32)), params)
     return TrainState(
         params,
         averaged if config.average else params,
-        moments,
+        make_optimiser(config, optimizer).init(params),
         jnp.int32(0),
         jnp.uint32(config.seed),
     )
 
 
 def make_train_step(
-    graphdef: nnx.GraphDef, loss: Loss, config: TrainConfig, mesh: jax.sharding.Mesh | None = None
+    graphdef: nnx.GraphDef,
+    loss: Loss,
+    config: TrainConfig,
+    mesh: Mesh | None = None,
+    optimizer: Any = None,
+    on_trace: Callable[[], None] = lambda: None,
 ) -> Any:
-    """Make `step(state, constants, batch, learning_rate)`, which gives a new state and the loss.
+    """Make `step(state, others, batch, rate)`, which uses up `state` and gives a `Result`.
 
-    The loss is the mean over the whole batch, so the update is the same however the batch is
-    split among devices. `constants` is the model's state other than its parameters.
+    `others` is the model's state other than its parameters. `batch` may be `Steps`.
     """
-    optimiser = _optimiser(config)
+    objective, optimiser = Objective(graphdef, loss, mesh), make_optimiser(config, optimizer)
 
-    def summed(params: Any, constants: Any, batch: Any, key: PRNGKeyArray) -> tuple[Array, Array]:
-        constants = jax.tree.map(lambda x: _refreshed(x, key), constants)
-        return loss(nnx.merge(graphdef, params, constants, copy=True), batch, key)
-
-    if mesh is not None:
-        summed = _data_parallel(summed, mesh)
-
-    def mean(*arguments: Any) -> Array:
-        total, count = summed(*arguments)
-        return total / jnp.maximum(count, 1)
-
-    @jax.jit
-    def train_step(
-        state: TrainState, constants: Any, batch: Any, learning_rate: float
-    ) -> tuple[TrainState, Array]:
+    def update(state: TrainState, others: nnx.State, inputs: Inputs, rate: float) -> Result:
         key = jax.random.fold_in(jax.random.key(state.seed), state.step)
-        value, gradients = jax.value_and_grad(mean)(state.params, constants, batch, key)
-        direction, optimiser_state = optimiser.update(gradients, state.optimiser, state.params)
-        params = jax.tree.map(
-            lambda p, d: (p - learning_rate * d).astype(p.dtype), state.params, direction
+        value, gradient, count, changed = objective.gradient(state.params, others, inputs, key)
+        updates, moments = optimiser.update(
+            gradient,
+            state.optimiser,
+            state.params,
+            value=value,  # these three are for line searches and the like
+            grad=gradient,
+            value_fn=lambda params: objective.value(params, others, inputs, key),
         )
+        params = jax.tree.map(lambda p, u: (p + rate * u).astype(p.dtype), state.params, updates)
         weight = jnp.maximum(1 - config.average, 5 / (state.step + 5))  # forgets the start quickly
         averaged = (
             optax.incremental_update(params, state.averaged, weight) if config.average else params
         )
-        return TrainState(params, averaged, optimiser_state, state.step + 1, state.seed), value
+        new = TrainState(params, averaged, moments, state.step + 1, state.seed)
+        new = jax.tree.map(lambda x, old: jnp.asarray(x, old.dtype), new, state)
+        return new, changed, jnp.array([value, count, 1], jnp.float32)
+
+    @functools.partial(jax.jit, donate_argnums=0)
+    def train_step(state: TrainState, others: nnx.State, batch: Any, rate: float) -> Result:
+        on_trace()
+        if isinstance(batch, Steps):
+            return _scanned(functools.partial(update, rate=rate), state, others, batch)
+        return update(state, others, Inputs(lambda _, own: own, None, batch), rate)
 
     return train_step
 
 
-def _refreshed(x: Array, key: PRNGKeyArray) -> Array:
-    """Give a model's own random keys new values, so that its dropout differs at each step."""
-    if not jnp.issubdtype(x.dtype, jax.dtypes.prng_key):
-        return x
-    salt = jax.random.bits(key, dtype=jnp.uint32)
-    return jax.vmap(jax.random.fold_in, (0, None))(x.ravel(), salt).reshape(x.shape)
+def _scanned(update: Callable, state: TrainState, others: nnx.State, steps: Steps) -> Result:
+    """Run steps of several shapes, in their order, in one program."""
+    changing: set[str] = set()  # known once the loss has been traced
 
+    def run(shapes: Sizes, carry: Any, numbers: Array) -> Any:
+        state, others = carry
+        inputs = Inputs(functools.partial(gather_on_device, shapes=shapes), steps.packed, numbers)
+        state, changed, sums = update(state, others, inputs)
+        changing.update(changed)
+        return (state, replaced(others, changed)), sums
 
-def _data_parallel(summed: Callable, mesh: jax.sharding.Mesh) -> Callable:
-    axes = mesh.axis_names
+    def skip(carry: Any, _: Array) -> Any:
+        return carry, jnp.zeros(3, jnp.float32)
 
-    def on_shard(params: Any, constants: Any, batch: Any, key: PRNGKeyArray) -> Any:
-        key = jax.random.fold_in(key, jax.lax.axis_index(axes))
-        return jax.lax.psum(
-            summed(params, constants, jax.tree.map(lambda x: x[0], batch), key), axes
-        )
-
-    specs = jax.P(), jax.P(), jax.P(axes), jax.P()
-    return jax.shard_map(on_shard, mesh=mesh, in_specs=specs, out_specs=jax.P())
+    branches = [*(functools.partial(run, shapes) for shapes in steps.shapes), skip]
+    (state, others), sums = jax.lax.scan(
+        lambda carry, step: jax.lax.switch(step[0], branches, carry, step[1]),
+        (state, others),
+        (steps.choices, jnp.moveaxis(steps.numbers, -2, 0)),
+    )
+    return state, {k: v for k, v in named(others).items() if k in changing}, sums.sum(axis=0)

@@ -17,6 +17,7 @@ from flax import nnx
 
 from glocal_jax import stored
 from glocal_jax.errors import InputError
+from glocal_jax.graphs.epochs import is_key
 from glocal_jax.stored import HEADER as HEADER
 from glocal_jax.stored import as_damage as as_damage
 
@@ -30,10 +31,18 @@ def _checksum(array: np.ndarray) -> int:
     return zlib.crc32(np.ascontiguousarray(array).tobytes())
 
 
+def name_of(path: Any) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator=".")
+
+
+def _plain(leaf: Any) -> Any:
+    return jax.random.key_data(leaf) if is_key(leaf) else leaf
+
+
 def flatten(tree: Any, prefix: str) -> Arrays:
     """Name a pytree's arrays by their paths, such as "network.layers.0.kernel"."""
     return {
-        f"{prefix}.{jax.tree_util.keystr(path, simple=True, separator='.')}": np.asarray(leaf)
+        f"{prefix}.{name_of(path)}": np.asarray(_plain(leaf))
         for path, leaf in jax.tree.leaves_with_path(tree)
     }
 
@@ -41,10 +50,12 @@ def flatten(tree: Any, prefix: str) -> Arrays:
 def unflatten(like: Any, arrays: Mapping[str, np.ndarray], prefix: str) -> Any:
     """Undo `flatten`, given a tree of the same structure and shapes."""
 
-    def restore(path: Any, leaf: Any) -> np.ndarray:
-        name = f"{prefix}.{jax.tree_util.keystr(path, simple=True, separator='.')}"
-        if name not in arrays or arrays[name].shape != leaf.shape:
-            raise ValueError(f"it has no array {name} of shape {leaf.shape}")
+    def restore(path: Any, leaf: Any) -> Any:
+        name, shape = f"{prefix}.{name_of(path)}", np.shape(_plain(leaf))
+        if name not in arrays or arrays[name].shape != shape:
+            raise ValueError(f"it has no array {name} of shape {shape}")
+        if is_key(leaf):
+            return jax.random.wrap_key_data(arrays[name], impl=jax.random.key_impl(leaf))
         return arrays[name]
 
     return jax.tree.map_with_path(restore, like)

@@ -56,7 +56,7 @@ def test_two_devices_match_one_and_their_checkpoint_loads_on_one(tmp_path, monke
     assert toy.train_whole(checkpoints="runs/a") == result
 
 
-def test_two_processes_match_one_device(tmp_path):
+def test_two_processes_match_one_device_and_stop_together(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
     workers = [start(tmp_path, "--port", port, "--process", i) for i in range(2)]
@@ -65,8 +65,12 @@ def test_two_processes_match_one_device(tmp_path):
     finally:
         for worker in workers:
             worker.kill()
-    for output in outputs:
-        assert_close(tuple(json.loads(output.splitlines()[-1])), toy.train_whole())
+    whole, apart, built = zip(*(json.loads(out.splitlines()[-1]) for out in outputs), strict=True)
+    assert_close(whole, [toy.train_whole()] * 2)
+    assert apart[0] == apart[1]
+    assert [score for _, _, score in apart[0]["history"]] == [0.1, 0.3, 0.2]
+    assert min(built) > 0
+    assert sum(built) == 3 * len(toy.GRAPHS)
     assert [path.name for path in tmp_path.iterdir()] == ["epoch-000003"]
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from flax import nnx
 
 from glocal_jax import graphs
+from glocal_jax.graphs import feed
 from glocal_jax.nn import GlocalConv
 from glocal_jax.training import TrainConfig, data_mesh, fit, storage
 from tests.oracles import random_graph
@@ -63,6 +64,17 @@ def train_shuffled(checkpoints=None, epochs=4, report=None):
     return [epoch.loss for epoch in history], weights(model).tolist()
 
 
+def train_apart():
+    """Train with dropout; only process 0's scores stop rising. Count the graphs built here."""
+    scores = iter([0.1, 0.3, 0.2] if jax.process_index() == 0 else range(9))
+    gather, built = feed.gather_on_host, []
+    feed.gather_on_host = lambda *given: built.append(len(given[1])) or gather(*given)
+    model, mesh = make_model(0.5), data_mesh()
+    batcher = graphs.Batcher(GRAPHS, 3, mesh=mesh)
+    history = fit(model, loss, batcher, lambda _: next(scores), TrainConfig(patience=1), mesh=mesh)
+    return {"history": history, "weights": weights(model).tolist()}, sum(built)
+
+
 def die_while_saving():
     """Be killed in the second save, with its arrays written and its header not."""
     checksum, calls = storage._checksum, set()
@@ -86,7 +98,8 @@ if __name__ == "__main__":
     if arguments.port:
         address = f"127.0.0.1:{arguments.port}"
         jax.distributed.initialize(address, 2, arguments.process, coordinator_bind_address=address)
-        print(json.dumps(train_whole(data_mesh(), checkpoints=arguments.checkpoints)))
+        whole = train_whole(data_mesh(), checkpoints=arguments.checkpoints)
+        print(json.dumps([whole, *train_apart()]))
     else:
         die_while_saving()
         train_shuffled(arguments.checkpoints)

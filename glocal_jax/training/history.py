@@ -1,0 +1,53 @@
+"""What `fit` reports of each epoch, and which epoch is best."""
+
+import math
+from typing import NamedTuple
+
+from glocal_jax.training.config import TrainConfig
+
+
+class Speed(NamedTuple):
+    """How an epoch's training went. Validation and saving are not counted."""
+
+    examples: int  # a Batcher's graphs; from any other source, the sum of the loss's counts
+    seconds: float  # without compiling
+    compile_seconds: float
+    waiting: float  # the share of `seconds` that the device may have stood idle for lack of data
+    padding: float | None  # the share of nodes, or of tokens, where the source knows it
+
+    @property
+    def examples_per_second(self) -> float:
+        return self.examples / max(self.seconds, 1e-9)
+
+    def __str__(self) -> str:
+        notes = [f"{self.examples_per_second:,.0f} examples/s", f"{self.waiting:.0%} waiting"]
+        if self.padding is not None:
+            notes.append(f"{self.padding:.0%} padding")
+        if self.compile_seconds:
+            notes.append(f"{self.compile_seconds:.1f} s compiling")
+        return ", ".join(notes)
+
+
+class _Scores(NamedTuple):
+    number: int  # from 0
+    loss: float  # the mean over its batches
+    score: float  # on validation; higher is better
+
+
+class Epoch(_Scores):
+    """`(number, loss, score)`. `speed` is outside the tuple, so equal runs compare equal."""
+
+    speed: Speed | None = None  # None for an epoch from a checkpoint that did not record it
+
+    def timed(self, speed: Speed | None) -> "Epoch":
+        self.speed = speed
+        return self
+
+
+def best_epoch(history: list[Epoch]) -> int:
+    return max(history, key=lambda e: -math.inf if math.isnan(e.score) else e.score).number
+
+
+def finished(history: list[Epoch], config: TrainConfig) -> bool:
+    waited = len(history) - 1 - best_epoch(history) if history else 0
+    return len(history) >= config.epochs or waited >= max(config.patience, 1)
