@@ -8,6 +8,10 @@ class InputError(ValueError):
     """A file, corpus or saved model cannot be used. The message names it and the cause."""
 
 
+class Note(InputError):
+    """Something about a file that its owner should know. Nothing was lost, so nothing failed."""
+
+
 def require(module: str, extra: str) -> Any:
     """Import an optional dependency, or say which extra installs it."""
     try:

@@ -1,4 +1,4 @@
-"""Print the keyphrases of text, Markdown, PDF, HTML, JSON Lines, CSV and TSV files."""
+"""Print the keyphrases of papers, web pages, exports of records, posts and other files."""
 
 import argparse
 import contextlib
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from glocal_jax import InputError
 from glocal_jax.cli import options, output, report
+from glocal_jax.errors import Note
 from glocal_jax.selection import Selection
 
 _FORMATS = {
@@ -49,14 +50,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _selection(arguments: argparse.Namespace) -> Selection:
-    from glocal_jax.readers.files import Unread
+    from glocal_jax.readers.files import read_text
 
     chosen = {name: getattr(arguments, name) for name in vars(Selection())}
     if arguments.exclude_file:
-        listed = Unread(arguments.exclude_file, "text").read()
-        if isinstance(listed, InputError):
-            raise listed
-        chosen["exclude"] = [*chosen["exclude"], *listed.text.splitlines()]
+        listed = read_text(arguments.exclude_file, arguments.encoding)
+        chosen["exclude"] = [*chosen["exclude"], *listed.splitlines()]
     try:
         return Selection(**chosen)
     except ValueError as error:
@@ -79,7 +78,7 @@ def run(arguments: argparse.Namespace) -> int:
         for result in output.progress(outcomes, "extracting"):
             if isinstance(result, InputError):
                 output.complain(result)
-                failed = True
+                failed = failed or not isinstance(result, Note)
                 continue
             for warning in result.warnings:
                 output.complain(f"{result.id}: warning: {warning}")

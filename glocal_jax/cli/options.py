@@ -1,10 +1,10 @@
 """Options that several commands take."""
 
 import argparse
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from glocal_jax.readers.files import Reading
+from glocal_jax.readers.formats import FORMATS
+from glocal_jax.readers.source import Reading
 
 
 class UsageError(Exception):
@@ -17,10 +17,25 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def encoding(name: str) -> str:
+    try:
+        "a".encode(name, "replace")
+    except (LookupError, ValueError) as error:
+        raise argparse.ArgumentTypeError(f"no text encoding is named {name!r}") from error
+    return name
+
+
 def add_reading(parser: argparse.ArgumentParser, lines: bool = True) -> None:
     group = parser.add_argument_group("reading")
-    kinds = ("text", "markdown", "html", "pdf", "jsonl", "csv")
-    group.add_argument("--input", choices=kinds, help="the kind of file; default: by its name")
+    group.add_argument(
+        "--input",
+        choices=FORMATS,
+        metavar="KIND",
+        help=f"{', '.join(FORMATS)}; default: by the file's start and name",
+    )
+    group.add_argument(
+        "--encoding", type=encoding, metavar="NAME", help="as cp1250; default: UTF or Windows-1252"
+    )
     group.add_argument(
         "--text-column",
         default="text",
@@ -33,10 +48,9 @@ def add_reading(parser: argparse.ArgumentParser, lines: bool = True) -> None:
         )
 
 
-def reading(arguments: argparse.Namespace) -> "Reading":
-    from glocal_jax.readers.files import Reading
-
-    return Reading(arguments.input, arguments.text_column, getattr(arguments, "lines", False))
+def reading(arguments: argparse.Namespace) -> Reading:
+    lines = getattr(arguments, "lines", False)
+    return Reading(arguments.input, arguments.text_column, lines, arguments.encoding)
 
 
 def add_resources(parser: argparse.ArgumentParser) -> None:

@@ -8,6 +8,7 @@ import sys
 from glocal_jax import InputError
 from glocal_jax.cli import options
 from glocal_jax.cli.output import complain, printable
+from glocal_jax.errors import Note
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +26,7 @@ def run(arguments: argparse.Namespace) -> int:
     for document in read_documents(arguments.paths, options.reading(arguments)):
         if isinstance(document, InputError):
             complain(document)
-            failed = True
+            failed = failed or not isinstance(document, Note)
         elif arguments.format == "jsonl":
             print(json.dumps({"id": document.id, "text": document.text}))
         else:

@@ -1,4 +1,4 @@
-"""Bytes to text, for files as people save them."""
+"""Bytes to text."""
 
 import codecs
 import contextlib
@@ -7,53 +7,26 @@ import re
 from collections.abc import Iterator
 
 from glocal_jax.errors import InputError
-from glocal_jax.readers.limits import MAX_CHARACTERS, check_length
+from glocal_jax.readers.limits import MAX_CHARACTERS
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_SIGNATURES = {
+SAMPLE = 1 << 18  # bytes that a file is judged by
+
+_NOT_TEXT = {
     b"%PDF-": "a PDF",
     b"PK\x03\x04": "a ZIP archive or an Office document",
     b"\x1f\x8b": "a gzip file",
-    b"\xd0\xcf\x11\xe0": "an Office document",
+    b"\xd0\xcf\x11\xe0": "an old Office document",
     b"\x89PNG": "an image",
     b"\xff\xd8\xff": "an image",
     b"{\\rtf": "an RTF document",
 }
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
-_SAMPLE = 1 << 16
-
-
-def _wide_encoding(head: bytes) -> str | None:
-    """Recognise UTF-16 and -32 by a BOM, or UTF-16 by its zero bytes."""
-    for bom, encoding in _BOMS:
-        if head.startswith(bom):
-            return encoding
-    even, odd = head[0:_SAMPLE:2], head[1:_SAMPLE:2]
-    for zeros, letters, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if zeros.count(0) > 0.7 * len(zeros) and letters.count(0) < 0.02 * len(letters):
-            return encoding
-    return None
-
-
-def _check_is_text(head: bytes, name: str) -> None:
-    for signature, kind in _SIGNATURES.items():
-        if head.startswith(signature):
-            raise InputError(f"{name}: not a text file: it is {kind}")
-    sample = head[:_SAMPLE].decode(_wide_encoding(head) or "latin-1", "replace")
-    # Text taken from PDFs holds stray control characters, so a few are let through.
-    strays = int(len(sample) >= 32)
-    nulls, controls = sample.count("\0") - strays, len(_CONTROL.findall(sample)) - strays
-    if nulls > 0.01 * len(sample) or controls > 0.03 * len(sample):
-        raise InputError(f"{name}: not a text file: it holds binary data")
+_WESTERN = ["cp1252", "latin_1"]
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
 
 def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    """Read bytes that are not UTF-8 as Windows-1252, since pasted files mix the two."""
+    """Read bytes that are not UTF-8 as Windows-1252, since pasted and joined files mix the two."""
     if not isinstance(error, UnicodeDecodeError) or error.encoding != "utf-8":
         raise error
     return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
@@ -62,23 +35,72 @@ def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error("glocal_windows_1252", _as_windows_1252)
 
 
-def decode_lines(file: io.BufferedReader, name: str) -> Iterator[str]:
-    """Stream a file as UTF-8, -16, -32 or Windows-1252. Line ends are kept; a BOM is dropped."""
-    head = file.peek(_SAMPLE)
-    _check_is_text(head, name)
-    encoding = _wide_encoding(head) or "utf-8-sig"
+def is_utf_8(data: bytes) -> bool:
+    """Say whether no more bytes break UTF-8 than characters need it."""
+    text = data.decode(errors="ignore")
+    return len(data) - len(text.encode()) <= len(text) - len(text.encode("ascii", "ignore"))
+
+
+def _encoding(sample: bytes) -> str | None:
+    """Choose among the UTFs and Western text only: free, charset-normalizer misnames the latter."""
+    wide = sample.count(0) > 1 + len(sample) / 100 or sample[:2] in (b"\xff\xfe", b"\xfe\xff")
+    if not wide and is_utf_8(sample):
+        return "utf_8"
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(sample, cp_isolation=_WIDE if wide else _WESTERN, threshold=0.5).best()
+    return best and (best.encoding if wide else "utf_8")
+
+
+def _checked_encoding(head: bytes, name: str, given: str | None) -> str:
+    for signature, kind in _NOT_TEXT.items():
+        if head.startswith(signature):
+            raise InputError(f"{name}: not a text file: it is {kind}")
+    encoding = given or _encoding(head)
+    sample = head[: 1 << 16].decode(encoding or "latin_1", "replace")
+    # Text taken from PDFs holds stray control characters, so a few are let through.
+    strays = int(len(sample) >= 32)
+    nulls, controls = sample.count("\0") - strays, len(_CONTROL.findall(sample)) - strays
+    if nulls > 0.01 * len(sample) or controls > 0.03 * len(sample):
+        cause = f"it holds binary data, or is not in {given}" if given else "it holds binary data"
+        raise InputError(f"{name}: not a text file: {cause}")
+    if encoding is None:
+        raise InputError(
+            f"{name}: not Unicode or Western European text; name its code page, as in "
+            "--encoding cp1250"
+        )
+    return encoding
+
+
+def decode_lines(file: io.BufferedReader, name: str, encoding: str | None = None) -> Iterator[str]:
+    """Stream a file's lines with their ends, and without a BOM.
+
+    Of a line that is over the limit, only the start is given, which is itself over the limit.
+    """
+    encoding = _checked_encoding(file.peek(SAMPLE), name, encoding)
     lines = io.TextIOWrapper(file, encoding, "glocal_windows_1252", newline="")
     try:
-        while line := lines.readline(MAX_CHARACTERS + 1):
-            check_length(len(line), name)
+        line = lines.readline(MAX_CHARACTERS + 2).removeprefix("\ufeff")
+        while rest := line:
             yield line
+            while len(rest) > MAX_CHARACTERS and not rest.endswith(("\r", "\n")):
+                rest = lines.readline(MAX_CHARACTERS + 1)
+            line = lines.readline(MAX_CHARACTERS + 1)
     except UnicodeError as error:
-        raise InputError(f"{name}: damaged {encoding} text") from error
+        raise _damaged(name, encoding) from error
     finally:
         with contextlib.suppress(ValueError):  # the caller has closed the file already
             lines.detach()
 
 
-def decode(data: bytes, name: str) -> str:
-    """Decode a whole file, as `decode_lines` does."""
-    return "".join(decode_lines(io.BufferedReader(io.BytesIO(data), _SAMPLE), name))
+def decode(data: bytes, name: str, encoding: str | None = None) -> str:
+    """Decode a whole file. Line ends are kept; a BOM is dropped."""
+    encoding = _checked_encoding(data[:SAMPLE], name, encoding)
+    try:
+        return data.decode(encoding, "glocal_windows_1252").removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise _damaged(name, encoding) from error
+
+
+def _damaged(name: str, encoding: str) -> InputError:
+    return InputError(f"{name}: damaged {encoding} text; --encoding names another encoding")

@@ -1,44 +1,15 @@
 """Documents from the files that users name."""
 
-import contextlib
 import dataclasses
-import gzip
-import io
 import os
-import sys
-import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
-from typing import Any
 
 from glocal_jax.documents import Document
-from glocal_jax.errors import InputError
-from glocal_jax.readers import limits, records
-from glocal_jax.readers.decoding import decode, decode_lines
-from glocal_jax.readers.markup import html_text, markdown_text
-from glocal_jax.readers.pdf import pdf_text
-
-_SUFFIXES = {
-    **dict.fromkeys((".md", ".markdown"), "markdown"),
-    **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
-    **dict.fromkeys((".csv", ".tsv"), "csv"),
-    ".pdf": "pdf",
-}
-
-
-@dataclasses.dataclass(frozen=True)
-class Reading:
-    """How to read files."""
-
-    kind: str | None = (
-        None  # "text" or a value of _SUFFIXES; by default the file's name and first bytes decide
-    )
-    text_column: str = "text"  # of a table or a JSON object
-    lines: bool = False  # whether each line of a text file is a document
-
-    def kind_of(self, path: str) -> str:
-        return self.kind or _SUFFIXES.get(PurePath(path.lower().removesuffix(".gz")).suffix, "text")
+from glocal_jax.errors import InputError, Note
+from glocal_jax.readers.formats import Format, format_of
+from glocal_jax.readers.limits import MAX_CHARACTERS, check_length, too_long
+from glocal_jax.readers.source import Reading, Source, opened
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,59 +17,36 @@ class Unread:
     """A file that is one document. It is read when needed, which may be in another process."""
 
     path: str
-    kind: str
+    format: Format
+    how: Reading
 
     def read(self) -> Document | InputError:
         try:
-            with _opened(self.path) as file:
-                return Document(self.path, _whole_text(file, self.path, self.kind))
+            with opened(self.path, self.how) as source:
+                return _whole(source, self.format)
         except InputError as error:
             return error
 
 
-@contextlib.contextmanager
-def _opened(path: str) -> Iterator[Any]:
-    """Open a file or "-", through gzip if it is compressed, with any fault as an InputError."""
-    try:
-        with contextlib.ExitStack() as stack:
-            raw: Any = (
-                sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
-            )
-            file = io.BufferedReader(raw, 1 << 16)
-            stack.callback(file.detach)
-            if file.peek(2).startswith(b"\x1f\x8b"):
-                file = stack.enter_context(io.BufferedReader(gzip.GzipFile(fileobj=file), 1 << 16))
-            yield file
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{path}: the gzip file is damaged or cut short") from error
-    except OSError as error:
-        raise InputError(f"{path}: {(error.strerror or str(error)).lower()}") from error
+def _whole(source: Source, format_: Format) -> Document:
+    text = format_.read(source)
+    check_length(len(text), source.path)
+    return Document(source.path, text)
 
 
-def _whole_text(file: Any, path: str, kind: str) -> str:
-    head = file.peek(1024)[:1024]
-    is_pdf = b"%PDF-" in head if kind == "pdf" else head.startswith(b"%PDF-")
-    compressed = isinstance(file.raw, gzip.GzipFile)
-    limit = limits.MAX_PDF_BYTES if is_pdf and not compressed else limits.MAX_TEXT_BYTES
-    data = bytearray()
-    while len(data) <= limit and (block := file.read(1 << 20)):
-        data += block
-    if len(data) > limit:
-        raise InputError(
-            f"{path}: over the limit of {limit // 10**6:,} MB{' unpacked' * compressed}"
-        )
-    if is_pdf:
-        return pdf_text(bytes(data), path)
-    if kind == "pdf":
-        raise InputError(f"{path}: not a PDF, despite its name")
-    if kind == "html" or head.lstrip(b"\xef\xbb\xbf \r\n").lower().startswith(
-        (b"<!doctype html", b"<html")
-    ):
-        text = html_text(bytes(data), path)
-    else:
-        text = decode(bytes(data), path)
-    limits.check_length(len(text), path)
-    return markdown_text(text) if kind == "markdown" else text
+def _records(source: Source, format_: Format) -> Iterator[Document | InputError]:
+    item = None
+    for item in format_.read(source):
+        is_long = isinstance(item, Document) and len(item.text) > MAX_CHARACTERS
+        yield too_long(f"{source.path}: document {item.id}") if is_long else item
+    if item is None:
+        yield Note(f"{source.path}: holds no documents")
+
+
+def read_text(path: str, encoding: str | None = None) -> str:
+    """Read a file as plain text, whatever it looks like."""
+    with opened(path, Reading(encoding=encoding)) as source:
+        return source.text()
 
 
 def files_in(folder: str) -> list[str]:
@@ -122,15 +70,17 @@ def files_in(folder: str) -> list[str]:
 
 
 def _in_file(path: str, how: Reading) -> Iterator[Document | Unread | InputError]:
-    kind = how.kind_of(path)
-    if kind in ("jsonl", "csv") or (how.lines and kind in ("text", "markdown")):
-        try:
-            with _opened(path) as file:
-                yield from _records(decode_lines(file, path), path, kind, how.text_column)
-        except InputError as error:
-            yield error
-    else:
-        yield Unread(path, kind).read() if path == "-" else Unread(path, kind)
+    try:
+        with opened(path, how) as source:
+            format_ = format_of(source)
+            if format_.records:
+                yield from _records(source, format_)
+            elif path != "-" and Path(path).is_file() and not path.startswith("/dev/"):
+                yield Unread(path, format_, how)
+            else:  # a pipe or a descriptor, which cannot be opened again
+                yield _whole(source, format_)
+    except InputError as error:
+        yield error
 
 
 def find_documents(paths: Iterable[str], how: Reading) -> Iterator[Document | Unread | InputError]:
@@ -142,14 +92,6 @@ def find_documents(paths: Iterable[str], how: Reading) -> Iterator[Document | Un
                 yield from _in_file(file, how)
         except InputError as error:
             yield error
-
-
-def _records(
-    lines: Iterator[str], path: str, kind: str, column: str
-) -> Iterator[Document | InputError]:
-    if kind in ("text", "markdown"):
-        return records.plain_lines(lines, path)
-    return (records.json_lines if kind == "jsonl" else records.table_rows)(lines, path, column)
 
 
 def read_documents(

@@ -1,4 +1,4 @@
-"""A user's own labelled documents: records with "keyphrases", or text files beside key files."""
+"""A user's own labelled documents: records with keyphrases, or files beside key files."""
 
 import dataclasses
 import re
@@ -6,50 +6,64 @@ from collections.abc import Iterator
 from pathlib import Path, PurePath
 
 from glocal_jax.documents import Document
-from glocal_jax.errors import InputError
-from glocal_jax.readers.files import Reading, Unread, files_in, read_documents
+from glocal_jax.errors import InputError, Note
+from glocal_jax.readers.fields import Reference
+from glocal_jax.readers.files import Unread, files_in, find_documents, read_documents, read_text
+from glocal_jax.readers.source import Reading
 
 _KEY_SUFFIXES = (".key", ".keys", ".key.gz", ".keys.gz")
+# What data sets and operating systems keep beside the texts.
+_ABOUT = re.compile(r"lan|language|readme|licen[cs]e|copying|notes?|desktop|thumbs", re.IGNORECASE)
 
 
 def _name(path: str) -> str:
     return PurePath(path.removesuffix(".gz")).stem
 
 
-def _with_keys(path: str, keys: list[str], how: Reading) -> Document | InputError:
+def _with_keys(file: Unread, keys: list[str]) -> Document | InputError:
     """Label a file by the key file of its name: the one beside it, or else the only one."""
-    keys = [key for key in keys if PurePath(key).parent == PurePath(path).parent] or keys
+    keys = [key for key in keys if PurePath(key).parent == PurePath(file.path).parent] or keys
     if len(keys) != 1:
         return InputError(
-            f"{path}: {'several files' if keys else 'no file'} named {_name(path)}.key"
+            f"{file.path}: {'several files' if keys else 'no file'} named {_name(file.path)}.key"
         )
-    document, listed = Unread(path, how.kind_of(path)).read(), Unread(keys[0], "text").read()
-    if isinstance(document, InputError):
+    if isinstance(document := file.read(), InputError):
         return document
-    if isinstance(listed, InputError):
-        return listed
-    return dataclasses.replace(document, phrases=tuple(re.split(r"[;\r\n]", listed.text)))
+    try:
+        listed = read_text(keys[0], file.how.encoding)
+    except InputError as error:
+        return error
+    return dataclasses.replace(document, phrases=tuple(re.split(r"[;\r\n]", listed)))
 
 
-def _unchecked(data: str, how: Reading) -> Iterator[Document | InputError]:
-    files = files_in(data) if Path(data).is_dir() else [data]
+def _in_folder(folder: str, how: Reading) -> Iterator[Document | InputError]:
     keys: dict[str, list[str]] = {}
-    for path in files:
-        if path.lower().endswith(_KEY_SUFFIXES):
-            keys.setdefault(_name(path), []).append(path)
-    for path in files:
-        if how.kind_of(path) in ("jsonl", "csv") or path == data:
-            yield from read_documents([path], how)
-        elif not path.lower().endswith(_KEY_SUFFIXES):
-            yield _with_keys(path, keys.get(_name(path), []), how)
+    files: list[str] = []
+    for path in files_in(folder):
+        is_key = path.lower().endswith(_KEY_SUFFIXES)
+        (keys.setdefault(_name(path), []) if is_key else files).append(path)
+    labelled = {PurePath(path).parent for path in files if _name(path) in keys}
+    bare_top = {PurePath(folder)} - labelled if labelled else set()
+    for item in find_documents(files, how):
+        if not isinstance(item, Unread):
+            yield item
+            continue
+        name, above_texts = _name(item.path), PurePath(item.path).parent in bare_top
+        if name not in keys and (above_texts or _ABOUT.fullmatch(name)):
+            yield Note(f"{item.path}: has no key file, and is left out")
+        else:
+            yield _with_keys(item, keys.get(name, []))
 
 
 def read_labelled(data: str, how: Reading) -> Iterator[Document | InputError]:
-    """Yield documents with their gold, and an error for each one that is bad or has no labels."""
-    for document in _unchecked(data, how):
-        if isinstance(document, InputError):
-            yield document
-        elif document.phrases is None:
-            yield InputError(f'{data}: document {document.id} has no "keyphrases" list of strings')
+    """Yield documents with their phrases, and an error for each that is bad or has no labels."""
+    bare = 0
+    for item in _in_folder(data, how) if Path(data).is_dir() else read_documents([data], how):
+        if isinstance(item, InputError) or item.phrases is not None:
+            yield item
+        elif isinstance(item, Reference):
+            bare += 1
         else:
-            yield document
+            yield InputError(f'{data}: document {item.id} has no "keyphrases" list of strings')
+    if bare:
+        yield Note(f"{data}: records with no keywords are left out: {bare:,}")

@@ -153,5 +153,5 @@ def test_lines_and_damaged_gzip(read):
 
 @pytest.mark.parametrize("lines", [False, True])
 def test_a_small_file_that_unpacks_past_the_limit_is_refused(read, lines):
-    [error] = read("a.txt.gz", gzip.compress(b"word " * 2**18) * 400, lines=lines)
-    assert error.startswith("a.txt.gz: over the limit")
+    [error] = read("a.txt.gz", gzip.compress(b"word " * 2**18) * 64, lines=lines)
+    assert error.startswith(f"a.txt.gz{', line 1' * lines}: over the limit")

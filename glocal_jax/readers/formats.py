@@ -1,0 +1,160 @@
+"""The table of formats. The docs' list and `--input` come from it."""
+
+import dataclasses
+import pkgutil
+import re
+from collections.abc import Callable
+from pathlib import PurePath
+from typing import Any
+
+from glocal_jax.readers.source import Source
+
+
+@dataclasses.dataclass(frozen=True)
+class Format:
+    """A reader takes a `Source`. It gives a text or, for `records`, yields documents and errors."""
+
+    reader: str  # "module:function" in this package, imported when such a file is met
+    about: str
+    suffixes: str = ""
+    opening: str = ""  # a pattern for the file's start, which wins over any suffix
+    records: bool = False
+
+    @property
+    def read(self) -> Callable[[Source], Any]:
+        return pkgutil.resolve_name(f"{__package__}.{self.reader}")
+
+
+_END = r"(?:\r\n|\r|\n)"
+# What vendors put above the first record: comments, and a few short lines with no markup.
+_BLANK = rf"(?:[ \t]*+(?:%[^\r\n]*+)?{_END})*+"
+_PREAMBLE = rf"{_BLANK}(?:[^\r\n`<\\{{]{{1,120}}+{_END}{_BLANK}){{0,8}}?"
+_XML = r"(?>\s+|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*(?:\[.*?\]\s*)?>)*+<"
+
+FORMATS = {
+    "text": Format("plain:read", "plain text: one document, or with `--lines` one a line"),
+    "markdown": Format(
+        "markdown:read", "CommonMark, without code blocks and link targets", ".md .markdown"
+    ),
+    "pdf": Format("pdf:read", "the text in reading order", ".pdf", "%PDF-"),
+    "html": Format(
+        "html:read",
+        "a page's title and article",
+        ".html .htm .xhtml",
+        rf"(?i:\s*<!doctype html|{_XML}html\b)",
+    ),
+    "docx": Format(
+        "word:read", "Word's headings, paragraphs and tables", ".docx .docm", r"PK\x03\x04.*word/"
+    ),
+    "latex": Format(
+        "latex:read",
+        "LaTeX's title, abstract and body",
+        ".tex .ltx",
+        rf"{_BLANK}\s*\\documentclass",
+    ),
+    "jats": Format(
+        "jats:read",
+        "a JATS article's title, abstract and body",
+        ".nxml .xml",
+        rf"{_XML}article\b.*<front\b",
+    ),
+    "pmc": Format(
+        "jats:read_set",
+        "PubMed Central's sets of JATS articles",
+        opening=rf"{_XML}pmc-articleset\b",
+        records=True,
+    ),
+    "ris": Format(
+        "tagged:read_ris",
+        "RIS, from Scopus, Embase, Ovid, Zotero and others",
+        ".ris",
+        rf"{_PREAMBLE}TY  ?- ",
+        records=True,
+    ),
+    "pubmed": Format(
+        "tagged:read_pubmed",
+        "PubMed's own format, also called MEDLINE",
+        ".nbib .medline",
+        rf"{_PREAMBLE}PMID- +\d",
+        records=True,
+    ),
+    "pubmed-xml": Format(
+        "pubmed_xml:read", "PubMed's XML", opening=rf"{_XML}PubmedArticle", records=True
+    ),
+    "wos": Format(
+        "tagged:read_web_of_science",
+        "Web of Science's plain text",
+        ".ciw .isi",
+        rf"\s*FN [^\r\n]*{_END}+VR |{_PREAMBLE}(?:null)?PT [A-Z] *{_END}+[A-Z][A-Z0-9] ",
+        records=True,
+    ),
+    "endnote": Format(
+        "tagged:read_endnote", "EndNote's tagged format", ".enw", r"\s*%0 [A-Z]", records=True
+    ),
+    "bibtex": Format(
+        "bibtex:read",
+        "BibTeX and BibLaTeX",
+        ".bib .bibtex",
+        rf"{_PREAMBLE}\s*@\w+\s*\{{[^,{{}}\r\n]*,\s*[\w-]+\s*=",
+        records=True,
+    ),
+    "x": Format(
+        "x_archive:read",
+        "an X archive's `tweets.js`, without retweets",
+        opening=r"\s*(?:window\.YTD|Grailbird\.data)\.",
+        records=True,
+    ),
+    "mastodon": Format(
+        "mastodon:read",
+        "a Mastodon archive's `outbox.json`, without boosts",
+        opening=r'\s*\{.*"orderedItems"\s*:\s*\[',
+        records=True,
+    ),
+    "jsonl": Format(
+        "json_lines:read",
+        'JSON Lines, each `{"id": ..., "text": ...}`',
+        ".jsonl .ndjson .json",
+        records=True,
+    ),
+    "csv": Format(
+        "table:read",
+        "a table with a `text` column, or an export with titles and abstracts",
+        ".csv .tsv .tab",
+        r'PT\t[A-Z\d\t]*\bTI\t|"?(?:Authors|PMID)"?[,;\t][^\r\n]*\bTitle"?[,;\t]',
+        records=True,
+    ),
+}
+_LINES = Format("plain:read_lines", "", records=True)
+
+
+def _rivals(named: str, given: bool) -> list[str]:
+    """Give the kinds that a file's start may show it to be, whatever it is called."""
+    if named == "pdf":  # a log-in page that was saved for the paper is an error, not a document
+        return []
+    if given:
+        return ["pdf", "html"] if named in ("text", "markdown", "html") else []
+    return [kind for kind, row in FORMATS.items() if row.opening]
+
+
+def format_of(source: Source) -> Format:
+    """Choose by `--input`, by how the file starts, and by its name."""
+    how, opening = source.how, source.opening()
+    suffix = PurePath(source.path.lower().removesuffix(".gz")).suffix
+    by_suffix = (kind for kind, row in FORMATS.items() if suffix in row.suffixes.split())
+    named = how.kind or next(by_suffix, "text")
+    rivals = (FORMATS[kind] for kind in _rivals(named, given=bool(how.kind)))
+    found = next((r for r in rivals if re.match(r.opening, opening, re.DOTALL)), FORMATS[named])
+    by_line = how.lines and named in ("text", "markdown") and not found.records
+    return _LINES if by_line else found
+
+
+def as_markdown() -> str:
+    """Give the docs' table."""
+    rows = ["| Kind | Reads | Known by | Documents |", "| --- | --- | --- | --- |"]
+    for kind, row in FORMATS.items():
+        signs = [f"`{suffix}`" for suffix in row.suffixes.split()] + ["its start"] * bool(
+            row.opening
+        )
+        count = "one a record" if row.records else "one"
+        rows.append(f"| `{kind}` | {row.about} | {', '.join(signs) or 'no other sign'} | {count} |")
+    return "\n".join(rows)

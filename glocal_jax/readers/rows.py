@@ -1,0 +1,92 @@
+"""Split CSV lines into cells.
+
+The csv module refuses a cell over 131,072 characters, which many papers are, unless its limit is
+raised for the whole process.
+"""
+
+import functools
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from glocal_jax.readers.limits import MAX_CHARACTERS
+
+_QUOTED = re.compile(r'[^"]*+(?:""[^"]*+)*+')  # up to the closing quote or the line's end
+
+
+class Row(NamedTuple):
+    number: int  # of its first line
+    cells: list[str]
+    n_line: int
+    n_character: int
+
+
+@functools.cache
+def _patterns(delimiter: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """Give the start of a cell, whole unless it is quoted, and the end of a quoted one."""
+    mark = re.escape(delimiter)
+    return re.compile(rf' *+(?:"|([^{mark}\r\n]*+)({mark})?)'), re.compile(
+        rf'" *+(?:({mark})|\s*\Z)'
+    )
+
+
+def _cells(line: str, delimiter: str, more: Callable[[], str]) -> list[str] | None:
+    """Split a row, with `more` lines if a cell is still open. Give None if a quote is amiss."""
+    (start, end), cells, at = _patterns(delimiter), [], 0
+    while found := start.match(line, at):
+        if found[1] is not None:
+            cells.append(found[1])
+        else:
+            pieces, at = [], found.end()
+            while (inside := _QUOTED.match(line, at)) and inside.end() == len(line):
+                pieces.append(inside[0])
+                line, at = more(), 0
+                if not line:
+                    return None
+            if not inside or not (found := end.match(line, inside.end())):
+                return None
+            cells.append("".join([*pieces, inside[0]]).replace('""', '"'))
+        if not found[found.re.groups]:
+            break
+        at = found.end()
+    return cells
+
+
+def split_rows(lines: Iterable[str], delimiter: str, width: int = 0) -> Iterator[Row]:
+    """Read rows as RFC 4180 has them, but a quote that opens no proper cell is just text.
+
+    Tab-separated files are often written without quoting, so there, lines that each have `width`
+    cells are rows even if quotes enclose them.
+    """
+    lines, number, size = iter(lines), 1, 0
+    again: deque[str] = deque()
+    raw: list[str] = []  # the lines of the current row
+
+    def more() -> str:
+        nonlocal size
+        if size > MAX_CHARACTERS:  # a quote that is open for so long was never meant to close
+            return ""
+        if line := again.popleft() if again else next(lines, ""):
+            raw.append(line)
+            size += len(line)
+        return line
+
+    def are_rows() -> bool:
+        full = (line.count("\t") == width - 1 > 0 and line[0].isalnum() for line in raw)
+        return delimiter == "\t" and len(raw) > 1 and all(full) and '""' not in "".join(raw)
+
+    while first := more():
+        cells = _cells(first, delimiter, more)
+        if cells is None or are_rows():
+            again.extendleft(reversed(raw[1:]))
+            del raw[1:]
+            cells, size = first.rstrip("\r\n").split(delimiter), len(first)
+        yield Row(number, cells, len(raw), size)
+        number, size = number + len(raw), 0
+        raw.clear()
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
+    """Split a row that is known to be one line."""
+    return _cells(line, delimiter, str) or line.rstrip("\r\n").split(delimiter)
