@@ -2,7 +2,6 @@
 
 import argparse
 import io
-import os
 import sys
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
@@ -10,7 +9,8 @@ from concurrent.futures import BrokenExecutor
 from glocal_jax import InputError, __version__
 from glocal_jax.cli import evaluate, extract, info, text, train
 from glocal_jax.cli.options import UsageError
-from glocal_jax.cli.output import complain
+from glocal_jax.cli.output import complain, silence
+from glocal_jax.cli.process import Stopped, stopping_cleanly, warnings_as_lines
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,19 +29,28 @@ def main(argv: Sequence[str] | None = None) -> int:
         encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
-        status = arguments.run(arguments)
-        sys.stdout.flush()
+        with stopping_cleanly(), warnings_as_lines():
+            status = arguments.run(arguments)
+            sys.stdout.flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
+        silence(sys.stdout)
         return 0
     except UsageError as error:
         arguments.refuse(str(error))
-    except (InputError, OSError, FloatingPointError) as error:
+    except OSError as error:
+        try:
+            sys.stdout.flush()
+        except OSError:
+            silence(sys.stdout)
+        named = error.filename and error.strerror
+        complain(f"{error.filename}: {str(error.strerror).lower()}" if named else error)
+        return 1
+    except (InputError, FloatingPointError) as error:
         complain(error)
         return 1
     except BrokenExecutor:
         complain("a worker was killed, perhaps for lack of memory; try again with --jobs 1")
         return 1
-    except KeyboardInterrupt:
-        return 130
+    except KeyboardInterrupt as stop:
+        return 128 + stop.args[0] if isinstance(stop, Stopped) else 130
     return status

@@ -63,7 +63,7 @@ def _selection(arguments: argparse.Namespace) -> Selection:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from glocal_jax.cli.jobs import Task, cores, run_task
+    from glocal_jax.cli.jobs import Task, run_task
     from glocal_jax.readers.files import find_documents
 
     task = Task(
@@ -84,7 +84,7 @@ def run(arguments: argparse.Namespace) -> int:
                 output.complain(f"{result.id}: warning: {warning}")
             yield result
 
-    with contextlib.closing(run_task(task, items, arguments.jobs or cores())) as outcomes:
+    with contextlib.closing(run_task(task, items, arguments.jobs)) as outcomes:
         for piece in _FORMATS[arguments.format](results()):
             output.emit(piece)
     return int(failed)

@@ -4,9 +4,12 @@ import contextlib
 import csv
 import io
 import json
+import os
 import sys
+import unicodedata
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from pathlib import Path
+from typing import Any, NamedTuple, TextIO, TypeVar
 
 from glocal_jax.results import Keyphrase, WordGraph, WordWeight
 
@@ -23,9 +26,15 @@ class Result(NamedTuple):
     attention: list[WordWeight] | None = None
 
 
+def _is_safe(character: str) -> bool:
+    """Spaces of any width are safe, and the joiners that some scripts and emoji are spelled with."""
+    is_joiner = character in "\u200c\u200d"
+    return character.isprintable() or is_joiner or unicodedata.category(character) == "Zs"
+
+
 def printable(text: object) -> str:
     """Spell out control characters, so that text cannot break a line or steer the terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+    return "".join(c if _is_safe(c) else c.encode("unicode_escape").decode() for c in str(text))
 
 
 def emit(text: str, stream: Any = None) -> None:
@@ -39,14 +48,25 @@ def emit(text: str, stream: Any = None) -> None:
         stream.write(text)
 
 
+def silence(stream: TextIO) -> None:
+    """Send the rest of a stream that has failed nowhere, so that the flush at exit succeeds."""
+    with contextlib.suppress(OSError), Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
+
+
 def complain(message: object) -> None:
-    emit(f"glocal: {printable(message)}\n", sys.stderr)
+    """Write a line to stderr. If nobody reads it any more, the work goes on."""
+    try:
+        if sys.stderr:
+            emit(f"glocal: {printable(message)}\n", sys.stderr)
+    except OSError:
+        silence(sys.stderr)
 
 
 def progress(items: Iterable[T], label: str) -> Iterator[T]:
     """Count items on stderr if it is a terminal and they take more than a second."""
     global _bar
-    if not sys.stderr.isatty():
+    if not (sys.stderr and sys.stderr.isatty()):
         yield from items
         return
     from tqdm import tqdm

@@ -1,6 +1,5 @@
 """Word frequencies from a BNC list or from wordfreq."""
 
-import csv
 import re
 from collections import Counter
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from glocal_jax.corpora.archives import numbered_lines
 from glocal_jax.corpora.lexicon import PerMillion
 from glocal_jax.errors import InputError, require
+from glocal_jax.readers.rows import split_line
 
 _BNC_WORDS = 100_106_029
 _is_count = re.compile(r"\d{1,15}(\.0)?|\d(\.\d+)?e\+?\d\d?").fullmatch  # 300, 300.0 or R's 3e+02
@@ -16,10 +16,7 @@ _is_count = re.compile(r"\d{1,15}(\.0)?|\d(\.\d+)?e\+?\d\d?").fullmatch  # 300, 
 def _fields(line: str, delimiter: str | None) -> list[str]:
     """Split a line. Outside CSV, a quotation mark that encloses nothing is a word itself."""
     if delimiter in (",", ";"):
-        try:
-            fields = next(csv.reader([line], delimiter=delimiter))
-        except csv.Error:  # a field too long to be a word
-            return []
+        fields = split_line(line, delimiter)
     else:
         fields = [re.sub(r'^"(.+)"$', r"\1", field.strip()) for field in line.split(delimiter)]
     return [field.strip().lower() for field in fields]

@@ -1,6 +1,5 @@
 """Reading times from GECO and ZuCo, and the gaze lexicon that is made of them."""
 
-import csv
 import itertools
 import math
 import zipfile
@@ -15,6 +14,7 @@ from glocal_jax.corpora.frequencies import read_frequencies
 from glocal_jax.corpora.labelled_posts import plain
 from glocal_jax.corpora.lexicon import GazeLexicon, gaze_lexicon
 from glocal_jax.errors import InputError, require
+from glocal_jax.readers.rows import split_line
 
 _WORKBOOK = ("WORD_ID", "WORD", "WORD_TOTAL_READING_TIME")
 _PER_READER = ("sentence_id", "word_id", "word", "TRT")
@@ -56,10 +56,7 @@ def _csv_rows(path: Path) -> Iterator[Row]:
     for place, line in numbered_lines(path):
         if "trt" in line.lower() and "word_id" in line.lower():
             delimiter = max(",;\t", key=line.count)
-        try:
-            yield place, next(csv.reader([line], delimiter=delimiter), [])
-        except csv.Error as error:
-            raise InputError(f"{place}: {error}") from error
+        yield place, split_line(line, delimiter)
 
 
 def _milliseconds(cell: Any, place: str) -> float:

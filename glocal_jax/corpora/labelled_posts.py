@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from glocal_jax.text.post_tokens import split_hashtag, tokenise_post
+from glocal_jax.text.post_tokens import HASHTAG, split_hashtag, tokenise_post
+from glocal_jax.text.tidying import MARKS
 
-_ENDS = re.compile(r"^[\W_]+|[\W_]+$")
+_WORDS = re.compile(rf"[^\W_](?:.*[^\W_])?[{MARKS}]*")
 _PLACE = re.compile(r"\s@ .*$", re.DOTALL)  # the "@ Central Park" that check-ins end with
 
 
@@ -24,7 +25,9 @@ class Post(NamedTuple):
 
     @property
     def key(self) -> str:
-        """Give its purely alphabetic tokens, which templated posts share."""
+        """Give its purely alphabetic tokens, which templated posts share; in other scripts, all."""
+        if not re.search("[a-z]", self.text):
+            return self.text
         return " ".join(filter(str.isalpha, self.text.split()))
 
     @property
@@ -35,7 +38,8 @@ class Post(NamedTuple):
 
 def plain(phrase: str) -> str:
     """Give the form that phrases are compared in: lower-cased, with no punctuation at the ends."""
-    return _ENDS.sub("", " ".join(phrase.lower().split()))
+    words = _WORDS.search(" ".join(phrase.lower().split()))
+    return words[0] if words else ""
 
 
 def from_token_run(text: str, phrase: str) -> Post | None:
@@ -68,11 +72,11 @@ def from_phrases(text: str, phrases: Iterable[str]) -> Post | None:
 
 def _hashtags(text: str) -> list[re.Match[str]]:
     starts = dict.fromkeys(token.hashtag for token in tokenise_post(text) if token.hashtag >= 0)
-    return [match for at in starts if (match := re.compile(r"#(\w+)").match(text, at))]
+    return [match for at in starts if (match := re.compile(HASHTAG).match(text, at))]
 
 
 def _spelled_out(hashtag: re.Match[str]) -> str:
-    return " ".join(hashtag[1][a:b] for a, b in split_hashtag(hashtag[1]))
+    return " ".join(hashtag[0][1:][a:b] for a, b in split_hashtag(hashtag[0][1:]))
 
 
 def _without_hashes(text: str) -> str:

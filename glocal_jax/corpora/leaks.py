@@ -61,7 +61,10 @@ def _phrase_runs(lines: list[str], keyphrases: Sequence[str]) -> set[int]:
 
 def fingerprint(text: str) -> frozenset[int]:
     """Sample a text's word shingles by their hash, so that equal passages give equal samples."""
-    words = text.lower().encode("ascii", "ignore").split()
+    data = text.lower().encode("ascii", "ignore")  # copies of English differ in their other signs
+    words = (
+        data if len(data) >= 0.8 * len(text) else text.lower().encode(errors="replace")
+    ).split()
     hashes = np.fromiter(map(zlib.crc32, words), np.uint64, len(words))
     count = max(len(words) - _SHINGLE + 1, 0)
     shingles = np.zeros(count, np.uint64)

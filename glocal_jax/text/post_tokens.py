@@ -2,20 +2,22 @@
 
 import html
 import re
-import unicodedata
 from typing import NamedTuple
+
+from glocal_jax.text.tidying import JOINER, MARKS, normalised
 
 USER, LINK = "<user>", "<url>"  # as GloVe Twitter spells them
 
 _EMOJI = r"[\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff][\ufe0f\U0001f3fb-\U0001f3ff]*"
-_WORD = r"[^\W_](?:[^\W_]|[\u0300-\u036f\u00ad])*+"
+_WORD = rf"[^\W_](?:[^\W_]|[{MARKS}\u00ad]|{JOINER})*+"
+HASHTAG = rf"\#\w*[^\W\d_][\w{MARKS}]*"
 _TOKEN = re.compile(
     rf"""
       (?P<link>(?:https?://|www\.|pic\.twitter\.com/)\S*[^\s.,;:!?'"\u201d)\]]
         | [\w.+-]{{1,64}}+@\w+\.[\w.-]*\w)
     | (?P<user>@\w+)
     | (?P<entity>&(?:amp|lt|gt|quot|\#\d{{1,6}});)
-    | (?P<hashtag>(?<!\w)\#\w*[^\W\d_]\w*)
+    | (?P<hashtag>(?<!\w){HASHTAG})
     | {_WORD}(?:(?:['\u2019-]|(?<=\d)[.,:](?=\d)){_WORD})*+
     | [\U0001f1e6-\U0001f1ff]{{2}} | {_EMOJI}(?:\u200d{_EMOJI})*
     | (?P<mark>[^\s\ufe0f\u200b-\u200d\ufeff])(?P=mark)*+
@@ -49,7 +51,7 @@ def split_hashtag(tag: str) -> list[tuple[int, int]]:
 
 
 def _form(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).lower().replace("\u2019", "'").replace("\u00ad", "")
+    return normalised(text).lower().replace("\u2019", "'").replace("\u00ad", "")
 
 
 def tokenise_post(text: str) -> list[PostToken]:

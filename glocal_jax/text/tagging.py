@@ -4,12 +4,9 @@ The lexicon tagger ignores context, so each distinct word is tagged once.
 """
 
 import enum
-import functools
 import re
-import warnings
-from typing import Any
 
-from glocal_jax.text.standalone import package_folder, run_file
+from glocal_jax.text.lexicon import penn_tags
 
 
 class Tag(enum.IntEnum):
@@ -82,18 +79,25 @@ _FIXED = {
 }
 _ACRONYMS = frozenset({"IT", "US", "WHO", "CAN"})
 _CONTRACTION = re.compile(r"(n't|'(ve|re|ll|d|m))$")
+# The endings that TextBlob guesses an unknown word's tag from. The first that fits wins.
+_ENDINGS = {
+    "VBP": re.compile("(ate|ify|ise|ize)$"),
+    "VBN": re.compile("ed$"),
+    "JJ": re.compile("-|(able|al|ful|ible|ient|ish|ive|less|tic|ous)$"),
+    "NNS": re.compile("(?<![is])s$"),
+    "RB": re.compile("ly$"),
+    "VBG": re.compile("ing$"),
+}
 
 
-@functools.cache
-def _parser() -> Any:
-    """Make the tagger behind `textblob.en.tag`."""
-    textblob = run_file("textblob", "_text.py")
-    lexicon = textblob.Lexicon(path=str(package_folder("textblob") / "en" / "en-lexicon.txt"))
-    parser = textblob.Parser(lexicon=lexicon, default=("NN", "NNP", "CD"), language="en")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ResourceWarning)  # TextBlob leaves its lexicon open
-        len(parser.lexicon)
-    return parser
+def penn_tag(word: str) -> str:
+    """Give TextBlob's tag. Titles capitalise common words, so the lower-case entry goes first."""
+    tags = penn_tags()
+    if known := tags.get(word.lower().replace("\u2019", "'")) or tags.get(word):
+        return known
+    if word.istitle():
+        return "NNP"
+    return next((t for t in _ENDINGS if _ENDINGS[t].search(word)), "NN")
 
 
 def tag(word: str) -> Tag:
@@ -107,14 +111,12 @@ def tag(word: str) -> Tag:
         return Tag.NUMBER if word[:1].isdigit() else Tag.SYMBOL
     if _CONTRACTION.search(lower):
         return Tag.AUXILIARY
-    parser = _parser()
-    # Titles and headings capitalise common words, so the lower-case entry goes first.
-    [(_, penn)] = parser.find_tags([lower if lower in parser.lexicon else word])
-    if word.isupper() and penn.startswith("NN") and lower not in parser.lexicon:
+    penn = penn_tag(word)
+    if word.isupper() and penn.startswith("NN") and lower not in penn_tags():
         return Tag.NAME
     return _PENN.get(penn.partition("|")[0], Tag.NOUN)
 
 
 def is_known(word: str) -> bool:
     """Say whether the English lexicon holds the word."""
-    return word.lower() in _parser().lexicon
+    return word.lower() in penn_tags()

@@ -9,9 +9,21 @@ INVISIBLE = "\u00ad\u200b\u2060\ufeff"
 HYPHENS = "\\-\u2010\u2011"
 LINE_END = r"[ \t]*(?:\r\n|\r|\n)[ \t]*"
 
+# Accents, and the vowel signs of scripts such as Devanagari and Tamil, none of which is a \w.
+MARKS = "".join(c for c in map(chr, range(0x300, 0x1AB0)) if unicodedata.category(c)[0] == "M")
+# A joiner within a word of an Arabic or Indic script.
+JOINER = r"(?<=[\u0600-\u0dff])[\u200c\u200d]"
+
+# Normalising sorts the accents on a letter in quadratic time. No script stacks so many.
+_STACKED = re.compile(r"([^\w\s\0-\x7f]{32})[^\w\s\0-\x7f]+")
 _BROKEN = re.compile(rf"(?<!\w)(\w++)([{HYPHENS}\u00ad]){LINE_END}(?=(\w+))")
 _PLAIN = {ord(mark): None for mark in INVISIBLE} | {0x2010: "-", 0x2011: "-"}
 _PREFIXES = frozenset({"non", "self", "multi", "semi", "quasi", "cross"})
+
+
+def normalised(text: str) -> str:
+    """Apply NFKC, in linear time."""
+    return unicodedata.normalize("NFKC", _STACKED.sub(r"\1", text) if len(text) > 64 else text)
 
 
 def _rejoin(match: re.Match[str]) -> str:
@@ -31,7 +43,7 @@ def tidy(text: str) -> str:
     """
     if text.isascii() and text.isalnum():
         return text
-    text = unicodedata.normalize("NFKC", text)
+    text = normalised(text)
     if "\n" in text or "\r" in text:
         text = _BROKEN.sub(_rejoin, text)
     return " ".join(text.translate(_PLAIN).split())

@@ -12,19 +12,20 @@ from jaxtyping import Bool, Int, UInt64
 
 from glocal_jax.text.stemming import stem
 from glocal_jax.text.tagging import Tag, tag
-from glocal_jax.text.tidying import HYPHENS, INVISIBLE, LINE_END, tidy
+from glocal_jax.text.tidying import HYPHENS, INVISIBLE, JOINER, LINE_END, MARKS, tidy
 
 # Longer tokens (sequences, encoded blobs) are symbols, never words.
 MAX_WORD_LENGTH = 64
 
-_LETTERS = rf"[\w\u0300-\u036f{INVISIBLE}]*+"
+_LETTERS = rf"[\w{MARKS}{INVISIBLE}]*+"
 _TOKEN = re.compile(
     rf"""(
-      (?:[^\W\d_]\.){{2,}}+(?!\w)                         # U.S.
+      (?:[^\W\d_]\.){{2,32}}+(?!\w)                       # U.S.
     | \w{_LETTERS}
       (?:
         (?: [{HYPHENS}](?:{LINE_END})?                    # k-means, and words broken across lines
           | (?<=\u00ad){LINE_END}
+          | {JOINER}
           | ['\u2019](?![sS]\b)                           # O'Brien, we've
           | (?<=\d)[.,](?=\d)                             # 802.11
           | (?<=[A-Z0-9])[/&](?=[A-Z0-9])                 # TCP/IP, R&D
@@ -36,6 +37,8 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE,
 )
+# Underscores around words, as plain text and Project Gutenberg mark italics; not __init__ or a_b.
+_EMPHASIS = re.compile(r"(?<!\w)_(?=[^\W\d_]{2}|[aAI] )([^_{}\\=<>]{2,300})(?<=[^\s(\[])_(?!\w)")
 
 
 class Shape(enum.IntFlag):
@@ -88,9 +91,14 @@ def stem_key(stemmed: str) -> int:
     return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest(), "little")
 
 
+def _pieces(text: str) -> list[str]:
+    """Give gap, token, gap, ..., gap. An underscore for emphasis reads as the asterisk it equals."""
+    return _TOKEN.split(_EMPHASIS.sub(r"*\1*", text) if "_" in text else text)
+
+
 def split(text: str) -> list[str]:
     """Split a text into token strings."""
-    return _TOKEN.findall(text)
+    return _pieces(text)[1::2]
 
 
 @functools.lru_cache(1 << 17)
@@ -122,7 +130,7 @@ def _line_ends(gap: str) -> int:
 
 def tokenise(text: str) -> Tokens:
     """Tokenise, tag and stem a text. Python code runs per distinct word, not per token."""
-    pieces = _TOKEN.split(text)  # gap, token, gap, ..., gap
+    pieces = _pieces(text)
     bounds = np.cumsum(np.fromiter(map(len, pieces), np.int64, len(pieces)))
     spellings, word = _intern(pieces[1::2])
     words = [_describe(s) if len(s) <= MAX_WORD_LENGTH else _OVERLONG for s in spellings]

@@ -5,12 +5,11 @@ import tempfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Int, Int8, UInt64
 
-from glocal_jax.errors import InputError
+from glocal_jax.readers.vector_files import read_keyed_vectors
 from glocal_jax.text.stemming import stem
 from glocal_jax.text.tagging import Tag
 from glocal_jax.text.tokens import Tokens, stem_key
@@ -108,71 +107,6 @@ def train_vectors(
         if len(model.wv):
             model.train(LineSentence(str(path)), total_examples=model.corpus_count, epochs=epochs)
     return WordVectors.from_stems(model.wv.index_to_key, model.wv.vectors)
-
-
-def read_keyed_vectors(source: str | Path, limit: int | None = None) -> Any:
-    """Open a GloVe, word2vec or fastText file, or a gensim-data name, as gensim's KeyedVectors."""
-    from gensim.models import KeyedVectors
-    from gensim.models.fasttext import load_facebook_vectors
-    from gensim.utils import open as open_compressed
-
-    path = Path(source)
-    if not path.exists():
-        return _download(str(source))
-    try:
-        with open_compressed(str(path), "rb") as file:
-            first_line = file.readline(1 << 16)
-        if first_line.startswith((793712314).to_bytes(4, "little")):  # fastText's magic number
-            return load_facebook_vectors(str(path))
-        if ".bin" in path.suffixes:
-            return KeyedVectors.load_word2vec_format(
-                str(path), binary=True, limit=limit, unicode_errors="replace"
-            )
-        with open_compressed(str(path), "rb") as file:
-            words, matrix = _read_text_vectors(file, limit)
-    except (OSError, ValueError, EOFError, NotImplementedError) as error:
-        raise InputError(f"{path}: not GloVe, word2vec or fastText vectors: {error}") from error
-    vectors = KeyedVectors(matrix.shape[1])
-    vectors.add_vectors(words, matrix)
-    return vectors
-
-
-def _read_text_vectors(lines: Iterable[bytes], limit: int | None) -> tuple[list[str], np.ndarray]:
-    # gensim's own text reader stops at the words with spaces in them that GloVe 840B holds.
-    rows: dict[str, np.ndarray] = {}
-    width = 0
-    for number, raw in enumerate(lines, 1):
-        fields = raw.decode("utf-8-sig", "replace").rstrip("\r\n\t ").replace("\t", " ").split(" ")
-        is_header = number == 1 and len(fields) == 2 and all(map(str.isdigit, fields))
-        if is_header or fields == [""]:
-            continue
-        width = width or len(fields) - 1
-        try:
-            row = np.array(fields[1:][-width:], np.float32)
-        except ValueError:
-            row = np.empty(0, np.float32)
-        if not width or len(row) != width or not np.isfinite(row).all():
-            raise ValueError(f"line {number} is not a word followed by {width or 'its'} numbers")
-        rows.setdefault(" ".join(fields[:-width]), row)
-        if len(rows) == limit:
-            break
-    if not rows:
-        raise ValueError("the file is empty")
-    return list(rows), np.stack(list(rows.values()))
-
-
-def _download(name: str) -> Any:
-    if not name.startswith(("glove-", "word2vec-", "fasttext-", "conceptnet-")) or "." in name:
-        raise InputError(f"{name}: no such file, and not a gensim-data name of word vectors")
-    import gensim.downloader
-
-    try:
-        return gensim.downloader.load(name)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"{name}: could not be fetched from gensim-data ({error}). Download the vectors and "
-            "give the file's path instead."
-        ) from error
 
 
 def read_vectors(source: str | Path, limit: int = 400_000) -> WordVectors:
