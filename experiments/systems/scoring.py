@@ -7,6 +7,7 @@ from glocal_jax.documents import Document, Gold
 from glocal_jax.evaluation.scores import CUTOFFS, Counts, count_matches, present_gold
 from glocal_jax.papers.training import keyed_gold
 from glocal_jax.text.stemming import stem
+from glocal_jax.text.tokens import split, stem_key
 
 Hits = dict[int, Counts]  # by cut-off
 F1 = {f"F1@{k}": ("test", f"f1@{k}") for k in CUTOFFS}  # a table's columns
@@ -19,6 +20,17 @@ def summarise(hits: Hits, per_document: bool = False) -> Result:
     if per_document:
         summary |= {"matches@15": hits[15].matches.tolist(), "gold": hits[15].gold.tolist()}
     return summary
+
+
+def phrase_of(stemmed: str) -> tuple[int, ...]:
+    """Give a phrase as its words' keys."""
+    return tuple(map(stem_key, split(stemmed)))
+
+
+def word_hits(rankings: Sequence, golds: Iterable[Gold], count: Callable = count_matches) -> Hits:
+    """Match rankings of `phrase_of`s."""
+    keyed = [[list(map(phrase_of, forms)) for forms in gold] for gold in golds]
+    return {k: count(rankings, keyed, k) for k in CUTOFFS}
 
 
 def key_hits(rankings: Sequence[Sequence[int]], golds: Iterable[Gold]) -> Hits:

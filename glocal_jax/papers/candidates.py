@@ -55,6 +55,11 @@ def phrase_key(stemmed: str) -> int:
     return key
 
 
+def longer_keys(keys: np.ndarray, next_words: np.ndarray) -> UInt64[np.ndarray, " phrase"]:
+    """Give the keys of phrases once each has gained a word."""
+    return keys * np.uint64(_MULTIPLIER) + next_words
+
+
 def gold_keys(gold: Gold) -> UInt64[np.ndarray, " form"]:
     return np.array([phrase_key(form) for forms in gold for form in forms], np.uint64)
 
@@ -81,7 +86,7 @@ def _runs(tokens: Tokens) -> tuple[np.ndarray, ...]:
         goes_on = content[following] | (joins[following] & (joiner == 0))
         goes_on &= (last + 1 < n) & ~tokens.opens_paragraph[following]
         start, following = start[goes_on], following[goes_on]
-        key = key[goes_on] * np.uint64(_MULTIPLIER) + tokens.keys[following]
+        key = longer_keys(key[goes_on], tokens.keys[following])
         joiner = np.where(joins[following], tags[following], joiner[goes_on])
         has_word = has_word[goes_on] | (tags[following] < Tag.NUMBER)
     return tuple(map(np.concatenate, zip(*found, strict=True)))
@@ -147,9 +152,7 @@ def containment(tokens: Tokens, candidates: Candidates) -> Int[np.ndarray, "2 pa
         for length in range(1, MAX_WORDS - offset + 1):
             fits = candidates.length[outer] >= offset + length + (offset == 0)
             outer = outer[fits]
-            key = (
-                key[fits] * np.uint64(_MULTIPLIER) + tokens.keys[first[outer] + offset + length - 1]
-            )
+            key = longer_keys(key[fits], tokens.keys[first[outer] + offset + length - 1])
             inner = np.searchsorted(keys, key).clip(max=len(keys) - 1)
             pairs.append(np.stack([outer, inner])[:, keys[inner] == key])
     return np.concatenate(pairs, axis=1).astype(np.int32)
