@@ -4,7 +4,11 @@ import numpy as np
 
 from experiments import published
 from experiments.inputs import documents as inputs
+from experiments.inputs.kp20k import kp20k_flag
 from experiments.runner import Experiment, Job, Result, Row, Table
+from experiments.systems.copyrnn import runs as copyrnn
+from experiments.systems.kpminer import KP_MINER
+from experiments.systems.maui import MAUI
 from experiments.systems.scoring import F1
 from experiments.systems.word_models import GLOCAL, GRU, TEXTRANK, TFIDF
 from glocal_jax.corpora.keyphrases import CORPORA
@@ -15,8 +19,12 @@ THREE = ("semeval", "schutz", "krapivin")
 ROWS = {
     "tf.idf": TFIDF,
     "TextRank": TEXTRANK,
+    "KP-Miner": KP_MINER,
+    "Maui": MAUI,
     "RNN": GRU.but(labeller={"gated": False}),
     "GRU": GRU,
+    "CopyRNN": copyrnn.FULL_TEXT,
+    "CopyRNN on abstracts": copyrnn.ABSTRACTS,
     "GCN": GLOCAL.but(network={"layer": "gcn"}),
     "GAT": GLOCAL.but(network={"layer": "gat"}),
     "Glocal": GLOCAL,
@@ -49,7 +57,7 @@ TABLES = {
     "table2": Table("the main comparison", ROWS, THREE, F1, published.TABLE_2),
     "table3": Table(
         "F1@15 by kind of gold",
-        {name: ROWS[name] for name in published.TABLE_3["semeval"] if name in ROWS},
+        {name: ROWS[name] for name in published.TABLE_3["semeval"]},
         ["semeval"],
         {kind: ("test", kind, "f1@15") for kind in ("author", "reader")},
         published.TABLE_3,
@@ -64,7 +72,9 @@ TABLES = {
         label="{corpus}/{row}",
     ),
 }
-EXPERIMENT = Experiment("glocal_paper", __doc__, TABLES, [inputs.vectors_flag], list(CORPORA))
+EXPERIMENT = Experiment(
+    "glocal_paper", __doc__, TABLES, [inputs.vectors_flag, kp20k_flag], list(CORPORA)
+)
 
 if __name__ == "__main__":
     EXPERIMENT.main()

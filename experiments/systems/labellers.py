@@ -12,6 +12,7 @@ from jaxtyping import Array
 
 from experiments.runner import Job
 from experiments.runner.cache import cached, digest
+from experiments.systems.gru import gru_step
 from glocal_jax.corpora.keyphrases import Splits
 from glocal_jax.documents import Document
 from glocal_jax.graphs import Batcher
@@ -78,11 +79,7 @@ class SequenceLabeller(nnx.Module):
     def _run(self, direction: int, projected: Array) -> Array:
         def step(state: Array, x: Array) -> tuple[Array, Array]:
             h = self.recurrent[direction](state)
-            if not self.gated:
-                return (jnp.tanh(x + h),) * 2
-            reset, keep = jnp.split(nnx.sigmoid((x + h)[:, : 2 * self.units]), 2, axis=1)
-            new = jnp.tanh(x[:, 2 * self.units :] + reset * h[:, 2 * self.units :])
-            return (keep * state + (1 - keep) * new,) * 2
+            return (gru_step(state, x, h) if self.gated else jnp.tanh(x + h),) * 2
 
         start = jnp.zeros_like(projected[0, :, : self.units])
         return jax.lax.scan(step, start, projected, reverse=bool(direction))[1]
@@ -133,7 +130,7 @@ def trained(
     job.history = fit(
         network,
         SequenceLabeller.loss,
-        Batcher(train, training.batch_size, shuffle=True, seed=job.seed, mesh=job.mesh).epoch,
+        Batcher(train, training.batch_size, shuffle=True, seed=job.seed, mesh=job.mesh),
         lambda _: log_likelihood(_probabilities(network, validation), validation),
         training,
         **job.fit_options,
