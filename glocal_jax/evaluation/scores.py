@@ -64,7 +64,9 @@ def count_matches(
     return Counts(np.array(matches, int), np.full(len(sizes), k), np.array(sizes, int))
 
 
-def count_sets(predictions: Iterable[Iterable[str]], golds: Iterable[Iterable[str]]) -> Counts:
+def count_sets(
+    predictions: Iterable[Iterable[Hashable]], golds: Iterable[Iterable[Hashable]]
+) -> Counts:
     """Match unranked phrases as they are given. Precision is over the phrases predicted."""
     pairs = [(set(found), set(gold)) for found, gold in zip(predictions, golds, strict=True)]
     sizes = [(len(found & gold), len(found), len(gold)) for found, gold in pairs]
