@@ -7,7 +7,7 @@ from pathlib import Path
 from experiments.runner.execution import say
 from glocal_jax.corpora.keyphrases import Splits, drop_duplicates, split_entries
 from glocal_jax.documents import Document
-from glocal_jax.errors import InputError
+from glocal_jax.errors import InputError, Note
 from glocal_jax.readers.files import Reading
 from glocal_jax.readers.labelled import read_labelled
 from glocal_jax.text.documents import with_gold
@@ -17,7 +17,7 @@ def labelled_documents(path: str | Path) -> list[Document]:
     """Read what `glocal train` reads. One bad document is an error: figures would hide its loss."""
     documents = []
     for document in read_labelled(str(path), Reading()):
-        if type(document).__name__ == "Note":
+        if isinstance(document, Note):
             say(str(document))
         elif isinstance(document, InputError):
             raise document

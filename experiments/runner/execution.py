@@ -3,9 +3,7 @@
 import argparse
 import contextlib
 import dataclasses
-import itertools
 import shutil
-import statistics
 import sys
 import time
 from collections.abc import Sequence
@@ -34,9 +32,11 @@ def _groups(jobs: Sequence[Job]) -> list[list[Job]]:
 
 
 def _speed(job: Job, seconds: float) -> float:
-    """Give examples a second in the median epoch after the first, or else in the whole run."""
-    epochs = [end - start for start, end in itertools.pairwise(job.epoch_ends)]
-    return job.examples / (statistics.median(epochs) if epochs else seconds)
+    """Give examples a second: in training steps as `fit` times them, or else in the whole run."""
+    speeds = [epoch.speed for epoch in job.history if epoch.speed]
+    if not speeds:
+        return job.examples / seconds
+    return sum(speed.examples for speed in speeds) / sum(speed.seconds for speed in speeds)
 
 
 class Execution:

@@ -2,7 +2,7 @@
 
 import argparse
 import dataclasses
-import time
+import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ class NoSettings(Sections):
 
 @dataclasses.dataclass(eq=False)
 class Job:
-    """One run. A system reads its settings here, and leaves `examples` and `history`."""
+    """One run. A system reads its settings here, and leaves `history` or `examples`."""
 
     label: str  # its name in the results
     name: str  # of its row
@@ -37,9 +37,8 @@ class Job:
     options: argparse.Namespace  # the command line
     mesh: jax.sharding.Mesh | None = None
     checkpoints: Path | None = None
-    examples: int = 0  # that an epoch trains on; where nothing is trained by `fit`, that it reads
-    history: Sequence[Epoch] = ()
-    epoch_ends: list[float] = dataclasses.field(default_factory=list)
+    history: Sequence[Epoch] = ()  # that `fit` gave
+    examples: int = 0  # where there is no history, the documents or posts that it went through
 
     @property
     def fit_options(self) -> dict[str, Any]:
@@ -47,10 +46,10 @@ class Job:
         return {"mesh": self.mesh, "checkpoints": self.checkpoints, "report": self._report}
 
     def _report(self, history: list[Epoch]) -> None:
-        self.epoch_ends.append(time.monotonic())
         if self.options.verbose and jax.process_index() == 0:
             last = history[-1]
-            print(f"  epoch {last.number + 1}: loss {last.loss:.4g}, validation {last.score:.4g}")
+            scores = f"loss {last.loss:.4g}, validation {last.score:.4g}"
+            print(f"  epoch {last.number + 1}: {scores}; {last.speed}", file=sys.stderr)
 
     def on_each_device(self, config: Any) -> Any:
         """Give a config its share of the batch, so that a step is the same on any mesh."""

@@ -116,8 +116,6 @@ def run(jobs: Sequence[Job]) -> list[Result]:
         return -float(_evaluate(model, graph, "validation")[0])
 
     fit_together(jobs, models, Classifier.loss, [graph] * _STEPS, validate)
-    for job in jobs:
-        job.examples = _STEPS * int(graph.nodes["train"].sum())
     return [
         {"accuracy": float(_evaluate(model, graph, "test")[1]), "steps": _STEPS * len(job.history)}
         for job, model in zip(jobs, models, strict=True)

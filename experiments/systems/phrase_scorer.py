@@ -39,7 +39,6 @@ def trained(job: Job, names: Sequence[str]) -> PaperModel:
     vectors = corpora.vectors(width).narrowed(width)
     model = PaperModel(job.on_each_device(job.config), tables, vectors)
     job.use_backend(model.network)
-    job.examples = sum(c.per_epoch or len(c.train) for c in collections)
     job.history = train(model, collections, **job.fit_options)
     model.config = job.config
     return model
@@ -70,6 +69,9 @@ SCORER = Row(
     inputs.identity,
     prepare,
     preset("default"),
-    quick={"network": {"dropout": 0.0, "table_dropout": 0.0}, "training": {"epochs": 1}},
+    quick={
+        "network": {"dropout": 0.0, "table_dropout": 0.0},
+        "training": {"epochs": 1, "batch_size": 32},
+    },
     seeds=3,
 )

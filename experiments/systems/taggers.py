@@ -95,7 +95,7 @@ def trained(job: Job) -> PostModel:
     config = Config(job.config.tagger, job.config.training)
     model = PostModel(job.on_each_device(config), vectors)
     job.use_backend(model.network)
-    job.examples, job.history = len(posts), train(model, posts, validation, gaze, **job.fit_options)
+    job.history = train(model, posts, validation, gaze, **job.fit_options)
     model.config = config
     return model
 

@@ -7,30 +7,39 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array
+from jaxtyping import Array, Float
 
 from experiments.runner import Job
 from glocal_jax.training import Epoch, fit
+from glocal_jax.training.history import best_epoch, finished
 
 
 class _Members(nnx.Module):
-    def __init__(self, models: Sequence[nnx.Module], seeds: Sequence[int]) -> None:
-        self.models, self.seeds = nnx.List(models), nnx.Variable(jnp.array(seeds, jnp.uint32))
+    def __init__(self, models: Sequence[nnx.Module], seeds: Sequence[int], loss: Callable) -> None:
+        self.models, self.own_loss = nnx.List(models), loss
+        self.seeds = nnx.Variable(jnp.array(seeds, jnp.uint32))
+
+    def losses(self, batch: Any, step: Array) -> tuple[Float[Array, " member"], Array]:
+        """Give each one's mean loss and count. Its dropout follows from its seed and the step."""
+        graphdef, seeds = nnx.graphdef(self.models[0]), self.seeds[...]
+
+        def one(state: nnx.State, seed: Array) -> tuple[Array, Array]:
+            key = jax.random.fold_in(jax.random.key(seed), step)
+            total, count = self.own_loss(nnx.merge(graphdef, state), batch, key)
+            return total / jnp.maximum(count, 1), count
+
+        states = [nnx.state(model) for model in self.models]
+        if len(states) == 1:
+            return jax.tree.map(lambda x: x[None], one(states[0], seeds[0]))
+        return jax.vmap(one)(jax.tree.map(lambda *x: jnp.stack(x), *states), seeds)
+
+    def loss(self, numbered: tuple[Any, Array], _key: Any) -> tuple[Array, Array]:
+        """Give what `fit` turns into the sum of the members' means."""
+        means, counts = self.losses(*numbered)
+        return means.sum() * counts.sum(), counts.sum()
 
 
-def _each_loss(loss: Callable, members: _Members, batch: Any, step: Array | None) -> Array:
-    """Give each member's mean loss. Its dropout follows from its own seed and the step alone."""
-    graphdef, *_ = nnx.split(members.models[0])
-
-    def one(state: nnx.State, seed: Array) -> Array:
-        key = jax.random.fold_in(jax.random.key(seed), step)
-        total, count = loss(nnx.merge(graphdef, state), batch, key)
-        return total / jnp.maximum(count, 1)
-
-    states = [nnx.state(model) for model in members.models]
-    if len(states) == 1:
-        return one(states[0], members.seeds[0])[None]
-    return jax.vmap(one)(jax.tree.map(lambda *x: jnp.stack(x), *states), members.seeds[...])
+_losses = nnx.jit(_Members.losses)
 
 
 def fit_together(
@@ -43,35 +52,31 @@ def fit_together(
     """Train each job's model as `fit` would alone, on the same `batches` in every epoch.
 
     The step descends the sum of the models' losses, and Adam keeps their weights apart. Each model
-    stops early for itself, and is left with its best weights. A job's history has the loss on the
-    last batch, after the epoch.
+    stops early for itself, and is left with its best weights. A job's history has its loss on the
+    last batch after each epoch, and the speed of all together.
     """
-    config, members = jobs[0].config.training, _Members(models, [job.seed for job in jobs])
+    config, members = jobs[0].config.training, _Members(models, [job.seed for job in jobs], loss)
     histories: list[list[Epoch]] = [[] for _ in jobs]
     best: list[Any] = [None] * len(jobs)
-    each_loss = nnx.jit(_each_loss, static_argnums=0)
-    scores: list[int] = []
 
     def numbered(epoch: int) -> list[tuple[Any, np.int32]]:
         return [(batch, np.int32(epoch * len(batches) + n)) for n, batch in enumerate(batches)]
 
     def validate_each(_: Any) -> float:
-        """Count the best scores so far, which rises for as long as any model improves."""
-        losses, gains = each_loss(loss, members, *numbered(len(scores))[-1]).tolist(), 0
+        """Give the last epoch in which a model improved, so that `fit` waits for the slowest."""
+        number = max(map(len, histories))
+        losses = _losses(members, *numbered(number)[-1])[0].tolist()
         for n, (model, history) in enumerate(zip(models, histories, strict=True)):
-            leader = max(history, key=lambda epoch: epoch.score, default=None)
-            if leader and len(history) - 1 - leader.number >= max(config.patience, 1):
-                continue
-            history.append(Epoch(len(history), losses[n], validate(model)))
-            if leader is None or history[-1].score > leader.score:
-                best[n], gains = jax.tree.map(np.array, nnx.state(model)), gains + 1
-        scores.append(gains)
-        return sum(scores)
+            if not finished(history, config):
+                history.append(Epoch(number, losses[n], validate(model)))
+                if best_epoch(history) == number:
+                    best[n] = jax.tree.map(np.array, nnx.state(model))
+        return max(map(best_epoch, histories))
 
-    def summed(members: _Members, batch: tuple[Any, Array], _: Any) -> tuple[Array, Array]:
-        return _each_loss(loss, members, *batch).sum(), jnp.ones(())
+    def report(whole: list[Epoch]) -> None:
+        jobs[0].fit_options["report"]([max(histories, key=len)[-1].timed(whole[-1].speed)])
 
-    fit(members, summed, numbered, validate_each, config, report=jobs[0].fit_options["report"])
+    whole = fit(members, _Members.loss, numbered, validate_each, config, report=report)
     for job, model, history, state in zip(jobs, models, histories, best, strict=True):
         nnx.update(model, jax.device_put(state))
-        job.history, job.epoch_ends = history, jobs[0].epoch_ends
+        job.history = [own.timed(all_.speed) for own, all_ in zip(history, whole, strict=False)]

@@ -121,7 +121,6 @@ def _untrained_model(job: Job) -> tuple[PaperModel, Collection]:
     collection = Collection(*(list(analysed(split, config)) for split in splits[:2]))
     vectors = corpora.vectors(width)
     vectors = vectors.narrowed(width) if width < vectors.codes.shape[1] else vectors
-    job.examples = len(collection.train)
     return PaperModel(config, Tables.count(collection.train), vectors), collection
 
 
@@ -151,7 +150,7 @@ def validated(job: Job, learn: Callable[[Job], Scorer]) -> tuple[Scorer, Ranking
     )
     hits = {r: count_hits(scored.analyses, scored.phrases(r), golds) for r in rankings}
     best = max(hits, key=lambda ranking: mean_f1(hits[ranking]))
-    job.examples = job.examples or len(documents)
+    job.examples += len(documents)
     validation = summarise(hits[best]) | {"mean": mean_f1(hits[best])}
     return scorer, best, {"ranking": vars(best), "validation": validation}
 
@@ -159,6 +158,7 @@ def validated(job: Job, learn: Callable[[Job], Scorer]) -> tuple[Scorer, Ranking
 def run(learn: Callable[[Job], Scorer], job: Job) -> Result:
     scorer, ranking, result = validated(job, learn)
     test = Scored.by(scorer, Corpora.of(job).splits[job.corpus].test, job)
+    job.examples += len(test.documents)
     return result | {
         "test": test.test(ranking),
         "test, any sequence": test.test(ANY_SEQUENCE)["f1@15"],
