@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import glocal_jax
-from benchmarks import timing
-from benchmarks.markdown import table
+from glocal_jax.bench import timing
+from glocal_jax.bench.markdown import table
 from glocal_jax.corpora.downloads import locate
 from glocal_jax.corpora.keyphrases import CORPORA, read_corpus
 

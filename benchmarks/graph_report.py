@@ -4,8 +4,8 @@ import importlib.util
 from pathlib import Path
 from typing import Any
 
-from benchmarks import timing
-from benchmarks.markdown import table
+from glocal_jax.bench import timing
+from glocal_jax.bench.markdown import table
 
 LABELS = {
     "native": "`native`",

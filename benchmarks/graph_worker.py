@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import timing
+from glocal_jax.bench import timing
 
 READY = "ready"
 

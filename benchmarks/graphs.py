@@ -14,10 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import graph_report, timing, workloads
+from benchmarks import graph_report, workloads
 from benchmarks.graph_worker import Worker
 from benchmarks.workloads import Case
 from glocal_jax import ops
+from glocal_jax.bench import timing
 
 _WORKLOAD = "workload.npz"
 CASES = {

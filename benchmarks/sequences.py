@@ -12,16 +12,10 @@ import numpy as np
 import torch
 from flax import nnx
 
-from benchmarks import timing
-from benchmarks.markdown import table
-from benchmarks.sequences_torch import (
-    Lengths,
-    TorchBiLSTM,
-    finished,
-    tagger_inputs,
-    tensor,
-    torch_tagger,
-)
+from benchmarks.sequences_torch import finished, tagger_inputs, torch_tagger
+from glocal_jax.bench import timing
+from glocal_jax.bench.markdown import table
+from glocal_jax.bench.torch_lstm import Lengths, TorchBiLSTM, tensor
 from glocal_jax.corpora.downloads import locate
 from glocal_jax.corpora.posts import read_general_twitter
 from glocal_jax.nn import BiLSTM
@@ -137,6 +131,8 @@ def main() -> None:
     timing.use_one_arena()
     timing.keep_freed_memory()
     torch.backends.cudnn.allow_tf32 = False
+    if jax.default_backend() == "gpu":
+        torch.set_default_device("cuda")
     jax.config.update("jax_default_matmul_precision", "highest")
     label, batches, vectors = _batches(arguments.data)
     speeds = measure_layer(batches, arguments.seconds)

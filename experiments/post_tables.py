@@ -5,10 +5,10 @@ import itertools
 import numpy as np
 from scipy import stats
 
-from benchmarks.markdown import table
 from experiments import attention_paper, published, tune_posts
 from experiments.runner.summary import spread
 from experiments.tables import load, register, seeds
+from glocal_jax.bench.markdown import table
 
 PRF = ("precision", "recall", "f1")
 CORPORA = ("election", "general")

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from benchmarks import graph_report
-from benchmarks.markdown import table
 from experiments import post_tables, published  # noqa: F401 (it registers its tables)
 from experiments.runner.summary import spread
 from experiments.tables import ROOT, TABLES, load, register, seeds
+from glocal_jax.bench.markdown import table
 from glocal_jax.evaluation.scores import Counts
 from glocal_jax.evaluation.significance import paired_bootstrap
 

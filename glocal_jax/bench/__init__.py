@@ -1,0 +1,1 @@
+"""The measuring behind `glocal bench`: the layers beside PyG, jraph and PyTorch."""
