@@ -6,8 +6,8 @@ import numpy as np
 from scipy import stats
 
 from experiments import attention_paper, published, tune_posts
+from experiments.doc_tables.register import load, register, seeds
 from experiments.runner.summary import spread
-from experiments.tables import load, register, seeds
 from glocal_jax.bench.markdown import table
 
 PRF = ("precision", "recall", "f1")

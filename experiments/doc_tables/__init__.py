@@ -1,0 +1,1 @@
+"""The docs' tables, made from the published results. `experiments.report` writes them."""
