@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 LEVELS = [
-    ["errors", "results", "folders", "stored", "documents"],
+    ["errors", "results", "folders", "forking", "stored", "documents"],
     ["graphs"],
     ["ops"],
     ["nn"],

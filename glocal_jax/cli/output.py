@@ -27,7 +27,7 @@ class Result(NamedTuple):
 
 
 def _is_safe(character: str) -> bool:
-    """Spaces of any width are safe, and the joiners that some scripts and emoji are spelled with."""
+    """Spaces of any width are safe, as are the joiners of some scripts and of emoji."""
     is_joiner = character in "\u200c\u200d"
     return character.isprintable() or is_joiner or unicodedata.category(character) == "Zs"
 

@@ -40,7 +40,7 @@ def _start(parent: int, jobs: int, prepare: Callable[[], None] | None) -> None:
 
 @contextlib.contextmanager
 def pool(jobs: int, prepare: Callable[[], None] | None = None) -> Iterator[InOrder]:
-    """Give a `map` over workers that reads only a little ahead. Each worker first calls `prepare`."""
+    """Give a `map` over workers that reads only a little ahead. Each first calls `prepare`."""
     executor = loky.ProcessPoolExecutor(
         jobs,
         initializer=_start,

@@ -18,7 +18,7 @@ _DAMAGE = (OSError, ValueError, EOFError, NotImplementedError, AssertionError, s
 
 
 def _english(key: str) -> str | None:
-    """ConceptNet has keys such as "/c/en/graph". Its other languages and its phrases are dropped."""
+    """ConceptNet has keys such as "/c/en/graph". Its phrases and other languages go."""
     if not (found := re.fullmatch(r"/c/([a-z-]+)/(.+)", key)):
         return key
     return found[2] if found[1] == "en" and "_" not in found[2] else None

@@ -9,7 +9,7 @@ from glocal_jax.text.tidying import JOINER, MARKS, normalised
 USER, LINK = "<user>", "<url>"  # as GloVe Twitter spells them
 
 _EMOJI = r"[\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff][\ufe0f\U0001f3fb-\U0001f3ff]*"
-_WORD = rf"[^\W_](?:[^\W_]|[{MARKS}\u00ad]|{JOINER})*+"
+_WORD = rf"[^\W_]++(?:(?-i:[{MARKS}\u00ad]|{JOINER})[^\W_]*+)*+"
 HASHTAG = rf"\#\w*[^\W\d_][\w{MARKS}]*"
 _TOKEN = re.compile(
     rf"""

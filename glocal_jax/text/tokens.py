@@ -92,7 +92,7 @@ def stem_key(stemmed: str) -> int:
 
 
 def _pieces(text: str) -> list[str]:
-    """Give gap, token, gap, ..., gap. An underscore for emphasis reads as the asterisk it equals."""
+    """Give gap, token, gap, ..., gap. An underscore for emphasis reads as an asterisk."""
     return _TOKEN.split(_EMPHASIS.sub(r"*\1*", text) if "_" in text else text)
 
 

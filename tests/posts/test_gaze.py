@@ -41,9 +41,9 @@ def test_a_bad_time_is_named(tmp_path):
         read_reading_times(tmp_path / "r.csv")
 
 
-def test_a_line_too_long_for_csv_is_named(tmp_path):
+def test_a_long_line_of_prose_is_no_table(tmp_path):
     (tmp_path / "r.csv").write_text("prose " * 30_000)
-    with pytest.raises(glocal_jax.InputError, match=r"r\.csv, line 1: "):
+    with pytest.raises(glocal_jax.InputError, match=r"r\.csv: no header"):
         read_reading_times(tmp_path / "r.csv")
 
 

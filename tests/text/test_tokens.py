@@ -5,7 +5,7 @@ import pytest
 
 from glocal_jax.text.references import in_references
 from glocal_jax.text.stemming import stem
-from glocal_jax.text.tagging import Tag, _parser
+from glocal_jax.text.tagging import Tag, penn_tag
 from glocal_jax.text.tidying import tidy
 from glocal_jax.text.tokens import split, tokenise
 
@@ -64,8 +64,11 @@ def test_stems_are_nltk_s_and_tags_textblob_s():
             "zorbing",
             "h5n1s",
         ]
-        expected = [tag for _, tag in en.tag(" ".join(words), tokenize=False)]
-    assert [tag for _, tag in _parser().find_tags(words)] == expected
+        words += [f"zq{word}" for word in words] + ["zorb-like", "ZORBS", "zorbis", "zorbous"]
+        lower_first = [word.lower() if word.lower() in en.lexicon else word for word in words]
+        expected = [tag for _, tag in en.tag(" ".join(lower_first), tokenize=False)]
+    assert list(map(penn_tag, words)) == expected
+    words = list(filter(str.isalnum, words))
     assert list(map(stem, words)) == list(
         map(PorterStemmer(PorterStemmer.MARTIN_EXTENSIONS).stem, words)
     )
