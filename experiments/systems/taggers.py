@@ -110,7 +110,7 @@ def validated(job: Job) -> Result:
 
 _QUICK: dict[str, Any] = {
     "tagger": {"hidden": 8, "dropout": 0.0, "word_dropout": 0.0},
-    "training": {"epochs": 1},
+    "training": {"epochs": 1, "batch_size": 16},
 }
 PAPER = Row(
     tested,

@@ -104,3 +104,12 @@ def test_the_training_step_lowers_for_accelerators(platform):
     state = initial_state(nnx.to_pure_dict(params), model.config.training)
     text = step.trace(state, constants, BATCH, 0.1).lower(lowering_platforms=(platform,)).as_text()
     assert "stablehlo.while" in text
+
+
+def test_the_paper_s_attention_starts_near_the_usual_reading_time():
+    """From a half, the first steps on Eq. 7 can saturate the network, which then tags nothing."""
+    config = preset("paper").updated(tagger={"hidden": 4, "joint": True})
+    tagger = Tagger(config.tagger, np.zeros((1, 4), np.float32), nnx.Rngs(0))
+    for layer in tagger.layers:
+        raw, _ = layer.attention(np.zeros((1, 3, 8), np.float32), np.array([3]))
+        np.testing.assert_allclose(raw, 0.1, rtol=1e-5)

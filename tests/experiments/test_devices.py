@@ -1,0 +1,108 @@
+"""The experiments on other devices than one CPU."""
+
+import importlib
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from experiments import citations, glocal_paper
+from glocal_jax.training import stepper
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_two_devices_and_two_hosts_give_one_device_s_loss(papers):
+    arguments = ["--quick", "--rows", "GCN", "--corpora", papers]
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        joining = ["--coordinator", f"127.0.0.1:{free.getsockname()[1]}", "--processes", "2"]
+    command = [sys.executable, "-m", "experiments.glocal_paper", *arguments, *joining]
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "JAX_PLATFORMS": "cpu"}
+    hosts = [
+        subprocess.Popen([*command, "--process", n, "--out", f"host{n}"], env=environment)
+        for n in "01"
+    ]
+    try:
+        [one], [two] = (
+            glocal_paper.EXPERIMENT.run([*arguments, "--devices", n]).values() for n in "12"
+        )
+        assert [host.wait(timeout=900) for host in hosts] == [0, 0]
+    finally:
+        for host in hosts:
+            host.kill()
+            host.wait()
+    [joined] = json.loads(Path("host0/glocal_paper.json").read_text()).values()
+    assert [run["device"][:3] for run in (one, two, joined)] == ["1 x", "2 x", "2 x"]
+    for run in (two, joined):
+        np.testing.assert_allclose(run["history"], one["history"], rtol=1e-4)
+    assert not Path("host1").exists()
+
+
+def test_seeds_under_vmap_train_and_stop_as_they_do_alone(nodes):
+    settings = ["training.epochs=6", "training.patience=1", "training.learning_rate=0.2"]
+    arguments = [
+        "--rows",
+        "GCN",
+        "--corpora",
+        nodes,
+        "--seeds",
+        "3",
+        *(f"--set={s}" for s in settings),
+    ]
+    together, alone = (
+        list(citations.EXPERIMENT.run([*arguments, flag, "--out", flag[2:]]).values())
+        for flag in ("--vmap", "--no-vmap")
+    )
+    assert (together[0]["runs together"], alone[0]["runs together"]) == (3, 1)
+    assert len({run["epochs"] for run in alone}) > 1
+    for a, b in zip(together, alone, strict=True):
+        np.testing.assert_allclose(a["history"], b["history"], rtol=1e-3, atol=1e-4)
+        assert a["accuracy"] == b["accuracy"]
+
+
+class Lowered(Exception):
+    pass
+
+
+NO_TWEETEVAL = "--set=data.tweeteval=false"
+# `readings` and the tuning experiments train with the steps of the tables that they vary.
+STEPS = [
+    (
+        "citations",
+        "nodes",
+        ["--rows", "Glocal", "--seeds=2", "--vmap", "--set=network.dropout=0.5"],
+    ),
+    ("glocal_paper", "papers", ["--rows", "Glocal", "--set=network.attention_dropout=0.5"]),
+    ("glocal_paper", "papers", ["--rows", "GRU", "--bfloat16"]),
+    ("glocal_paper", "papers", ["--rows", "CopyRNN", "--set=copyrnn.dropout=0.5"]),
+    ("shipped", "papers", ["train", "--model=model"]),
+    ("attention_paper", "posts", ["--rows", "HA-BiLSTM (joint)", "--set=tagger.dropout=0.5"]),
+    ("shipped_posts", "posts", ["train", "--model=model", NO_TWEETEVAL]),
+]
+
+
+@pytest.mark.parametrize(("name", "corpus", "arguments"), STEPS)
+def test_the_step_lowers_for_accelerators(name, corpus, arguments, gaze_data, request, monkeypatch):
+    make = stepper.make_train_step
+
+    def make_lowering(*settings):
+        def lower(*operands):
+            traced = make(*settings).trace(*operands)
+            raise Lowered(
+                *(traced.lower(lowering_platforms=(p,)).as_text() for p in ("cuda", "tpu"))
+            )
+
+        return lower
+
+    monkeypatch.setattr(stepper, "make_train_step", make_lowering)
+    own = ["--quick", "--corpora", request.getfixturevalue(corpus), "--data", gaze_data]
+    with pytest.raises(Lowered) as lowered:
+        importlib.import_module(f"experiments.{name}").EXPERIMENT.run([*arguments, *own])
+    for text in lowered.value.args:
+        assert "dot_general" in text and "custom_call @glocal" not in text
