@@ -6,7 +6,7 @@ from pathlib import Path
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
-KERNEL = Path("glocal_jax/ops/kernel")
+KERNEL = Path("glocal_jax/ops/ffi")
 
 
 class BuildKernel(build_ext):
@@ -14,7 +14,7 @@ class BuildKernel(build_ext):
 
     def build_extension(self, ext: Extension) -> None:
         inplace = self.editable_mode or self.inplace
-        folder = KERNEL.parent if inplace else Path(self.get_ext_fullpath(ext.name)).parent
+        folder = KERNEL if inplace else Path(self.get_ext_fullpath(ext.name)).parent
         note = folder / "build_failure.txt"
         note.unlink(missing_ok=True)
         try:
@@ -32,9 +32,11 @@ class BuildKernel(build_ext):
 setup(
     ext_modules=[
         Extension(
-            "glocal_jax.ops._kernel",
+            "glocal_jax.ops.ffi._kernel",
             [(KERNEL / "module.cc").as_posix()],
-            depends=sorted(path.as_posix() for path in KERNEL.iterdir()),
+            depends=sorted(
+                path.as_posix() for path in [*KERNEL.rglob("*.h"), *KERNEL.rglob("*.inc")]
+            ),
             extra_compile_args=["-std=c++17", "-O3", "-g0", "-fvisibility=hidden", "-Wno-psabi"],
             language="c++",
             optional=True,

@@ -28,12 +28,12 @@ def data():
 
 @pytest.fixture(params=["segment", "native", "gather"])
 def backend(request):
-    from glocal_jax.ops import native
+    from glocal_jax.ops.ffi import extension
 
     if request.param == "native":
         if jax.default_backend() != "cpu":
             pytest.skip("the native kernel runs on CPU only")
-        if reason := native.unavailable():
+        if reason := extension.unavailable():
             (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
     return request.param
 

@@ -18,14 +18,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     import jax
 
-    from glocal_jax.ops import default_backend, native
+    from glocal_jax.ops import default_backend
+    from glocal_jax.ops.ffi import extension
 
     kinds = Counter(device.device_kind for device in jax.devices())
-    reason = native.unavailable()
+    reason = extension.unavailable()
     rows = {
         "devices": ", ".join(f"{count} x {kind}" for kind, count in kinds.items()),
         "back end": default_backend(jax.default_backend()),
-        "CPU kernel": f"unavailable: {reason}" if reason else native.instruction_set(),
+        "CPU kernel": f"unavailable: {reason}" if reason else extension.instruction_set(),
         "glocal_jax": __version__,
         "python": platform.python_version(),
         **{package: version(package) for package in _PACKAGES},

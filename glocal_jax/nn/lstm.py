@@ -6,8 +6,8 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from glocal_jax.ops import check_backend
-from glocal_jax.ops.operands import Recurrence
-from glocal_jax.ops.recurrence import LstmBackend, recur
+from glocal_jax.ops.lstm.operands import Recurrence
+from glocal_jax.ops.lstm.recurrence import LstmBackend, recur
 
 
 class _Weights(nnx.Module):

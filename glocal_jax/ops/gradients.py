@@ -13,7 +13,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jaxtyping import Array
 
-from glocal_jax.ops.operands import Attention, Edges
+from glocal_jax.ops.graph.operands import Attention, Edges
 
 _FIRST_ONLY = (
     "The native and gather back ends have first derivatives in reverse mode only. "

@@ -8,7 +8,7 @@ import pytest
 from flax import nnx
 
 from glocal_jax.nn import BiLSTM, WordAttention
-from glocal_jax.ops import native
+from glocal_jax.ops.ffi import extension
 from tests.oracles import assert_close
 
 X = np.random.default_rng(0).normal(size=(3, 7, 4)).astype(np.float32)
@@ -130,7 +130,7 @@ def test_second_derivatives_work_on_the_scan_and_the_kernel_says_to_use_it():
 
     scanned = slope("scan")
     assert_close(jax.grad(scanned)(1.0), (scanned(1.01) - scanned(0.99)) / 0.02, 0.01)
-    if not native.unavailable():
+    if not extension.unavailable():
         with pytest.raises(NotImplementedError, match='backend="scan"'):
             jax.grad(slope("auto"))(1.0)
 

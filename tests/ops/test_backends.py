@@ -11,10 +11,10 @@ from flax import nnx
 
 import glocal_jax.ops
 from glocal_jax.nn import BiLSTM, GlocalConv, dropout
-from glocal_jax.ops import native
+from glocal_jax.ops.ffi import extension
 from tests.oracles import assert_close, dense_glocal, random_graph
 
-needs_kernel = pytest.mark.skipif(bool(native.unavailable()), reason="no native kernel")
+needs_kernel = pytest.mark.skipif(bool(extension.unavailable()), reason="no native kernel")
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def retraced():
 
 
 def test_without_the_kernel_auto_falls_back_and_native_says_why(monkeypatch, retraced):
-    monkeypatch.setattr(native, "_load", lambda: "no compiler was found")
+    monkeypatch.setattr(extension, "_load", lambda: "no compiler was found")
     with pytest.raises(RuntimeError, match="no compiler was found"):
         GlocalConv(5, 4, backend="native", rngs=nnx.Rngs(0))
     with pytest.raises(RuntimeError, match="no compiler was found"):
@@ -49,7 +49,7 @@ def test_auto_calls_the_kernel_on_cpu_and_native_refuses_other_platforms():
 
 
 @needs_kernel
-@pytest.mark.parametrize("instruction_set", native.INSTRUCTION_SETS[:2])
+@pytest.mark.parametrize("instruction_set", extension.INSTRUCTION_SETS[:2])
 def test_the_lesser_instruction_sets_agree(monkeypatch, retraced, instruction_set):
     monkeypatch.setenv("GLOCAL_KERNEL", instruction_set)
 
@@ -63,7 +63,7 @@ def test_the_lesser_instruction_sets_agree(monkeypatch, retraced, instruction_se
 
 
 @needs_kernel
-@pytest.mark.parametrize("instruction_set", native.INSTRUCTION_SETS)
+@pytest.mark.parametrize("instruction_set", extension.INSTRUCTION_SETS)
 @pytest.mark.parametrize(("batch", "hidden"), [(131, 13), (15, 310)])
 def test_the_lstm_kernel_agrees_with_the_scan(
     monkeypatch, retraced, instruction_set, batch, hidden
@@ -83,7 +83,7 @@ def test_the_lstm_kernel_agrees_with_the_scan(
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="no g++")
 def test_the_kernel_is_clean_under_address_sanitizer(tmp_path):
-    kernel, program = Path(glocal_jax.ops.__file__).with_name("kernel"), tmp_path / "sanitized"
+    kernel, program = Path(glocal_jax.ops.__file__).parent / "ffi" / "cpu", tmp_path / "sanitized"
     flags = ["-std=c++17", "-O1", "-Wno-psabi", "-pthread", "-fsanitize=address"]
     (tmp_path / "empty.cc").write_text("int main() {}")
     if subprocess.run(["g++", *flags, tmp_path / "empty.cc", "-o", program]).returncode:

@@ -7,10 +7,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from glocal_jax.ops import native, scan
-from glocal_jax.ops.backends import check_backend
+from glocal_jax.ops.ffi import extension
 from glocal_jax.ops.gradients import final, vary_alike
-from glocal_jax.ops.operands import Recurrence
+from glocal_jax.ops.graph.backends import check_backend
+from glocal_jax.ops.lstm import native, scan
+from glocal_jax.ops.lstm.operands import Recurrence
 
 LstmBackend = Literal["auto", "scan", "native"]
 
@@ -23,7 +24,7 @@ _FIRST_ONLY = (
 def _run(name: str, backend: str, r: Recurrence, *operands: Any, **options: Any) -> Any:
     scanned, fused = (functools.partial(getattr(m, name), **options) for m in (scan, native))
     single = r.kernels[0].dtype == jnp.float32
-    if backend == "scan" or (backend == "auto" and (native.unavailable() or not single)):
+    if backend == "scan" or (backend == "auto" and (extension.unavailable() or not single)):
         return scanned(r, *operands)
     if not single:
         raise TypeError(f"the native LSTM takes float32, not {r.kernels[0].dtype}")

@@ -1,7 +1,7 @@
 """What every back end takes."""
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -64,14 +64,6 @@ class Attention:
         head = jax.lax.broadcasted_iota(jnp.uint32, weights.shape, weights.ndim - 1)
         counter = edge_ids.astype(jnp.uint32)[..., None] * heads + head
         return weights * keep_scale(counter, self.seed, self.rate)
-
-
-class Recurrence(NamedTuple):
-    """The operands of a BiLSTM's recurrence. Pairs hold the forward direction first."""
-
-    inputs: Any  # a pair of [batch, time, 4 x hidden]: the input products, biases added
-    kernels: Any  # a pair of [hidden, 4 x hidden]
-    lengths: Any  # [batch], int32
 
 
 def activate(logits: Array) -> Array:

@@ -8,9 +8,10 @@ from typing import Any, Literal
 import jax
 from jaxtyping import Array, Float
 
-from glocal_jax.ops import gather, native, segment
+from glocal_jax.ops.ffi import extension
 from glocal_jax.ops.gradients import differentiable_attend, differentiable_propagate
-from glocal_jax.ops.operands import Attention, Edges
+from glocal_jax.ops.graph import gather, native, segment
+from glocal_jax.ops.graph.operands import Attention, Edges
 
 Backend = Literal["auto", "segment", "native", "gather"]
 
@@ -30,7 +31,7 @@ def check_backend(backend: str, names: Any = Backend) -> None:
     """Raise, with the reason, if a back end is not in the `Literal` `names` or cannot run."""
     if backend not in typing.get_args(names):
         raise ValueError(f"backend must be one of {typing.get_args(names)}, not {backend!r}")
-    if backend == "native" and (reason := native.unavailable()):
+    if backend == "native" and (reason := extension.unavailable()):
         raise RuntimeError(f"the native back end cannot run: {reason}")
 
 
@@ -38,7 +39,7 @@ def default_backend(platform: str) -> str:
     """Name the back end that "auto" takes on a platform."""
     if platform != "cpu":
         return "gather"
-    return "segment" if native.unavailable() else "native"
+    return "segment" if extension.unavailable() else "native"
 
 
 def _run(choices: dict[str, Callable], backend: str, *operands: Any) -> Array:

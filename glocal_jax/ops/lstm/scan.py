@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from glocal_jax.ops.operands import Recurrence
+from glocal_jax.ops.lstm.operands import Recurrence
 
 
 def _by_step(forward: Array, backward: Array) -> Array:

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from glocal_jax.ops.operands import Attention, Edges, activate
+from glocal_jax.ops.graph.operands import Attention, Edges, activate
 
 
 def _ends(edges: Edges, n_node: int) -> tuple[Int[Array, " edge"], Int[Array, " edge"]]:

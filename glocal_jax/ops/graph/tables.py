@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from glocal_jax.ops.operands import Edges
+from glocal_jax.ops.graph.operands import Edges
 
 
 class Table(NamedTuple):

@@ -10,8 +10,8 @@ from typing import Any
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from glocal_jax.ops.operands import SLOPE, Attention, Edges, activate
-from glocal_jax.ops.tables import Table, build_table, take
+from glocal_jax.ops.graph.operands import SLOPE, Attention, Edges, activate
+from glocal_jax.ops.graph.tables import Table, build_table, take
 
 
 def attend(a: Attention) -> tuple[Float[Array, "node head width"], Any]:

@@ -8,7 +8,7 @@
 #include <new>
 #include <thread>
 
-#include "dispatch.h"
+#include "cpu/dispatch.h"
 #include "xla/ffi/api/ffi.h"
 
 namespace ffi = xla::ffi;

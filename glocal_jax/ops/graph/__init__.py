@@ -1,0 +1,1 @@
+"""The graph primitives: their operands, the table of back ends, and one module for each."""
