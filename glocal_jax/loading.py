@@ -4,6 +4,7 @@ from pathlib import Path
 
 from glocal_jax.errors import InputError
 from glocal_jax.extraction import Extractor
+from glocal_jax.forking import check_not_forked
 
 METHODS = ("tfidf", "textrank", "positionrank", "hatr")
 _PRETRAINED = Path(__file__).with_name("pretrained")
@@ -44,6 +45,7 @@ def load(
         )
     from glocal_jax.training.storage import read_header
 
+    check_not_forked()
     if read_header(folder)["kind"] == "posts":
         from glocal_jax.posts.model import PostModel
 

@@ -50,6 +50,8 @@ def _missing_pipeline(name: str, _: str) -> Tokens:
 class PaperModel(Extractor):
     """Keyphrases of papers, abstracts and news. Scores are between 0 and 1, except by Eq. 14."""
 
+    uses_jax = True
+
     def __init__(
         self,
         config: Config,
@@ -107,6 +109,15 @@ class PaperModel(Extractor):
         """Give the `size` words with the highest β, and the first layer's attention among them."""
         tokens = self.tokeniser(text)
         a, _ = analyse(tokens, self.config.graph, self.config.network.scorer)
+        return self._central_words(tokens, a, size)
+
+    def _rank_with_graph(self, text: str) -> tuple[Iterator[Keyphrase], WordGraph | None]:
+        tokens = self.tokeniser(text)
+        a, candidates = analyse(tokens, self.config.graph, self.config.network.scorer)
+        [scores] = self.score([a])
+        return keyphrases(text, tokens, candidates, scores), self._central_words(tokens, a)
+
+    def _central_words(self, tokens: Tokens, a: Analysis, size: int = 36) -> WordGraph | None:
         if not len(a.keys):
             return None
         [batch] = collate([[self.encoder(a)]], self._buckets)

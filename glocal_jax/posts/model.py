@@ -48,6 +48,7 @@ class PostModel(Extractor):
     """Keyphrases of short posts: the spans that a BiLSTM tags, with scores between 0 and 1."""
 
     for_posts = True
+    uses_jax = True
 
     def __init__(
         self,
