@@ -1,0 +1,106 @@
+"""Call the kernels in `cuda/` from JAX. They are compiled and loaded when a function is lowered."""
+
+import dataclasses
+import functools
+import hashlib
+import re
+import struct
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Array
+
+from glocal_jax.ops.ffi import driver, extension, nvrtc
+from glocal_jax.ops.table import wrong_platform
+
+THREADS = 256  # in a block
+
+
+class Sizes(NamedTuple):
+    """Each kernel's first parameter: `Sizes` in cuda/common.cuh."""
+
+    n_node: int
+    n_edge: int
+    skip_loops: bool = False
+    own_loops: bool = False
+    heads: int = 0
+    quads: int = 0
+    features: int = 0
+    per_edge: bool = False
+    keep: bool = False
+    keep_low: bool = False
+    threshold: int = 0
+    scale: float = 1.0
+    slope: float = 1.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Module:
+    """A source file, with the settings that it is compiled for."""
+
+    file: str
+    settings: tuple[tuple[str, int], ...] = ()  # those of cuda/teams.cuh, if it uses teams
+
+    @functools.cached_property
+    def source(self) -> str:
+        files = ["common.cuh", *(["teams.cuh"] if self.settings else []), f"{self.file}.cu"]
+        texts = [(Path(__file__).with_name("cuda") / f).read_text(encoding="utf-8") for f in files]
+        return "".join([*(f"#define {name} {value}\n" for name, value in self.settings), *texts])
+
+    @functools.cached_property
+    def names(self) -> dict[str, str]:
+        """Name each kernel by its source, so that a program from JAX's cache finds it."""
+        digest = hashlib.sha256(self.source.encode()).hexdigest()[:16]
+        kernels = re.findall(r"^KERNEL (\w+)", self.source, re.MULTILINE)
+        return {kernel: f"{kernel}_{digest}" for kernel in kernels}
+
+    def __call__(self, platform: str) -> None:
+        """Make the kernels ready for a program that is being lowered for a platform."""
+        try:
+            if platform != driver.PLATFORM:
+                raise RuntimeError(wrong_platform("cuda", platform))
+            _load(self)
+        except RuntimeError as error:
+            raise RuntimeError(f"the cuda back end cannot run: {error}") from None
+
+    def launch(
+        self,
+        kernel: str,
+        grid: tuple[int, int],
+        sizes: Sizes,
+        operands: Sequence[Array],
+        results: Sequence[extension.Result],
+        aliases: dict[int, int] | None = None,
+    ) -> Any:
+        """Run a kernel whose parameters are the sizes, the operands and the results."""
+        if sizes.n_node + sizes.n_edge >= 2**31 - 2**20:
+            raise ValueError("the cuda back end takes fewer than 2**31 - 2**20 nodes and edges")
+        attributes = {
+            "kernel": self.names[kernel],
+            "grid": np.maximum(grid, 1).astype(np.int32),
+            "sizes": np.frombuffer(struct.pack("11I2f", *sizes), np.uint32),
+        }
+        return extension.call_target("glocal_launch", self, results, operands, attributes, aliases)
+
+
+GROUPING = Module("grouping")
+
+
+@functools.cache
+def _load(module: Module) -> None:
+    driver.load(module.source, module.names)
+
+
+def not_installed() -> str | None:
+    return extension.unavailable() or nvrtc.unavailable()
+
+
+def device_fault() -> str | None:
+    """Try to compile and load one module, and say what failed."""
+    try:
+        _load(GROUPING)
+    except RuntimeError as error:
+        return str(error)
+    return None if driver.gpus() else "JAX has no NVIDIA GPU here"
