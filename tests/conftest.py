@@ -1,9 +1,11 @@
-import csv
 import os
 from pathlib import Path
 
 import jax
 import pytest
+
+from glocal_jax import ops
+from tests.cuda import emulation
 
 jax.config.update("jax_num_cpu_devices", 2)
 jax.config.update("jax_numpy_rank_promotion", "raise")
@@ -26,21 +28,33 @@ def data():
     return Path(os.environ["GLOCAL_DATA"]).resolve()
 
 
-@pytest.fixture(params=["segment", "native", "gather"])
+def _lacking(reason):
+    """What a user's machine may lack, CI must have."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def builds(tmp_path_factory):
+    """The folder of the emulated GPU's libraries."""
+    if reason := ops.BACKENDS["native"].not_installed() or emulation.unavailable():
+        _lacking(reason)
+    return tmp_path_factory.mktemp("emulation")
+
+
+@pytest.fixture
+def emulated_gpu(builds):
+    if jax.default_backend() != "cpu":
+        pytest.skip("there is a real accelerator")
+    with emulation.emulated(builds):
+        yield
+
+
+@pytest.fixture(params=ops.BACKENDS)
 def backend(request):
-    from glocal_jax.ops.ffi import extension
-
-    if request.param == "native":
-        if jax.default_backend() != "cpu":
-            pytest.skip("the native kernel runs on CPU only")
-        if reason := extension.unavailable():
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    """Each back end in the table. With no accelerator, `cuda` runs under emulation."""
+    row, platform = ops.ALL_BACKENDS.get(request.param), jax.default_backend()
+    if row and row.platform == "cuda" and platform == "cpu":
+        request.getfixturevalue("emulated_gpu")
+    elif row and (reason := row.unavailable(platform)):
+        (_lacking if platform == "cpu" else pytest.skip)(reason)
     return request.param
-
-
-@pytest.fixture(autouse=True)
-def _restore_csv_field_limit():
-    """Reading a table raises this limit for the whole process."""
-    limit = csv.field_size_limit()
-    yield
-    csv.field_size_limit(limit)

@@ -5,9 +5,9 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from glocal_jax.ops import check_backend
+from glocal_jax.ops import LSTM_BACKENDS
 from glocal_jax.ops.lstm.operands import Recurrence
-from glocal_jax.ops.lstm.recurrence import LstmBackend, recur
+from glocal_jax.ops.lstm.recurrence import recur
 
 
 class _Weights(nnx.Module):
@@ -31,9 +31,9 @@ class BiLSTM(nnx.Module):
     """
 
     def __init__(
-        self, in_features: int, hidden: int, *, backend: LstmBackend = "auto", rngs: nnx.Rngs
+        self, in_features: int, hidden: int, *, backend: str = "auto", rngs: nnx.Rngs
     ) -> None:
-        check_backend(backend, LstmBackend)
+        LSTM_BACKENDS.check(backend)
         self.backend = backend
         self.forward = _Weights(in_features, hidden, rngs)
         self.backward = _Weights(in_features, hidden, rngs)

@@ -1,19 +1,43 @@
-"""The primitives under the graph layers and the BiLSTM, with one file for each back end."""
+"""The primitives under the graph layers and the BiLSTM, and the tables of their back ends."""
 
-from glocal_jax.ops.graph.backends import Backend, attend, check_backend, default_backend, propagate
-from glocal_jax.ops.graph.operands import Attention, Edges
-from glocal_jax.ops.graph.segment import attention_weights
+from glocal_jax.ops.graph.backends import (
+    BACKENDS,
+    Backend,
+    attend,
+    attention_weights,
+    collect,
+    pair_logits,
+    propagate,
+)
+from glocal_jax.ops.graph.operands import Attention, Edges, Pairs
+from glocal_jax.ops.lstm.backends import LSTM_BACKENDS
 from glocal_jax.ops.randomness import dropout, seed_from
+from glocal_jax.ops.table import Table
+
+ALL_BACKENDS = Table({**LSTM_BACKENDS, **BACKENDS})  # what a whole model may be given
+
+check_backend = BACKENDS.check
+default_backend = BACKENDS.default
+runnable_backends = BACKENDS.runnable
+default_lstm_backend = LSTM_BACKENDS.default
 
 __all__ = [
+    "ALL_BACKENDS",
+    "BACKENDS",
+    "LSTM_BACKENDS",
     "Attention",
     "Backend",
     "Edges",
+    "Pairs",
     "attend",
     "attention_weights",
     "check_backend",
+    "collect",
     "default_backend",
+    "default_lstm_backend",
     "dropout",
+    "pair_logits",
     "propagate",
+    "runnable_backends",
     "seed_from",
 ]

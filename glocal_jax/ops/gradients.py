@@ -5,27 +5,37 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from types import ModuleType
 from typing import Any, NoReturn
 
 import jax
+import jax.numpy as jnp
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jaxtyping import Array
 
-from glocal_jax.ops.graph.operands import Attention, Edges
+Shape = tuple[int, ...]
 
 _FIRST_ONLY = (
-    "The native and gather back ends have first derivatives in reverse mode only. "
+    "This back end has first derivatives in reverse mode only. "
     'For forward mode and higher derivatives, use backend="segment".'
 )
+
+
+def type_like(aval: Any, shape: Shape, dtype: Any = None) -> Any:
+    """Give a type of another shape, which under `shard_map` varies as `aval` does."""
+    sharding = aval.sharding if shape == aval.shape else aval.sharding.update(spec=jax.P())
+    return aval.update(
+        shape=shape, dtype=jnp.dtype(dtype or aval.dtype), sharding=sharding, weak_type=False
+    )
 
 
 def _refuse(*_: Any, message: str = _FIRST_ONLY, **__: Any) -> NoReturn:
     raise NotImplementedError(message)
 
 
-def _transpose(cotangent: Any, *operands: Any, n_tangent: int, backward: Callable) -> list[Any]:
+def _transpose(
+    cotangent: Any, *operands: Any, n_tangent: int, backward: Callable, **_: Any
+) -> list[Any]:
     tangents, residuals = operands[:n_tangent], operands[n_tangent:]
     gradients = backward(ad.instantiate_zeros(cotangent), *residuals)
     wanted = [
@@ -35,22 +45,31 @@ def _transpose(cotangent: Any, *operands: Any, n_tangent: int, backward: Callabl
 
 
 def _batch(
-    operands: Sequence[Array], axes: Sequence[Any], *, n_tangent: int, backward: Callable
+    operands: Sequence[Array],
+    axes: Sequence[Any],
+    *,
+    n_tangent: int,
+    backward: Callable,
+    shape: Shape,
 ) -> tuple[Array, int]:
     pairs = list(zip(operands, axes, strict=True))
     size = next(x.shape[axis] for x, axis in pairs if axis is not None)
     tangents = [batching.bdim_at_front(x, axis, size) for x, axis in pairs[:n_tangent]]
     backward = jax.vmap(backward, (0, *axes[n_tangent:]))
     return _linear_p.bind(
-        *tangents, *operands[n_tangent:], n_tangent=n_tangent, backward=backward
+        *tangents,
+        *operands[n_tangent:],
+        n_tangent=n_tangent,
+        backward=backward,
+        shape=(size, *shape),
     ), 0
 
 
 # A linear map known only by its transpose, `backward`. Its operands are tangents, then residuals,
-# and its result is shaped like the first tangent. Forward mode would have to evaluate it.
+# and its result has `shape` and the first tangent's type. Forward mode would have to evaluate it.
 _linear_p = Primitive("glocal_linear")
 _linear_p.def_impl(_refuse)
-_linear_p.def_abstract_eval(lambda first, *_, **__: first)
+_linear_p.def_abstract_eval(lambda first, *_, shape, **__: type_like(first, shape))
 mlir.register_lowering(_linear_p, _refuse)
 ad.primitive_jvps[_linear_p] = _refuse
 ad.primitive_transposes[_linear_p] = _transpose
@@ -62,15 +81,6 @@ def final(function: Callable, message: str = _FIRST_ONLY) -> Callable:
     guarded = jax.custom_jvp(function)
     guarded.defjvp(functools.partial(_refuse, message=message))
     return guarded
-
-
-def _tangent(backward: Callable, tangents: Sequence[Array], residuals: Any) -> Array:
-    leaves, structure = jax.tree.flatten(residuals)
-
-    def flat_backward(d_out: Array, *leaves: Array) -> Any:
-        return final(backward)(d_out, *jax.tree.unflatten(structure, leaves))
-
-    return _linear_p.bind(*tangents, *leaves, n_tangent=len(tangents), backward=flat_backward)
 
 
 def vary_alike(operands: Any) -> Any:
@@ -85,34 +95,29 @@ def vary_alike(operands: Any) -> Any:
     return jax.tree.map(vary, operands)
 
 
-def differentiable_attend(passes: ModuleType) -> Callable[[Attention], Array]:
-    """Join a back end's `attend` and `attend_backward`."""
-
-    def floats(a: Attention) -> list[Array]:
-        return [a.values, a.sender_attention, a.receiver_attention, a.beta]
-
-    def backward(d_out: Array, a: Attention, out: Array, saved: Any) -> list[Array]:
-        return floats(passes.attend_backward(a, out, saved, d_out))
-
-    def jvp(primals: tuple[Attention], tangents: tuple[Attention]) -> tuple[Array, Array]:
-        out, saved = final(passes.attend)(*primals)
-        return out, _tangent(backward, floats(*tangents), (*primals, out, saved))
-
-    attend = jax.custom_jvp(lambda a: passes.attend(a)[0])
-    attend.defjvp(jvp)
-    return lambda a: attend(vary_alike(a))
+def _floats(tree: Any) -> list[Array]:
+    return [x for x in jax.tree.leaves(tree) if jnp.issubdtype(x.dtype, jnp.floating)]
 
 
-def differentiable_propagate(passes: ModuleType) -> Callable[[Array, Array, Edges], Array]:
-    """Give `propagate` its gradients: itself on the reversed edges, and `edge_products`."""
+def differentiable(forward: Callable, backward: Callable) -> Callable[[Any], Array]:
+    """Join two passes over a pytree of operands.
 
-    def backward(d_out: Array, values: Array, weights: Array, edges: Edges) -> list[Array]:
-        d_values = passes.propagate(d_out, weights, edges.reversed())
-        return [d_values, passes.edge_products(values, d_out, edges)]
+    `forward(operands, keep)` gives the result and, if `keep`, what is saved for the other pass.
+    `backward(operands, result, saved, d_result)` gives the operands with each float's gradient.
+    """
 
-    def jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
-        return final(passes.propagate)(*primals), _tangent(backward, tangents[:2], primals)
+    def jvp(primals: tuple[Any], tangents: tuple[Any]) -> tuple[Array, Array]:
+        out, saved = final(functools.partial(forward, keep=True))(*primals)
+        residuals, structure = jax.tree.flatten((*primals, out, saved))
 
-    propagate = jax.custom_jvp(passes.propagate)
-    propagate.defjvp(jvp)
-    return lambda *operands: propagate(*vary_alike(operands))
+        def transposed(d_out: Array, *residuals: Array) -> list[Array]:
+            return _floats(final(backward)(*jax.tree.unflatten(structure, residuals), d_out))
+
+        floats = _floats(tangents)
+        return out, _linear_p.bind(
+            *floats, *residuals, n_tangent=len(floats), backward=transposed, shape=out.shape
+        )
+
+    function = jax.custom_jvp(lambda operands: forward(operands, keep=False)[0])
+    function.defjvp(jvp)
+    return lambda operands: function(vary_alike(operands))

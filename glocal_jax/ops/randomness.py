@@ -1,7 +1,7 @@
 """Dropout from a hash of each element's position.
 
 A Threefry mask can cost more than the matrix product it feeds. This one is a few integer
-operations, which XLA fuses with their neighbours and the C++ kernel repeats bit for bit, so no
+operations, which XLA fuses with their neighbours and our kernels repeat bit for bit, so no
 mask is ever stored and all back ends drop the same edges.
 """
 
@@ -22,16 +22,21 @@ def seed_from(key: PRNGKeyArray) -> UInt32[Array, " 2"]:
     return jax.random.bits(key, (2,), jnp.uint32)
 
 
+def threshold_and_scale(rate: float) -> tuple[int, np.float32]:
+    """Give the least 24-bit hash that is kept, and the factor on what is."""
+    return int(np.float32(rate) * (1 << 24)), np.float32(1 / (1 - rate))
+
+
 def keep_scale(
     counter: UInt32[Array, "*shape"], seed: UInt32[Array, " 2"], rate: float
 ) -> Float[Array, "*shape"]:
-    """Give 0 with probability `rate`, else 1 / (1 - rate). Mirrors `Dropout` in attention.inc."""
+    """Give 0 with probability `rate`, else 1 / (1 - rate). The kernels repeat it."""
     x = counter ^ seed[0]
     x = (x ^ (x >> 16)) * np.uint32(0x7FEB352D) + seed[1]
     x = (x ^ (x >> 15)) * np.uint32(0x846CA68B)
     x = (x ^ (x >> 16)) * np.uint32(0x9E3779B1)
-    keep = (x >> 8) >= int(np.float32(rate) * (1 << 24))
-    return jnp.where(keep, np.float32(1 / (1 - rate)), np.float32(0))
+    threshold, scale = threshold_and_scale(rate)
+    return jnp.where((x >> 8) >= threshold, scale, np.float32(0))
 
 
 def dropout(x: Float[Array, "*shape"], rate: float, key: PRNGKeyArray | None) -> Array:

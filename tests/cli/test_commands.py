@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from glocal_jax.cli import main
-from glocal_jax.ops import native
+from glocal_jax.ops.ffi import extension
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-W", "error", "-m", "glocal_jax.cli"]
@@ -64,7 +64,7 @@ def test_a_missing_model_is_one_line(capsys):
 
 
 def test_info_says_why_there_is_no_kernel(capsys, monkeypatch):
-    monkeypatch.setattr(native, "_load", lambda: "no compiler was found")
+    monkeypatch.setattr(extension, "load", lambda: "no compiler was found")
     assert main(["info"]) == 0
     out = capsys.readouterr().out
     assert "unavailable: no compiler was found" in out

@@ -26,7 +26,7 @@ def retraced():
 
 
 def test_without_the_kernel_auto_falls_back_and_native_says_why(monkeypatch, retraced):
-    monkeypatch.setattr(extension, "_load", lambda: "no compiler was found")
+    monkeypatch.setattr(extension, "load", lambda: "no compiler was found")
     with pytest.raises(RuntimeError, match="no compiler was found"):
         GlocalConv(5, 4, backend="native", rngs=nnx.Rngs(0))
     with pytest.raises(RuntimeError, match="no compiler was found"):

@@ -3,9 +3,9 @@
 import functools
 import importlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import jax
 import numpy as np
@@ -13,11 +13,14 @@ from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 from jaxtyping import Array
 
+from glocal_jax.ops.gradients import Shape, type_like
+from glocal_jax.ops.table import wrong_platform
+
 INSTRUCTION_SETS = ("portable", "avx2", "avx512")
 
 
 @functools.cache
-def _load() -> Any:
+def load() -> Any:
     """Give the extension module with its handlers registered, or the reason that there is none."""
     try:
         kernel = importlib.import_module("glocal_jax.ops.ffi._kernel")
@@ -29,12 +32,13 @@ def _load() -> Any:
         return f"the compiled kernel does not load: {error}"
     for name, handler in kernel.handlers().items():
         jax.ffi.register_ffi_target(name, handler, platform="cpu")
+    jax.ffi.register_ffi_target("glocal_launch", kernel.launcher(), platform="CUDA")
     return kernel
 
 
 def unavailable() -> str | None:
-    """Say why this back end cannot run, or give None if it can."""
-    kernel = _load()
+    """Say why there is no extension, or give None if there is one."""
+    kernel = load()
     return kernel if isinstance(kernel, str) else None
 
 
@@ -43,27 +47,53 @@ def instruction_set() -> str:
     limit = os.environ.get("GLOCAL_KERNEL") or INSTRUCTION_SETS[-1]
     if limit not in INSTRUCTION_SETS:
         raise ValueError(f"GLOCAL_KERNEL must be one of {INSTRUCTION_SETS}, not {limit!r}")
-    return INSTRUCTION_SETS[min(INSTRUCTION_SETS.index(limit), _load().best_instruction_set())]
+    return INSTRUCTION_SETS[min(INSTRUCTION_SETS.index(limit), load().best_instruction_set())]
 
 
-def _refuse_platform(context: Any, _: Any) -> NoReturn:
-    platforms = ", ".join(context.module_context.platforms)
-    raise RuntimeError(f'the native back end runs on CPU only, not on {platforms}; use "auto"')
+def _lower(context: Any, x: Any, *, prepare: Callable[[str], None]) -> list[Any]:
+    for platform in context.platforms or context.module_context.platforms:
+        prepare(platform)
+    return [x]
 
 
-# The identity, which compiles for CPU alone. XLA's own error would not name the cause.
-_cpu_only_p = Primitive("glocal_cpu_only")
-_cpu_only_p.def_impl(lambda x: x)
-_cpu_only_p.def_abstract_eval(lambda x: x)
-mlir.register_lowering(_cpu_only_p, _refuse_platform)
-mlir.register_lowering(_cpu_only_p, lambda _, x: [x], platform="cpu")
-batching.defvectorized(_cpu_only_p)
+def _run_at_once(x: Array, *, prepare: Callable[[str], None]) -> Array:
+    platform = next(iter(jax.numpy.asarray(x).devices())).platform
+    prepare("cuda" if platform == "gpu" else platform)
+    return x
 
 
-def call(name: str, shapes: Sequence[tuple[int, ...]], *operands: Array, **attributes: Any) -> Any:
-    like = jax.typeof(operands[0])  # under shard_map, the results vary as the operands do
-    whole = like.sharding.update(spec=jax.P())
-    results = [like.update(shape=shape, sharding=whole, weak_type=False) for shape in shapes]
-    target = jax.ffi.ffi_call(f"glocal_{name}", results, vmap_method="sequential")
-    level = np.int32(INSTRUCTION_SETS.index(instruction_set()))
-    return target(_cpu_only_p.bind(operands[0]), *operands[1:], instruction_set=level, **attributes)
+# The identity. Compiling it for a platform calls `prepare`, which may load a kernel or refuse.
+_prepared_p = Primitive("glocal_prepared")
+_prepared_p.def_impl(_run_at_once)
+_prepared_p.def_abstract_eval(lambda x, **_: x)
+mlir.register_lowering(_prepared_p, _lower)
+batching.defvectorized(_prepared_p)
+
+Result = Shape | tuple[Shape, Any]  # a shape of float32, or a shape and its type
+
+
+def call_target(
+    name: str,
+    prepare: Callable[[str], None],
+    results: Sequence[Result],
+    operands: Sequence[Array],
+    attributes: dict[str, Any],
+    aliases: dict[int, int] | None = None,
+) -> Any:
+    """Call an FFI handler. Under `shard_map` its results vary as its first operand does."""
+    first = _prepared_p.bind(operands[0], prepare=prepare)
+    typed: list[Any] = [r if isinstance(r[0], tuple) else (r, np.float32) for r in results]
+    types = [type_like(jax.typeof(first), shape, dtype) for shape, dtype in typed]
+    target = jax.ffi.ffi_call(name, types, vmap_method="sequential", input_output_aliases=aliases)
+    return target(first, *operands[1:], **attributes)
+
+
+def _cpu_only(platform: str) -> None:
+    if platform != "cpu":  # XLA's own error would not name the cause
+        raise RuntimeError(f"the native back end cannot run: {wrong_platform('cpu', platform)}")
+
+
+def call(name: str, results: Sequence[Result], *operands: Array, **attributes: Any) -> Any:
+    """Call one of the CPU kernels."""
+    attributes["instruction_set"] = np.int32(INSTRUCTION_SETS.index(instruction_set()))
+    return call_target(f"glocal_{name}", _cpu_only, results, operands, attributes)

@@ -8,8 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from glocal_jax.ops.ffi.extension import call
-from glocal_jax.ops.graph.operands import SLOPE, Attention, Edges
+from glocal_jax.ops.ffi.extension import Result, call
+from glocal_jax.ops.gradients import differentiable
+from glocal_jax.ops.graph import passes, segment
+from glocal_jax.ops.graph.operands import Attention, Edges, Pairs, widen
 
 _GROUP = 8  # kGroup in ffi/cpu/graph.h
 
@@ -19,36 +21,33 @@ def _round_up(n: int) -> int:
 
 
 def _widen(x: Array) -> Array:
-    """Pad the last axis with zeros to whole vectors."""
-    return jnp.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, -x.shape[-1] % _GROUP)])
+    return widen(x, _GROUP)
 
 
-def _attention_call(
-    name: str, a: Attention, shapes: Sequence[tuple[int, ...]], *more: Array
-) -> Any:
+def _attention_call(name: str, a: Attention, results: Sequence[Result], *more: Array) -> Any:
     vectors = map(_widen, (a.values, a.sender_attention, a.receiver_attention))
+    terms = a.beta[:0] if a.terms is None else a.terms
     return call(
         name,
-        shapes,
-        *(*vectors, a.beta, a.edges.senders, a.edges.receivers, a.seed, *more),
+        results,
+        *(*vectors, a.beta, terms, a.edges.senders, a.edges.receivers, a.seed, *more),
         self_loops=a.edges.skip_loops,
-        slope=np.float32(SLOPE),
+        slope=np.float32(a.slope),
         rate=np.float32(a.rate),
     )
 
 
-def attend(a: Attention) -> tuple[Float[Array, "node head width"], Any]:
+def _attend(a: Attention, keep: bool) -> tuple[Float[Array, "node head width"], Any]:
     n_node, heads, width = a.values.shape
     shapes = [(n_node, heads, _round_up(width)), (n_node, 4, _round_up(heads))]
     out, saved = _attention_call("attend", a, shapes)
     return out[..., :width], saved
 
 
-def attend_backward(a: Attention, out: Array, saved: Any, d_out: Array) -> Attention:
+def _attend_backward(a: Attention, out: Array, saved: Any, d_out: Array) -> Attention:
     n_node, heads, width = a.values.shape
-    row = (heads, _round_up(width))
-    scratch = [(n_node, 3, _round_up(heads)), (len(a.edges.senders), _round_up(heads))]
-    shapes = [(n_node, *row), row, row, (n_node,), *scratch]
+    row, scratch = (heads, _round_up(width)), (n_node, 3, _round_up(heads))
+    shapes = [(n_node, *row), row, row, (n_node,), (a.edges.n_slot(n_node), heads), scratch]
     # Flat, as the layer's bias gradient takes it, so that XLA does not compute `d_out` twice.
     flat = _widen(d_out).reshape(n_node, -1)
     d = _attention_call("attend_backward", a, shapes, _widen(out), saved, flat)
@@ -58,10 +57,38 @@ def attend_backward(a: Attention, out: Array, saved: Any, d_out: Array) -> Atten
         sender_attention=d[1][:, :width],
         receiver_attention=d[2][:, :width],
         beta=d[3],
+        terms=None if a.terms is None else a.edges.zero_absent(d[4], n_node),
     )
 
 
-def propagate(
+def _pairs_call(name: str, p: Pairs, results: Sequence[Result], *operands: Array) -> Any:
+    return call(
+        name,
+        results,
+        *(p.edges.senders, p.edges.receivers, *operands),
+        shape=np.array([len(p.at_sender), *p.attention.shape, len(p.kernel)], np.int64),
+        self_loops=p.edges.skip_loops,
+        slope=np.float32(p.slope),
+    )
+
+
+def _pair_logits(p: Pairs) -> tuple[Float[Array, "slot head"], Array]:
+    n_slot, words = len(p.features), _round_up(-(-p.attention.size // 32))
+    results: list[Result] = [(n_slot, len(p.attention)), ((n_slot, words), jnp.uint32)]
+    operands = p.at_sender, p.at_receiver, p.attention, p.features, p.kernel
+    return tuple(_pairs_call("pair_logits", p, results, *operands))
+
+
+def _gated(p: Pairs, gates: Array, d_logits: Array, what: str) -> Array:
+    operand, like = {
+        "sums": (p.kernel[:0], p.at_sender),
+        "features": (p.features, p.kernel),
+        "products": (p.kernel, p.features),
+    }[what]
+    return _pairs_call(f"gated_{what}", p, [like.shape], gates, d_logits, operand)[0]
+
+
+def _propagate(
     values: Float[Array, "node width"], weights: Float[Array, " edge"], edges: Edges
 ) -> Float[Array, "node width"]:
     wide = _widen(values)
@@ -70,8 +97,15 @@ def propagate(
     return out[:, : values.shape[1]]
 
 
-def edge_products(
+def _edge_products(
     at_sender: Float[Array, "node width"], at_receiver: Float[Array, "node width"], edges: Edges
 ) -> Float[Array, " edge"]:
     operands = _widen(at_sender), _widen(at_receiver), edges.senders, edges.receivers
     return call("edge_products", [edges.senders.shape], *operands, skip_loops=edges.skip_loops)[0]
+
+
+attend = differentiable(_attend, _attend_backward)
+pair_logits = passes.pairing(_pair_logits, _gated, _GROUP)
+propagate = passes.propagation(_propagate, _edge_products)
+# These have no row for each head, and XLA's scatters are deterministic on CPU.
+attention_weights, collect = segment.attention_weights, segment.collect

@@ -2,61 +2,67 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
-from glocal_jax.ops.graph.operands import Attention, Edges, activate
-
-
-def _ends(edges: Edges, n_node: int) -> tuple[Int[Array, " edge"], Int[Array, " edge"]]:
-    """Point absent edges out of range. Scatters drop those, so padding piles up nowhere."""
-    exist = edges.exist(n_node)
-    return jnp.where(exist, edges.senders, n_node), jnp.where(exist, edges.receivers, n_node)
+from glocal_jax.ops.graph.ends import Ends, both_ends, take
+from glocal_jax.ops.graph.operands import Attention, Edges, Pairs, activate
 
 
-def _take(rows: Array, index: Int[Array, " edge"]) -> Array:
-    return rows.at[index].get(mode="fill", fill_value=0, wrap_negative_indices=False)
+def softmax(
+    logits: Float[Array, "edge head"], own: Float[Array, "node head"] | None, receivers: Ends
+) -> tuple[Float[Array, "edge head"], Float[Array, "node head"]]:
+    """Normalise over each node's edges, and its own loop if it has one."""
+    n_node = receivers.n_node
+    logits = jnp.where((receivers.node < n_node)[:, None], logits, -jnp.inf)
+    top = jax.ops.segment_max(jax.lax.stop_gradient(logits), receivers.node, n_node)
+    own = jnp.full_like(top, -jnp.inf) if own is None else own
+    top = jnp.maximum(top, jax.lax.stop_gradient(own))
+    top = jnp.where(top == -jnp.inf, 0, top)
+    shares, own_share = jnp.exp(logits - take(top, receivers.node)), jnp.exp(own - top)
+    total = receivers.sum(shares) + own_share
+    inverse = 1 / jnp.where(total > 0, total, 1)
+    return shares * receivers.take(inverse), own_share * inverse
 
 
 def attention_weights(a: Attention) -> tuple[Float[Array, "edge head"], Float[Array, "node head"]]:
-    """Give α (Eq. 7), before β and dropout: for each edge, and for each node's own loop."""
-    n_node = len(a.values)
-    senders, receivers = _ends(a.edges, n_node)
-    as_sender, as_receiver = a.logits()
-    logits = activate(_take(as_sender, senders) + _take(as_receiver, receivers))
-    logits = jnp.where((receivers < n_node)[:, None], logits, -jnp.inf)
-    own = activate(as_sender + as_receiver)
-    if not a.edges.skip_loops:
-        own = jnp.full_like(own, -jnp.inf)
-
-    top = jax.ops.segment_max(jax.lax.stop_gradient(logits), receivers, n_node)
-    top = jnp.maximum(top, jax.lax.stop_gradient(own))
-    top = jnp.where(top == -jnp.inf, 0, top)
-    shares, own_share = jnp.exp(logits - _take(top, receivers)), jnp.exp(own - top)
-    total = jax.ops.segment_sum(shares, receivers, n_node) + own_share
-    inverse = 1 / jnp.where(total > 0, total, 1)
-    return shares * _take(inverse, receivers), own_share * inverse
+    senders, receivers = both_ends(a.edges, len(a.values))
+    (as_sender, as_receiver), (terms, own_terms) = a.logits(), a.split_terms()
+    logits = activate(senders.take(as_sender) + receivers.take(as_receiver) + terms, a.slope)
+    own = activate(as_sender + as_receiver + own_terms, a.slope) if a.edges.skip_loops else None
+    return softmax(logits, own, receivers)
 
 
 def attend(a: Attention) -> Float[Array, "node head width"]:
-    """Sum neighbours' values, each weighted by its attention times its β (Glocal, Eq. 13).
-
-    The softmax is taken before β is applied, so a row's weights need not sum to one.
-    """
-    n_node = len(a.values)
-    senders, receivers = _ends(a.edges, n_node)
+    """The softmax is taken before β is applied, so a row's weights need not sum to one."""
+    senders, receivers = both_ends(a.edges, len(a.values))
     weights, own = attention_weights(a)
-    weights = a.drop(weights, jnp.arange(len(senders)))
-    own = a.drop(own, ~jnp.arange(n_node))
+    weights = a.drop(weights, jnp.arange(len(weights)))
+    own = a.drop(own, ~jnp.arange(len(own)))
     values = a.values * a.beta[:, None, None]
-    # An absent edge has weight 0, so it may read any row, and this large gather needs no mask.
-    rows = jnp.where(senders < n_node, senders, jnp.arange(len(senders)) % n_node)
-    messages = weights[..., None] * values.at[rows].get(mode="promise_in_bounds")
-    return jax.ops.segment_sum(messages, receivers, n_node) + own[..., None] * values
+    return receivers.sum(weights[..., None] * senders.take(values)) + own[..., None] * values
+
+
+def pair_sums(p: Pairs) -> Float[Array, "slot row"]:
+    """Give what GATv2 takes the LeakyReLU of."""
+    n_node = len(p.at_sender)
+    senders, receivers = both_ends(p.edges.slot_ends(n_node), n_node)
+    sums = senders.take(p.at_sender) + receivers.take(p.at_receiver)
+    return sums + p.edges.zero_absent(p.features, n_node) @ p.kernel if len(p.kernel) else sums
+
+
+def pair_logits(p: Pairs) -> Float[Array, "slot head"]:
+    activated = activate(pair_sums(p), p.slope).reshape(-1, *p.attention.shape)
+    return jnp.sum(activated * p.attention[None], axis=-1)
 
 
 def propagate(
     values: Float[Array, "node width"], weights: Float[Array, " edge"], edges: Edges
 ) -> Float[Array, "node width"]:
-    """Sum neighbours' values, each times its edge's weight."""
-    senders, receivers = _ends(edges, len(values))
-    return jax.ops.segment_sum(weights[:, None] * _take(values, senders), receivers, len(values))
+    senders, receivers = both_ends(edges, len(values))
+    return receivers.sum(weights[:, None] * senders.take(values))
+
+
+def collect(
+    rows: Float[Array, "edge width"], edges: Edges, n_node: int
+) -> Float[Array, "node width"]:
+    return both_ends(edges, n_node)[1].sum(rows)

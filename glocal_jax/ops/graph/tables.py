@@ -17,9 +17,9 @@ class Table(NamedTuple):
     """
 
     owner: Int[Array, " row"]
-    neighbour: Int[Array, "row slot"]  # the owner itself in an empty slot: no row is a hot spot
-    edge: Int[Array, "row slot"]
-    filled: Bool[Array, "row slot"]
+    neighbour: Int[Array, "row cell"]  # the owner itself in an empty cell: no row is a hot spot
+    edge: Int[Array, "row cell"]
+    filled: Bool[Array, "row cell"]
     rows_left: Int[Array, " row"]  # of the same owner, this one included
     first_row: Int[Array, " node"]
 
@@ -36,25 +36,25 @@ class Table(NamedTuple):
         _, rows = jax.lax.while_loop(lambda state: state[0] < most, double, (jnp.int32(1), rows))
         return take(rows, self.first_row)
 
-    def total(self, slots: Float[Array, "row slot ..."]) -> Float[Array, "node ..."]:
-        """Sum one number for each slot. Empty slots must hold zero."""
-        return self.combine(slots.sum(axis=1))
+    def total(self, cells: Float[Array, "row cell ..."]) -> Float[Array, "node ..."]:
+        """Sum one number for each cell. Empty cells must hold zero."""
+        return self.combine(cells.sum(axis=1))
 
-    def weighted_sum(self, weights: Float[Array, "row slot *head"], values: Array) -> Array:
-        """Sum neighbours' values a slot at a time, so that no row x slot x width array exists."""
+    def weighted_sum(self, weights: Float[Array, "row cell *head"], values: Array) -> Array:
+        """Sum neighbours' values a cell at a time, so that no row x cell x width array exists."""
         terms = [
-            weights[:, slot, ..., None] * take(values, self.neighbour[:, slot])
-            for slot in range(weights.shape[1])
+            weights[:, cell, ..., None] * take(values, self.neighbour[:, cell])
+            for cell in range(weights.shape[1])
         ]
         return self.combine(sum(terms[1:], terms[0]))
 
-    def products(self, at_owner: Array, at_neighbour: Array) -> Float[Array, "row slot *head"]:
-        """Give each slot's dot product of its two ends' rows."""
+    def products(self, at_owner: Array, at_neighbour: Array) -> Float[Array, "row cell *head"]:
+        """Give each cell's dot product of its two ends' rows."""
 
-        def one_slot(neighbour: Array) -> Array:
+        def one_cell(neighbour: Array) -> Array:
             return jnp.sum(take(at_owner, self.owner) * take(at_neighbour, neighbour), axis=-1)
 
-        return jnp.moveaxis(jax.lax.map(one_slot, self.neighbour.T), 0, 1)
+        return jnp.moveaxis(jax.lax.map(one_cell, self.neighbour.T), 0, 1)
 
 
 def take(rows: Array, index: Int[Array, "*shape"]) -> Array:
@@ -75,16 +75,16 @@ def build_table(edges: Edges, n_node: int, own_loops: bool = False) -> Table:
     bounds = _search(owners, jnp.arange(n_node + 1, dtype=jnp.int32))
     degree = jnp.diff(bounds)
 
-    n_slot = 8 if len(owners) < 64 * n_node else 32
-    n_rows = jnp.maximum((degree + own_loops + n_slot - 1) // n_slot, 1)
+    n_cell = 8 if len(owners) < 64 * n_node else 32
+    n_rows = jnp.maximum((degree + own_loops + n_cell - 1) // n_cell, 1)
     row_ends = jnp.cumsum(n_rows, dtype=jnp.int32)
     first_row = row_ends - n_rows
-    rows = jnp.arange(n_node + len(owners) // n_slot, dtype=jnp.int32)
+    rows = jnp.arange(n_node + len(owners) // n_cell, dtype=jnp.int32)
     owner = jnp.minimum(_search(row_ends, rows + 1), n_node - 1)
 
     # A node's own loop, if it has one, has rank -1.
-    slots = jnp.arange(n_slot, dtype=jnp.int32)[None] - own_loops
-    rank = ((rows - take(first_row, owner)) * n_slot)[:, None] + slots
+    cells = jnp.arange(n_cell, dtype=jnp.int32)[None] - own_loops
+    rank = ((rows - take(first_row, owner)) * n_cell)[:, None] + cells
     filled = rank < take(degree, owner)[:, None]
     edge = take(order, take(bounds, owner)[:, None] + rank)
     neighbour = take(jnp.append(edges.senders, nodes[0]), edge)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from glocal_jax.ops.ffi.extension import call
@@ -9,6 +10,8 @@ from glocal_jax.ops.lstm.operands import Recurrence
 
 
 def recur(r: Recurrence, keep: bool) -> tuple[Float[Array, "batch time both_ways"], Any]:
+    if r.kernels[0].dtype != jnp.float32:
+        raise TypeError(f"the native LSTM takes float32, not {r.kernels[0].dtype}")
     (batch, time, _), hidden = r.inputs[0].shape, len(r.kernels[0])
     shapes = [(batch, time, 2 * hidden), (time * keep, 2, batch, 5 * hidden)]
     states, saved = call("recur", shapes, *r.kernels, r.lengths, *r.inputs)

@@ -1,19 +1,17 @@
-"""A BiLSTM's recurrence: choose a back end, and join its two passes."""
+"""A BiLSTM's recurrence: run it on a back end, and join its two passes."""
 
 import functools
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from glocal_jax.ops.ffi import extension
 from glocal_jax.ops.gradients import final, vary_alike
-from glocal_jax.ops.graph.backends import check_backend
-from glocal_jax.ops.lstm import native, scan
+from glocal_jax.ops.lstm.backends import LSTM_BACKENDS
 from glocal_jax.ops.lstm.operands import Recurrence
-
-LstmBackend = Literal["auto", "scan", "native"]
+from glocal_jax.ops.table import OTHER, Row
 
 _FIRST_ONLY = (
     "The native LSTM has first derivatives in reverse mode only. "
@@ -22,16 +20,13 @@ _FIRST_ONLY = (
 
 
 def _run(name: str, backend: str, r: Recurrence, *operands: Any, **options: Any) -> Any:
-    scanned, fused = (functools.partial(getattr(m, name), **options) for m in (scan, native))
-    single = r.kernels[0].dtype == jnp.float32
-    if backend == "scan" or (backend == "auto" and (extension.unavailable() or not single)):
-        return scanned(r, *operands)
-    if not single:
-        raise TypeError(f"the native LSTM takes float32, not {r.kernels[0].dtype}")
-    guarded = final(fused, _FIRST_ONLY)
-    if backend == "native":
-        return guarded(r, *operands)
-    return jax.lax.platform_dependent(r, *operands, cpu=guarded, default=scanned)
+    def choose(row: Row) -> Callable:
+        function = functools.partial(getattr(row.primitives, name), **options)
+        return function if row.any_derivative else final(function, _FIRST_ONLY)
+
+    if backend == "auto" and r.kernels[0].dtype != jnp.float32:
+        backend = LSTM_BACKENDS.default(OTHER)
+    return LSTM_BACKENDS.run(backend, choose, r, *operands)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
@@ -64,9 +59,9 @@ _recur.defvjp(_forward, _backward)
 
 
 @functools.partial(jax.jit, static_argnames="backend")
-def recur(r: Recurrence, backend: LstmBackend) -> Float[Array, "batch time both_ways"]:
+def recur(r: Recurrence, backend: str) -> Float[Array, "batch time both_ways"]:
     """Give both directions' states side by side. They are zero past each row's length."""
-    check_backend(backend, LstmBackend)
+    LSTM_BACKENDS.check(backend)
     if not r.inputs[0].size:
         return jnp.zeros((*r.inputs[0].shape[:2], 2 * len(r.kernels[0])), r.inputs[0].dtype)
     run = functools.partial(_recur, backend)

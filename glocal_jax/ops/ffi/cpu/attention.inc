@@ -1,10 +1,8 @@
-// Glocal attention (Eq. 13), forward and backward. Included after vectors.inc.
+// Glocal attention (Eq. 13), forward and backward. Included after sums.inc.
 //
 // No edge x head x width array exists. The forward pass walks each receiver's edges with its
 // output row in registers. The backward pass walks each sender's edges and recomputes the weights
 // from the saved maximum and sum. A row is written by one task alone, so there are no atomics.
-
-constexpr int64_t kBlock = 64;  // edges whose weights are held at a time
 
 // The dropout factor of 8 heads of one edge. It must equal `keep_scale` in ops/randomness.py.
 struct Dropout {
@@ -29,17 +27,11 @@ struct Dropout {
   U8 lanes;
 };
 
-// A node's edges, after its own loop if it has one. That loop's id is ~node.
-struct Neighbours {
-  Neighbours(const Rows& rows, int64_t node, bool loop)
-      : row(rows.row(node)), own{static_cast<int32_t>(node), ~static_cast<int32_t>(node)},
-        first(-loop), degree(rows.degree(node)) {}
-  GLOCAL_INLINE Rows::Entry operator[](int64_t k) const { return k < 0 ? own : row[k]; }
-
-  const Rows::Entry* row;
-  Rows::Entry own;
-  int64_t first, degree;
-};
+// Adds an edge's own term, if there is one, to the terms of its two ends.
+template <int G>
+GLOCAL_INLINE F8 WithTerm(const Attention& a, F8 ends, int32_t edge, int64_t head) {
+  return a.terms ? ends + LoadHeads<G>(a.terms + a.edges.Slot(edge) * a.heads + head) : ends;
+}
 
 template <int G>
 void Logits(const Attention& a, int64_t head, int64_t begin, int64_t end, float* saved) {
@@ -55,7 +47,7 @@ void Logits(const Attention& a, int64_t head, int64_t begin, int64_t end, float*
 
 template <int G>
 void Receive(const Attention a, const Rows& rows, int64_t head, int64_t begin, int64_t end,
-             float* out, float* saved) {
+             float* out, float* saved, float* lost) {
   const int64_t width = a.width, stride = a.heads * width, padded = RoundUp(a.heads);
   const float* values = a.values + head * width;
   const Dropout dropout(a, head);
@@ -68,34 +60,35 @@ void Receive(const Attention a, const Rows& rows, int64_t head, int64_t begin, i
   for (int64_t i = begin; i < end; ++i) {
     const Neighbours from(rows, i, a.edges.skip_loops);
     const F8 own = LoadHeads<G>(field(i, kReceiverLogit));
-    // LeakyReLU never decreases, so the largest sender logit gives the largest logit.
-    F8 top = Splat(-3.0e38f), sum = {};
-    for (int64_t k = from.first; k < from.degree; ++k)
-      top = Max(top, LoadHeads<G>(field(from[k].node, kSenderLogit)));
-    top = Activate(top + own, a.slope);
+    auto logit = [&](Rows::Entry e) GLOCAL_LAMBDA {
+      const F8 ends = LoadHeads<G>(field(e.node, kSenderLogit)) + own;
+      return Activate(WithTerm<G>(a, ends, e.edge, head), a.slope);
+    };
+    F8 top = Splat(std::numeric_limits<float>::lowest());
+    for (int64_t k = from.first; k < from.degree; ++k) top = Max(top, logit(from[k]));
 
     float* row = out + i * stride + head * width;
-    int64_t start = from.first;
-    do {
-      const int64_t count = std::min(kBlock, from.degree - start);
-      const bool first = start == from.first, last = start + count == from.degree;
-      for (int64_t k = 0; k < count; ++k) {
-        const auto [j, edge] = from[start + k];
-        const F8 p = Exp(Activate(LoadHeads<G>(field(j, kSenderLogit)) + own, a.slope) - top);
-        sum += p;
-        Store(weights[k], dropout.Apply(p * a.beta[j], edge));
-        sources[k] = values + j * stride;
+    LongSum sum;
+    ForBlocks(from, [&](const Block block) GLOCAL_LAMBDA {
+      F8 shares = {};
+      for (int64_t k = 0; k < block.count; ++k) {
+        const Rows::Entry e = from[block.start + k];
+        const F8 p = Exp(logit(e) - top);
+        shares += p;
+        Store(weights[k], dropout.Apply(p * a.beta[e.node], e.edge));
+        sources[k] = values + e.node * stride;
         Prefetch<G>(sources[k]);
       }
-      if (last) Store(inverse, 1 / Max(Splat(1), sum));  // the largest term is 1
-      ForTiles<G>(width, [&](auto tile, int64_t column) {
-        first ? tile.Clear() : tile.Read(row + column, width);
-        for (int64_t k = 0; k < count; ++k) tile.Add(sources[k] + column, width, weights[k]);
-        if (last) tile.Scale(inverse);
+      sum.Add(shares);
+      if (block.last) Store(inverse, 1 / Max(Splat(1), sum.total));  // the largest term is 1
+      ForTiles<G>(width, [&](auto tile, int64_t column) GLOCAL_LAMBDA {
+        tile.Clear();
+        for (int64_t k = 0; k < block.count; ++k) tile.Add(sources[k] + column, width, weights[k]);
+        block.AddEarlier(tile, row + column, lost + column, width);
+        if (block.last) tile.Scale(inverse);
         tile.Write(row + column, width);
       });
-      start += count;
-    } while (start < from.degree);
+    });
     StoreHeads<G>(field(i, kMaxLogit), top);
     StoreHeads<G>(field(i, kInverseSum), Load<F8>(inverse));
   }
@@ -105,6 +98,7 @@ void Attend(const Attention& a, float* out, float* saved, const ParallelFor& par
   const Chunks chunks(a.edges.n_node);
   const int64_t per_node = kSavedCount * RoundUp(a.heads);
   Rows rows(a.edges);
+  const Scraps lost(chunks, a.heads * a.width);
   parallel(chunks.count + 1, [&](int64_t task) {
     if (task == 0) return rows.Fill(a.edges, /*by_sender=*/false);
     const int64_t begin = chunks.begin(task - 1), end = chunks.end(task - 1);
@@ -113,7 +107,7 @@ void Attend(const Attention& a, float* out, float* saved, const ParallelFor& par
   });
   parallel(chunks.count, [&](int64_t chunk) {
     ForHeads(a.heads, [&](auto g, int64_t head) {
-      Receive<g>(a, rows, head, chunks.begin(chunk), chunks.end(chunk), out, saved);
+      Receive<g>(a, rows, head, chunks.begin(chunk), chunks.end(chunk), out, saved, lost[chunk]);
     });
   });
 }
@@ -123,7 +117,7 @@ enum Scratch { kOutputDot, kSenderGradient, kReceiverGradient, kScratchCount };
 
 template <int G>
 void Send(const Attention a, const Rows& rows, int64_t head, int64_t begin, int64_t end,
-          const float* saved, const float* d_out, const AttentionGradients d) {
+          const float* saved, const float* d_out, const AttentionGradients d, float* lost) {
   const int64_t width = a.width, stride = a.heads * width, padded = RoundUp(a.heads);
   const Dropout dropout(a, head);
   auto field = [=](int64_t node, Saved which) {
@@ -143,15 +137,13 @@ void Send(const Attention a, const Rows& rows, int64_t head, int64_t begin, int6
     Store(scale, Splat(beta));
     const float* value = a.values + j * stride + head * width;
     float* row = d.values + j * stride + head * width;
-    F8 d_sender = {}, d_receiver = {}, d_beta = {};
+    LongSum d_sender, d_beta;
 
-    int64_t start = to.first;
-    do {
-      const int64_t count = std::min(kBlock, to.degree - start);
-      const bool first = start == to.first, last = start + count == to.degree;
+    ForBlocks(to, [&](const Block block) GLOCAL_LAMBDA {
+      const int64_t start = block.start, count = block.count;
       for (int64_t k = 0; k < count; ++k) {
         const auto [i, edge] = to[start + k];
-        const F8 logit = own + field(i, kReceiverLogit);
+        const F8 logit = WithTerm<G>(a, own + field(i, kReceiverLogit), edge, head);
         const F8 alpha =
             Exp(Activate(logit, a.slope) - field(i, kMaxLogit)) * field(i, kInverseSum);
         Store(weights[k], dropout.Apply(alpha, edge));
@@ -161,32 +153,31 @@ void Send(const Attention a, const Rows& rows, int64_t head, int64_t begin, int6
         sources[k] = d_out + i * stride + head * width;
         Prefetch<G>(sources[k]);
       }
-      ForTiles<G>(width, [&](auto tile, int64_t column) {
+      ForTiles<G>(width, [&](auto tile, int64_t column) GLOCAL_LAMBDA {
         auto own_value = tile;
         own_value.Read(value + column, width);
-        first ? tile.Clear() : tile.Read(row + column, width);
+        tile.Clear();
         for (int64_t k = 0; k < count; ++k) {
           tile.Add(sources[k] + column, width, weights[k]);
           dots[k] += own_value.Dot(sources[k] + column, width);
         }
-        if (last) tile.Scale(scale);
+        block.AddEarlier(tile, row + column, lost + column, width);
+        if (block.last) tile.Scale(scale);
         tile.Write(row + column, width);
       });
+      F8 pushes = {}, d_logits = {};
       for (int64_t k = 0; k < count; ++k) {
         const F8 push = Load<F8>(weights[k]) * dots[k];
         const F8 d_logit = (beta * push - pulls[k]) * slopes[k];
-        d_beta += push;
-        d_sender += d_logit;
-        if (start + k < 0)
-          d_receiver = d_logit;
-        else
-          StoreHeads<G>(d.edge_scratch + to.row[start + k].edge * padded + head, d_logit);
+        pushes += push;
+        d_logits += d_logit;
+        StoreHeads<G>(d.terms + a.edges.Slot(to[start + k].edge) * a.heads + head, d_logit);
       }
-      start += count;
-    } while (start < to.degree);
-    StoreHeads<G>(scratch(j, kSenderGradient), d_sender);
-    StoreHeads<G>(scratch(j, kReceiverGradient), d_receiver);
-    d.beta[j] = (head ? d.beta[j] : 0) + Total(d_beta);
+      d_beta.Add(pushes);
+      d_sender.Add(d_logits);
+    });
+    StoreHeads<G>(scratch(j, kSenderGradient), d_sender.total);
+    d.beta[j] = (head ? d.beta[j] : 0) + Total(d_beta.total);
   }
 }
 
@@ -199,11 +190,15 @@ void Spread(const Attention a, const Rows& rows, int64_t head, int64_t begin, in
     return d.node_scratch + (node * kScratchCount + which) * padded + head;
   };
   for (int64_t i = begin; i < end; ++i) {
-    F8 sum = LoadHeads<G>(scratch(i, kReceiverGradient));
-    const Rows::Entry* row = rows.row(i);
-    for (int64_t k = 0, degree = rows.degree(i); k < degree; ++k)
-      sum += LoadHeads<G>(d.edge_scratch + row[k].edge * padded + head);
-    StoreHeads<G>(scratch(i, kReceiverGradient), sum);
+    const Neighbours from(rows, i, a.edges.skip_loops);
+    LongSum sum;
+    ForBlocks(from, [&](const Block block) GLOCAL_LAMBDA {
+      F8 part = {};
+      for (int64_t k = block.start; k < block.start + block.count; ++k)
+        part += LoadHeads<G>(d.terms + a.edges.Slot(from[k].edge) * a.heads + head);
+      sum.Add(part);
+    });
+    StoreHeads<G>(scratch(i, kReceiverGradient), sum.total);
   }
   ForTiles<G>(width, [&](auto tile, int64_t column) {
     const int64_t offset = head * width + column;
@@ -230,6 +225,7 @@ void AttendBackward(const Attention& a, const float* out, const float* saved, co
   const int64_t stride = a.heads * a.width, padded = RoundUp(a.heads);
   Rows by_sender(a.edges), by_receiver(a.edges);
   std::vector<float> shares(chunks.count * 2 * stride);
+  const Scraps lost(chunks, stride);
 
   parallel(chunks.count + 2, [&](int64_t task) {
     if (task < 2) return (task ? by_sender : by_receiver).Fill(a.edges, task);
@@ -243,7 +239,8 @@ void AttendBackward(const Attention& a, const float* out, const float* saved, co
   });
   parallel(chunks.count, [&](int64_t chunk) {
     ForHeads(a.heads, [&](auto g, int64_t head) {
-      Send<g>(a, by_sender, head, chunks.begin(chunk), chunks.end(chunk), saved, d_out, d);
+      Send<g>(a, by_sender, head, chunks.begin(chunk), chunks.end(chunk), saved, d_out, d,
+              lost[chunk]);
     });
   });
   parallel(chunks.count, [&](int64_t chunk) {

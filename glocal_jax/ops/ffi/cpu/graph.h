@@ -31,6 +31,11 @@ struct Edges {
     const uint32_t s = senders[e], r = receivers[e];
     return (s < n_node) & (r < n_node) & !(skip_loops & (s == r));
   }
+
+  // Per-edge operands have a row for each edge and then, with skip_loops, for each node's own
+  // loop. That loop's id is ~node.
+  int64_t slots() const { return n_edge + skip_loops * n_node; }
+  int64_t Slot(int32_t id) const { return id < 0 ? n_edge + ~id : id; }
 };
 
 // The existing edges, grouped by one end and otherwise in input order.
@@ -64,11 +69,23 @@ class Rows {
   std::unique_ptr<Entry[]> entries_;
 };
 
+// A node's edges, after its own loop if it has one.
+struct Neighbours {
+  Neighbours(const Rows& rows, int64_t node, bool loop)
+      : row(rows.row(node)), own{static_cast<int32_t>(node), ~static_cast<int32_t>(node)},
+        first(-loop), degree(rows.degree(node)) {}
+  Rows::Entry operator[](int64_t k) const { return k < 0 ? own : row[k]; }
+
+  const Rows::Entry* row;
+  Rows::Entry own;
+  int64_t first, degree;
+};
+
 // Nodes are split into chunks that depend on their number alone, never on the thread count, so
 // sums over chunks come out bitwise equal on every run.
 struct Chunks {
-  explicit Chunks(int64_t n_node)
-      : n_node(n_node), size(std::max<int64_t>(128, (n_node + 1023) / 1024)),
+  explicit Chunks(int64_t n_node, int64_t most = 1024)
+      : n_node(n_node), size(std::max<int64_t>(128, (n_node + most - 1) / most)),
         count((n_node + size - 1) / size) {}
   int64_t begin(int64_t chunk) const { return chunk * size; }
   int64_t end(int64_t chunk) const { return std::min(n_node, (chunk + 1) * size); }
@@ -83,6 +100,7 @@ struct Attention {
   const float* sender_attention;    // [head, width]
   const float* receiver_attention;  // [head, width]
   const float* beta;                // [node]
+  const float* terms;               // [slot, head], added to the logits; or null
   float slope;
   float rate;  // of attention dropout
   uint32_t seed[2];
@@ -96,8 +114,21 @@ struct AttentionGradients {
   float* sender_attention;
   float* receiver_attention;
   float* beta;
+  float* terms;         // [slot, head]; absent edges' rows are not written
   float* node_scratch;  // [node, 3, RoundUp(heads)]
-  float* edge_scratch;  // [edge, RoundUp(heads)]
+};
+
+// What GATv2's kernels share. Rows are [head, width].
+struct Pairs {
+  Edges edges;
+  int64_t heads;
+  int64_t width;     // a multiple of kGroup
+  int64_t features;  // of an edge
+  float slope;
+
+  int64_t row() const { return heads * width; }
+  // One bit for each number of a slot's row, in whole vectors of kGroup words.
+  int64_t gate_words() const { return RoundUp((row() + 31) / 32); }
 };
 
 struct Propagation {
@@ -115,6 +146,13 @@ struct Kernels {
   void (*propagate)(const Propagation&, float* out, const ParallelFor&);
   void (*edge_products)(const Edges&, int64_t width, const float* at_sender,
                         const float* at_receiver, float* out, const ParallelFor&);
+  void (*pair_logits)(const Pairs&, const float* at_sender, const float* at_receiver,
+                      const float* attention, const float* features, const float* kernel,
+                      float* logits, uint32_t* gates, const ParallelFor&);
+  // Each takes the gates, the logits' gradient and one more operand. See pairs.inc.
+  using Gated = void (*)(const Pairs&, const uint32_t*, const float*, const float*, float* out,
+                         const ParallelFor&);
+  Gated gated_sums, gated_features, gated_products;
   void (*recur)(const Lstm&, const float* const inputs[2], float* states, float* saved,
                 const ParallelFor&);
   void (*recur_backward)(const Lstm&, const float* saved, const float* d_states,

@@ -3,9 +3,12 @@
 #include "vectors.inc"
 
 #include "products.inc"
+#include "sums.inc"
 
 #include "attention.inc"
 #include "lstm.inc"
+#include "pairs.inc"
 #include "propagation.inc"
 
-constexpr Kernels kKernels = {Attend, AttendBackward, Propagate, EdgeProducts, Recur, RecurBackward};
+constexpr Kernels kKernels = {Attend,    AttendBackward, Propagate,     EdgeProducts, PairLogits,
+                              GatedSums, GatedFeatures,  GatedProducts, Recur,        RecurBackward};

@@ -2,6 +2,7 @@
 // set, inside that set's namespace, with kLanes set to 8 or 16.
 
 #define GLOCAL_INLINE inline __attribute__((always_inline))
+#define GLOCAL_LAMBDA __attribute__((always_inline))
 #define GLOCAL_UNROLL _Pragma("GCC unroll 8")
 
 typedef float Wide __attribute__((vector_size(4 * kLanes)));  // part of one head's features
@@ -105,6 +106,16 @@ struct Tile {
   GLOCAL_INLINE void Write(float* to, int64_t width) const {
     GLOCAL_UNROLL for (int g = 0; g < G; ++g)
       GLOCAL_UNROLL for (int c = 0; c < C; ++c) Store(to + g * width + c * kLanes, v[g][c]);
+  }
+  // Adds a running total to this tile, by Kahan's method: `lost` is what rounding has left out.
+  GLOCAL_INLINE void AddTotal(const float* total, float* lost, int64_t width) {
+    GLOCAL_UNROLL for (int g = 0; g < G; ++g)
+      GLOCAL_UNROLL for (int c = 0; c < C; ++c) {
+        const int64_t at = g * width + c * kLanes;
+        const Wide before = Load<Wide>(total + at), term = v[g][c] + Load<Wide>(lost + at);
+        v[g][c] = before + term;
+        Store(lost + at, term - (v[g][c] - before));
+      }
   }
   GLOCAL_INLINE void Scale(const float* weights) {
     GLOCAL_UNROLL for (int g = 0; g < G; ++g)

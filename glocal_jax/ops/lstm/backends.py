@@ -1,0 +1,16 @@
+"""The table of the recurrence's back ends. Each is a module with `recur` and `recur_backward`."""
+
+from glocal_jax.ops.ffi import extension
+from glocal_jax.ops.lstm import native, scan
+from glocal_jax.ops.table import OTHER, Row, Table
+
+LSTM_BACKENDS = Table(
+    native=Row(
+        "a C++ kernel for float32, which spends no work on padding",
+        native,
+        platform="cpu",
+        default_on=("cpu",),
+        not_installed=extension.unavailable,
+    ),
+    scan=Row("one `lax.scan` over both directions", scan, default_on=(OTHER,), any_derivative=True),
+)

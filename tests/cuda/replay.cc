@@ -1,0 +1,54 @@
+// Runs recorded launches under a sanitizer, with buffers of exact size. Each is run with its blocks
+// in both orders and must give the same bytes, so no two blocks race either.
+//
+// A record is a line "module kernel x y buffers", and for each buffer a line with its size, or with
+// minus one less the earlier buffer that it aliases, followed by its bytes.
+
+#include <cstdio>
+#include <cstring>
+#include <iostream>
+#include <string>
+#include <vector>
+
+extern "C" {
+extern int emulated_last_block_first;
+int cuDevicePrimaryCtxRetain(void**, int);
+int cuCtxPushCurrent_v2(void*);
+int cuModuleLoadData(void**, const char*);
+int cuModuleGetFunction(void**, void*, const char*);
+int cuLaunchKernel(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                   void*, void**, void**);
+}
+
+int main() {
+  void *context, *module, *function;
+  cuDevicePrimaryCtxRetain(&context, 0), cuCtxPushCurrent_v2(context);
+  std::string path, kernel;
+  int launches = 0;
+  for (unsigned x, y, count; std::cin >> path >> kernel >> x >> y >> count; ++launches) {
+    if (cuModuleLoadData(&module, path.c_str()) ||
+        cuModuleGetFunction(&function, module, kernel.c_str()))
+      return 1;
+    std::vector<long> sizes(count);
+    std::vector<std::vector<char>> runs[2];
+    for (long& size : sizes) {
+      (std::cin >> size).ignore();
+      std::vector<char> bytes(size < 0 ? 0 : size);
+      std::cin.read(bytes.data(), bytes.size());
+      for (auto& run : runs) run.push_back(bytes);
+    }
+    for (auto& run : runs) {
+      std::vector<void*> buffers(count), parameters{run[0].data()};
+      for (unsigned i = 1; i < count; ++i) {
+        buffers[i] = run[sizes[i] < 0 ? -1 - sizes[i] : i].data();
+        parameters.push_back(&buffers[i]);
+      }
+      emulated_last_block_first = &run - runs;
+      if (cuLaunchKernel(function, x, y, 1, 256, 1, 1, 0, nullptr, parameters.data(), nullptr))
+        return 1;
+    }
+    if (kernel != "count" && runs[0] != runs[1])  // `order` undoes the order of `count`
+      return std::fprintf(stderr, "%s depends on the order of blocks\n", kernel.c_str()), 1;
+  }
+  std::printf("%d launches\n", launches);
+}
