@@ -1,9 +1,10 @@
 """GraphsTuple in, GraphsTuple out: data sets, batching, converters and random-walk scores."""
 
 from glocal_jax.graphs.batcher import Batcher
-from glocal_jax.graphs.converters import from_networkx, from_pyg, from_scipy
+from glocal_jax.graphs.converters import from_networkx, from_scipy
 from glocal_jax.graphs.dataset import Dataset
 from glocal_jax.graphs.padding import batch
+from glocal_jax.graphs.pyg import from_pyg
 from glocal_jax.graphs.shapes import Shape
 from glocal_jax.graphs.walks import pagerank, positionrank, textrank
 

@@ -1,18 +1,24 @@
-"""GraphsTuples from other libraries' graphs. None of those libraries is imported."""
+"""GraphsTuples from edge lists, networkx and SciPy. Neither library is imported."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from jraph import GraphsTuple
 
-from glocal_jax.graphs.fields import check_edges
+from glocal_jax.graphs.fields import edge_weights
 from glocal_jax.graphs.walks import textrank
 
 
 def make_graph(
     n_node: int, senders: Any, receivers: Any, nodes: Any = None, edges: Any = None
 ) -> GraphsTuple:
-    """Make a GraphsTuple that holds one graph."""
+    """Make a GraphsTuple that holds one graph. A node number beyond 32 bits stays out of range."""
+    senders, receivers = np.asarray(senders), np.asarray(receivers)
+    if senders.dtype != np.int32 or receivers.dtype != np.int32:
+        senders, receivers = (
+            e.astype(np.int64).clip(-(2**31), 2**31 - 1) for e in (senders, receivers)
+        )
     return GraphsTuple(
         nodes=nodes,
         edges=edges,
@@ -24,43 +30,32 @@ def make_graph(
     )
 
 
-def _finish(graph: GraphsTuple, features: Any, weights: Any, beta: Any = None) -> GraphsTuple:
-    """Attach features and weights, and β, which is TextRank of the weights' sizes unless given."""
+def as_features(array: Any) -> np.ndarray:
+    features = np.asarray(array, np.float32)
+    return features[:, None] if features.ndim == 1 else features
+
+
+def default_beta(graph: GraphsTuple) -> np.ndarray:
+    """Give TextRank over the sizes of the edges' weights."""
+    weights = edge_weights(graph)
+    return textrank(graph._replace(edges=None if weights is None else np.abs(weights)))
+
+
+def _finish(graph: GraphsTuple, features: Any, weights: Any) -> GraphsTuple:
     n_node = int(graph.n_node.sum())
-    check_edges(graph, n_node)
-    features = np.ones((n_node, 1)) if features is None else np.asarray(features)
+    features = as_features(np.ones(n_node) if features is None else features)
     if len(features) != n_node:
         raise ValueError(f"{n_node} nodes need as many rows of features, not {len(features)}")
-    features = (features[:, None] if features.ndim == 1 else features).astype(np.float32)
-    edges = None if weights is None else {"weight": np.asarray(weights, np.float32)}
-    if beta is None:
-        beta = textrank(graph._replace(edges=edges and {"weight": np.abs(edges["weight"])}))
-    return graph._replace(nodes={"features": features, "beta": beta}, edges=edges)
-
-
-def from_pyg(data: Any) -> GraphsTuple:
-    """Convert a PyG `Data` or `Batch`: `x`, `edge_index`, and `edge_weight` and `beta` if set."""
-
-    def array(name: str) -> Any:
-        tensor = getattr(data, name, None)
-        if tensor is None:
-            return None
-        return (tensor.float() if tensor.is_floating_point() else tensor).detach().cpu().numpy()
-
-    index = array("edge_index")
-    graph = make_graph(data.num_nodes, *(([], []) if index is None else index))
-    if (bounds := array("ptr")) is not None:
-        owners = np.searchsorted(bounds, graph.senders, side="right") - 1
-        n_edge = np.bincount(owners, minlength=len(bounds) - 1).astype(np.int32)
-        graph = graph._replace(n_node=np.diff(bounds).astype(np.int32), n_edge=n_edge)
-    return _finish(graph, array("x"), array("edge_weight"), array("beta"))
+    if weights is not None:
+        graph = graph._replace(edges={"weight": np.asarray(weights, np.float32)})
+    return graph._replace(nodes={"features": features, "beta": default_beta(graph)})
 
 
 def from_networkx(graph: Any, features: Any = None, weight: str | None = "weight") -> GraphsTuple:
     """Convert a networkx graph, nodes in its own order. An undirected edge goes both ways.
 
-    `features` is an array or the name of a node attribute. Edges without the attribute `weight`
-    weigh 1; with `weight=None` the result has no edge weights.
+    `features` is an array, a dict by node or the name of a node attribute. Edges without the
+    attribute `weight` weigh 1; with `weight=None` the result has no edge weights.
     """
     index = {node: i for i, node in enumerate(graph)}
     rows = [
@@ -74,6 +69,10 @@ def from_networkx(graph: Any, features: Any = None, weight: str | None = "weight
         if missing := [node for node in graph if features not in graph.nodes[node]]:
             raise ValueError(f"node {missing[0]!r} has no attribute {features!r}")
         features = [graph.nodes[node][features] for node in graph]
+    elif isinstance(features, Mapping):
+        if missing := [node for node in graph if node not in features]:
+            raise ValueError(f"the features have no entry for node {missing[0]!r}")
+        features = [features[node] for node in graph]
     return _finish(
         make_graph(len(index), senders, receivers), features, weights if weight else None
     )

@@ -21,9 +21,24 @@ def edge_ends(graph: GraphsTuple) -> tuple[Any, Any]:
     return graph.senders, graph.receivers
 
 
+def device_ends(graph: GraphsTuple) -> tuple[Int[Array, " edge"], Int[Array, " edge"]]:
+    """Give senders and receivers in 32 bits. A number that does not fit stays out of range."""
+
+    def narrow(ends: Any) -> Array:
+        ends = jnp.asarray(ends)
+        if ends.dtype.itemsize > 4:
+            ends = jnp.where((ends >= 0) & (ends < 2**31), ends, 2**31 - 1)
+        return ends.astype(jnp.int32)
+
+    senders, receivers = edge_ends(graph)
+    return narrow(senders), narrow(receivers)
+
+
 def edge_weights(graph: GraphsTuple) -> Any:
-    """Give `graph.edges["weight"]`, or None."""
+    """Give `edges["weight"]`, or `edges` itself if it is one number for each edge, or None."""
     weights = graph.edges.get("weight") if isinstance(graph.edges, Mapping) else None
+    if (shape := getattr(graph.edges, "shape", ())) and shape[1:] in ((), (1,)):
+        weights = graph.edges.reshape(-1)
     if weights is not None and np.shape(weights) != np.shape(edge_ends(graph)[0]):
         raise ValueError(f'edges["weight"] needs one number an edge, not shape {np.shape(weights)}')
     return weights

@@ -12,7 +12,14 @@ import jax.numpy as jnp
 import numpy as np
 from jraph import GraphsTuple
 
-from glocal_jax.graphs.fields import check_edges, edge_ends, edge_weights, graph_of_node, is_traced
+from glocal_jax.graphs.fields import (
+    check_edges,
+    device_ends,
+    edge_ends,
+    edge_weights,
+    graph_of_node,
+    is_traced,
+)
 
 Scale = Literal["mean", "sum", "length"]
 
@@ -90,7 +97,7 @@ def _on_host(graph: GraphsTuple, weights: Any, restart: Any, damping: float, sca
 
 def _on_device(graph: GraphsTuple, weights: Any, restart: Any, damping: float, scale: Scale) -> Any:
     weights, restart = jnp.asarray(weights, jnp.float32), jnp.asarray(restart, jnp.float32)
-    senders, receivers = (jnp.asarray(ends, jnp.int32) for ends in edge_ends(graph))
+    senders, receivers = device_ends(graph)
     n, sizes = len(restart), jnp.asarray(graph.n_node)
 
     def positive(x: jax.Array) -> jax.Array:
