@@ -1,6 +1,5 @@
-"""GAT and Glocal attention as pure functions."""
+"""What all attention layers share, and attention with one's own logits."""
 
-import dataclasses
 from typing import Any, NamedTuple
 
 import jax
@@ -9,7 +8,13 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from jraph import GraphsTuple
 
 from glocal_jax import ops
-from glocal_jax.nn.graph_io import project, read_beta, read_edges, read_features, write_features
+from glocal_jax.nn.graph_io import (
+    as_floats,
+    read_beta,
+    read_edge_features,
+    read_edges,
+    write_features,
+)
 from glocal_jax.nn.parameters import Params
 from glocal_jax.ops.randomness import check_rate
 
@@ -21,83 +26,90 @@ class AttentionWeights(NamedTuple):
     nodes: Float[Array, "node head"]  # each node's attention to itself; 0 without self_loops
 
 
-@jax.named_scope("glocal_conv")
-def glocal_conv(
-    params: Params,
+@jax.named_scope("attend")
+def attend(
     graph: GraphsTuple,
-    *,
+    values: Float[Array, "node head width"],
+    logits: Float[Array, "edge head"],
     beta: Any = None,
-    concat: bool = True,
-    self_loops: bool = True,
-    normalise_beta: bool = False,
+    backend: ops.Backend = "auto",
+    *,
     dropout: float = 0.0,
     key: PRNGKeyArray | None = None,
-    return_weights: bool = False,
-    backend: ops.Backend = "auto",
-    dtype: Any = None,
-) -> Any:
-    """Apply Glocal attention, with no activation: Eq. 13, or Eq. 12 given a "beta_kernel".
+) -> Float[Array, "node head width"]:
+    """Sum neighbours' values, weighted by the softmax of `logits` over each receiver's edges.
 
-    `dropout` applies to the attention weights, and only when there is a `key`. With
-    `normalise_beta`, the weights that β enters are rescaled to sum to one at each node.
+    No loops are added, and a node with no edges gets zeros. A logit of -inf masks its edge. A
+    `beta` scales each sender after the softmax. `dropout` applies only when there is a `key`.
     """
+    values, logits = as_floats(values), jnp.asarray(logits, jnp.float32)
+    if values.ndim != 3:
+        raise ValueError(f"values must be a [node, head, width] array, not of shape {values.shape}")
+    edges = read_edges(graph, len(values), skip_loops=False)
+    if logits.shape != (wanted := (len(edges.senders), values.shape[1])):
+        raise ValueError(f"logits must be an [edge, head] array, {wanted}, not {logits.shape}")
+    beta = None if beta is None else read_beta(graph, beta, len(values))
+    a = operands(values.astype(jnp.float32), edges, beta, dropout, key, values.dtype, terms=logits)
+    return ops.attend(a, backend).astype(values.dtype)
+
+
+def operands(
+    values: Float[Array, "node head width"],
+    edges: ops.Edges,
+    beta: Float[Array, " node"] | None,
+    dropout: float,
+    key: PRNGKeyArray | None,
+    dtype: Any,
+    *,
+    vectors: tuple[Array, Array] | None = None,
+    terms: Float[Array, "slot head"] | None = None,
+    slope: float = 1.0,
+) -> ops.Attention:
+    """With no attention `vectors` and a slope of 1, the logits are the `terms` as they stand."""
     check_rate(dropout)
-    features = read_features(graph, dtype)
-    n_node, (heads, width) = len(features), params["sender_attention"].shape
-    beta = read_beta(graph, beta, n_node)
-    additive = "beta_kernel" in params
-    drops = key is not None and dropout > 0
-    a = ops.Attention(
-        values=project(features, params["kernel"]).reshape(n_node, heads, width),
-        sender_attention=jnp.asarray(params["sender_attention"], jnp.float32),
-        receiver_attention=jnp.asarray(params["receiver_attention"], jnp.float32),
-        beta=jnp.ones_like(beta) if additive else beta,
-        edges=read_edges(graph, n_node, skip_loops=self_loops),
-        seed=ops.seed_from(key) if key is not None and drops else jnp.zeros(2, jnp.uint32),
-        rate=float(dropout) if drops else 0.0,
+    key = key if dropout else None
+    sender, receiver = vectors or (jnp.zeros(values.shape[1:]),) * 2
+    return ops.Attention(
+        values,
+        jnp.asarray(sender, jnp.float32),
+        jnp.asarray(receiver, jnp.float32),
+        jnp.ones(len(values), jnp.float32) if beta is None else beta,
+        edges,
+        jnp.zeros(2, jnp.uint32) if key is None else ops.seed_from(key),
+        rate=0.0 if key is None else float(dropout),
+        terms=terms,
+        slope=float(slope),
+        bfloat16=dtype == jnp.bfloat16,
     )
-    out = ops.attend(a, backend)
-    if additive:
-        values = project(features, params["beta_kernel"])
-        out += _beta_sum(values, beta, a.edges, normalise_beta, backend).reshape(out.shape)
-    elif normalise_beta:
-        out = _divide(out, _total_weight(a, backend))
+
+
+def slot_features(
+    graph: GraphsTuple, size: int, edges: ops.Edges, n_node: int, backend: ops.Backend
+) -> Float[Array, "slot feature"]:
+    """Give the edges' features, and for each added loop the mean of its node's incoming ones."""
+    features = read_edge_features(graph, len(edges.senders), size)
+    features = jnp.where(edges.exist(n_node)[:, None], features, 0)
+    if not edges.skip_loops:
+        return features
+    counted = jnp.pad(features, ((0, 0), (0, 1)), constant_values=1)
+    sums = ops.collect(counted, edges, n_node, backend)
+    return jnp.vstack([features, sums[:, :-1] / jax.lax.stop_gradient(sums[:, -1:]).clip(1)])
+
+
+def finish(
+    graph: GraphsTuple,
+    out: Float[Array, "node head width"],
+    a: ops.Attention,
+    params: Params,
+    concat: bool,
+    return_weights: bool,
+    backend: ops.Backend,
+    dtype: Any,
+) -> Any:
+    """Join the heads (Eq. 9) or average them (Eq. 10), and write the result."""
+    n_node, heads, width = out.shape
     out = out.reshape(n_node, heads * width) if concat else out.mean(axis=1)
-    result = write_features(graph, out, params, features.dtype)
-    return (result, AttentionWeights(*ops.attention_weights(a))) if return_weights else result
-
-
-def gat_conv(params: Params, graph: GraphsTuple, **options: Any) -> Any:
-    """Apply GAT (Eq. 8 to 10), which is `glocal_conv` with β = 1 and takes its other options."""
-    return glocal_conv(params, graph, beta=jnp.ones(len(read_features(graph))), **options)
-
-
-def _divide(sums: Array, totals: Array) -> Array:
-    return sums / jnp.where(totals == 0, 1, totals)
-
-
-def _beta_sum(
-    values: Array, beta: Array, edges: ops.Edges, normalise: bool, backend: ops.Backend
-) -> Array:
-    """Give the second sum of Eq. 12."""
-
-    def over_neighbours(rows: Array) -> Array:
-        total = ops.propagate(rows, jnp.ones(len(edges.senders), jnp.float32), edges, backend)
-        return total + rows if edges.skip_loops else total
-
-    sums = over_neighbours(values * beta[:, None])
-    return _divide(sums, over_neighbours(beta[:, None])) if normalise else sums
-
-
-def _total_weight(a: ops.Attention, backend: ops.Backend) -> Float[Array, "node head 1"]:
-    """Sum α times β at each node, by attending to a 1 that travels beside the two logits."""
-    as_sender, as_receiver = a.logits()
-    pick = jnp.broadcast_to(jnp.eye(3, dtype=jnp.float32)[:, None], (3, as_sender.shape[1], 3))
-    ones = dataclasses.replace(
-        a,
-        values=jnp.stack([as_sender, as_receiver, jnp.ones_like(as_sender)], axis=-1),
-        sender_attention=pick[0],
-        receiver_attention=pick[1],
-        rate=0.0,
-    )
-    return ops.attend(ones, backend)[..., 2:]
+    result = write_features(graph, out, params, dtype)
+    if not return_weights:
+        return result
+    return result, AttentionWeights(*ops.attention_weights(a, backend))

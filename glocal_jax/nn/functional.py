@@ -4,52 +4,26 @@
 graph-to-graph function like jraph's own models.
 """
 
-from jaxtyping import PRNGKeyArray
-
-from glocal_jax.nn import parameters
-from glocal_jax.nn.attention import AttentionWeights, gat_conv, glocal_conv
-from glocal_jax.nn.parameters import Params
-from glocal_jax.nn.spectral import cheb_conv, gcn_conv
+from glocal_jax.nn.attention import AttentionWeights, attend
+from glocal_jax.nn.cheb import cheb_conv, init_cheb
+from glocal_jax.nn.gat import gat_conv
+from glocal_jax.nn.gatv2 import gatv2_conv, init_gatv2
+from glocal_jax.nn.gcn import gcn_conv, init_gcn
+from glocal_jax.nn.glocal import glocal_conv, init_attention
+from glocal_jax.nn.graph_norm import graph_norm, init_graph_norm
 
 __all__ = [
     "AttentionWeights",
+    "attend",
     "cheb_conv",
     "gat_conv",
+    "gatv2_conv",
     "gcn_conv",
     "glocal_conv",
+    "graph_norm",
     "init_attention",
     "init_cheb",
+    "init_gatv2",
     "init_gcn",
+    "init_graph_norm",
 ]
-
-
-def init_attention(
-    key: PRNGKeyArray,
-    in_features: int,
-    out_features: int,
-    heads: int = 1,
-    *,
-    concat: bool = True,
-    use_bias: bool = True,
-    additive: bool = False,
-) -> Params:
-    """Make parameters for `glocal_conv` or `gat_conv`, with `out_features` for each head."""
-    layout = parameters.attention_layout(
-        in_features, out_features, heads, concat, use_bias, additive
-    )
-    return parameters.initialise(layout, key)
-
-
-def init_gcn(
-    key: PRNGKeyArray, in_features: int, out_features: int, *, use_bias: bool = True
-) -> Params:
-    """Make parameters for `gcn_conv`."""
-    return parameters.initialise(parameters.gcn_layout(in_features, out_features, use_bias), key)
-
-
-def init_cheb(
-    key: PRNGKeyArray, in_features: int, out_features: int, order: int = 2, *, use_bias: bool = True
-) -> Params:
-    """Make parameters for `cheb_conv`, with `order` terms: the K of Eq. 2."""
-    layout = parameters.chebyshev_layout(in_features, out_features, order, use_bias)
-    return parameters.initialise(layout, key)

@@ -7,9 +7,14 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 from jraph import GraphsTuple
 
-from glocal_jax.graphs.fields import check_edges, edge_ends
+from glocal_jax.graphs.fields import check_edges, device_ends
 from glocal_jax.nn.parameters import Params
 from glocal_jax.ops import Edges
+
+
+def as_floats(x: Any, dtype: Any = None) -> Array:
+    array = jnp.asarray(x, dtype)
+    return array if jnp.issubdtype(array.dtype, jnp.floating) else array.astype("float32")
 
 
 def read_features(graph: GraphsTuple, dtype: Any = None) -> Float[Array, "node feature"]:
@@ -17,8 +22,22 @@ def read_features(graph: GraphsTuple, dtype: Any = None) -> Float[Array, "node f
     features = graph.nodes.get("features") if isinstance(graph.nodes, Mapping) else graph.nodes
     if getattr(features, "ndim", None) != 2:
         raise ValueError('graph.nodes or graph.nodes["features"] must be a [node, feature] array')
-    features = jnp.asarray(features, dtype)
-    return features if jnp.issubdtype(features.dtype, jnp.floating) else features.astype("float32")
+    return as_floats(features, dtype)
+
+
+def read_edge_features(graph: GraphsTuple, n_edge: int, size: int) -> Float[Array, "edge feature"]:
+    """Give `edges["features"]`, or `edges` itself if it is an array. A vector is one feature."""
+    features = graph.edges.get("features") if isinstance(graph.edges, Mapping) else graph.edges
+    if not n_edge:
+        return jnp.zeros((0, size), jnp.float32)
+    shape = getattr(features, "shape", None)
+    if shape != (n_edge, size) and not (size == 1 and shape == (n_edge,)):
+        found = "there are none" if shape is None else f"they have shape {shape}"
+        raise ValueError(
+            f'the layer takes edge features, so graph.edges["features"] must have shape '
+            f"{(n_edge, size)}, and {found}"
+        )
+    return jnp.asarray(features, jnp.float32).reshape(n_edge, size)
 
 
 def read_beta(graph: GraphsTuple, beta: Any, n_node: int) -> Float[Array, " node"]:
@@ -36,8 +55,7 @@ def read_beta(graph: GraphsTuple, beta: Any, n_node: int) -> Float[Array, " node
 
 def read_edges(graph: GraphsTuple, n_node: int, skip_loops: bool) -> Edges:
     check_edges(graph, n_node)
-    senders, receivers = (jnp.asarray(ends, jnp.int32) for ends in edge_ends(graph))
-    return Edges(senders, receivers, skip_loops)
+    return Edges(*device_ends(graph), skip_loops)
 
 
 def project(features: Array, kernel: Array) -> Float[Array, "node out"]:
