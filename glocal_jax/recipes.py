@@ -13,6 +13,7 @@ from glocal_jax.documents import Document
 from glocal_jax.errors import InputError
 from glocal_jax.folders import cache_folder
 from glocal_jax.loading import load
+from glocal_jax.nn import use_backend
 from glocal_jax.papers import config as paper_config
 from glocal_jax.papers import training as paper_training
 from glocal_jax.papers.cache import CachedCorpus
@@ -52,6 +53,7 @@ class Request:
     gaze: str | None = None
     frequencies: str | None = None
     spacy: str | None = None
+    backend: str = "auto"
 
     def base(self, kind: type) -> Any:
         """Open the model to start from, if there is one."""
@@ -142,6 +144,7 @@ def train_papers(request: Request, data: Documents, validation: Documents | None
             run.start
         )
     model = PaperModel.load(run.start, request.spacy)
+    use_backend(model.network, request.backend)
     model.config = config
     collection = paper_training.Collection(train, held, max(len(train), _LEAST_PER_EPOCH))
     history = paper_training.train(model, [collection], **_fit_options(run))
@@ -184,6 +187,7 @@ def train_posts(request: Request, data: Documents, validation: Documents | None,
         weights = base and storage.parameters_of(base.network)
         PostModel(config, vectors, weights, base and base.phrases).save(run.start)
     model = PostModel.load(run.start)
+    use_backend(model.network, request.backend)
     model.config = config
     repeats = max(8 * _LEAST_PER_EPOCH // len(train), 1)
     history = post_training.train(model, train, held, gaze, repeats, **_fit_options(run))

@@ -64,12 +64,23 @@ def add_resources(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_backend(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--backend",
+        default="auto",
+        metavar="NAME",
+        help="what runs the layers: one that `glocal info` lists; default: auto",
+    )
+
+
 def add_model(parser: argparse.ArgumentParser) -> None:
-    names = "papers (the default), posts, tfidf, textrank, positionrank, hatr"
+    names = "papers (the default), posts, tfidf, textrank, positionrank, kpminer, hatr"
     parser.add_argument("--model", default="papers", help=f"{names}, or a trained model's folder")
+    add_backend(parser)
     add_resources(parser)
 
 
 def model_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """Give the arguments of `glocal_jax.load`."""
-    return {name: getattr(arguments, name) for name in ("model", "gaze", "frequencies", "spacy")}
+    names = ("model", "gaze", "frequencies", "spacy", "backend")
+    return {name: getattr(arguments, name) for name in names}

@@ -39,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--epochs", type=options.positive, metavar="N", help="the most to run")
     parser.add_argument("--learning-rate", type=float, metavar="X")
     parser.add_argument("--seed", type=int, default=0, metavar="N")
+    options.add_backend(parser)
     options.add_resources(parser)
     options.add_reading(parser, lines=False)
 
@@ -82,10 +83,12 @@ def _identity(arguments: argparse.Namespace, *sources: Any) -> dict[str, Any]:
 def run(arguments: argparse.Namespace) -> int:
     _check(arguments)
     from glocal_jax.cli.labelled import LabelledData
+    from glocal_jax.loading import check_backend
     from glocal_jax.recipes import RECIPES, Request
     from glocal_jax.training.runs import Run
 
     cache_compilations()
+    check_backend(arguments.backend)
     how = options.reading(arguments)
     data = LabelledData(arguments.data, how)
     validation = LabelledData(arguments.validation, how) if arguments.validation else None

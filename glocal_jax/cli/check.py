@@ -1,0 +1,54 @@
+"""Check each back end that can run here against the reference, in values and gradients."""
+
+import argparse
+import time
+from typing import TYPE_CHECKING, Any
+
+from glocal_jax.cli import info
+from glocal_jax.loading import check_backend
+
+if TYPE_CHECKING:
+    from glocal_jax.ops.cases import Case
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--backend", metavar="NAME", help="check this one alone, and fail if it cannot run"
+    )
+
+
+def _passes(case: "Case", backend: str, device: Any) -> bool:
+    from glocal_jax.ops.checking import faults
+
+    try:
+        found = list(faults(case, backend, device))
+    except Exception as error:  # one back end's crash must not hide the others' results
+        found = [f"{type(error).__name__}: {error}"]
+    print(f"{'FAILED' if found else 'ok':8}{backend:9}{device!s:9}{case.name}", flush=True)
+    for fault in found:
+        print(f"{'':8}{fault}", flush=True)
+    return not found
+
+
+def run(arguments: argparse.Namespace) -> int:
+    import jax
+
+    from glocal_jax import ops
+    from glocal_jax.ops.cases import CASES
+
+    start, platform, devices = time.monotonic(), jax.default_backend(), jax.local_devices()
+    only = ops.default_backend(platform) if arguments.backend == "auto" else arguments.backend
+    check_backend(only or "auto")
+    info.run(arguments)
+    print(flush=True)
+    results = [
+        _passes(case, backend, device)
+        for case in CASES
+        for backend in case.table.runnable(platform)
+        if only in (None, backend)
+        for device in (devices if case is CASES[0] else devices[:1])
+    ]
+    print(f"\n{sum(results)} of {len(results)} checks passed in {time.monotonic() - start:.0f} s")
+    if not all(results):
+        print("To report this fault, copy all of the output above.")
+    return int(not all(results))
