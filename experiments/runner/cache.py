@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from filelock import FileLock
 
-from glocal_jax.folders import cache_folder
+from glocal_jax.folders import cache_folder, written_whole
 
 T = TypeVar("T")
 VERSION = 2  # raise it whenever a cached step gives another value for the same input
@@ -55,5 +55,6 @@ def cached(name: str, settings: object, compute: Callable[[], T]) -> T:
                 return pickle.loads(content[32:])
         value = compute()
         content = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
-        path.write_bytes(hashlib.sha256(content).digest() + content)
+        with written_whole(path) as file:
+            file.writelines([hashlib.sha256(content).digest(), content])
     return value

@@ -12,6 +12,7 @@ from filelock import FileLock
 import glocal_jax
 from experiments.runner.rows import Result
 from glocal_jax.errors import InputError
+from glocal_jax.folders import written_whole
 
 ROOT = Path(__file__).parents[2]
 PUBLISHED = ROOT / "experiments" / "results"
@@ -69,6 +70,5 @@ class Results:
                 f"{json.dumps(label)}: {json.dumps(run, separators=(',', ':'))}"
                 for label, run in kept.items()
             )
-            partial = self.path.with_suffix(".partial")
-            partial.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
-            partial.replace(self.path)
+            with written_whole(self.path) as file:
+                file.write(("{\n" + ",\n".join(lines) + "\n}\n").encode())

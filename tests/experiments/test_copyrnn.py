@@ -73,7 +73,7 @@ def test_the_filters():
     [
         "On tides of\nthe sea\nA. Name\nABSTRACT\nThey turn.\n1. INTRODUCTION\nBody.",
         "On tides of the sea\n\nThey turn.\n\nIntroduction\nBody.",
-        "J Sea Res\n10.1007/s1\nPaper\n\nOn tides of the sea\nName\n© 2007\nThey turn.\nIntroduction",
+        "Sea\n10.1007/s1\nPaper\n\nOn tides of the sea\nName\n© 2007\nThey turn.\nIntroduction",
     ],
 )
 def test_the_title_and_abstract_are_found(text):

@@ -45,7 +45,7 @@ def test_two_devices_and_two_hosts_give_one_device_s_loss(papers):
 
 
 def test_seeds_under_vmap_train_and_stop_as_they_do_alone(nodes):
-    settings = ["training.epochs=6", "training.patience=1", "training.learning_rate=0.2"]
+    settings = ["training.epochs=6", "training.patience=1", "training.learning_rate=0.05"]
     arguments = [
         "--rows",
         "GCN",

@@ -27,7 +27,7 @@ class Line(nnx.Module):
         self.slope = nnx.Param(np.full(2, seed + 0.3, np.float32))
 
     def loss(self, target, key):
-        return jnp.sum((X @ self.slope[...] - target) ** 2), jnp.float32(len(X))
+        return jnp.sum((jnp.dot(X, self.slope[...]) - target) ** 2), jnp.float32(4)
 
 
 class Toy:
