@@ -43,7 +43,7 @@ def own_splits(path: str) -> Splits:
     """Keep given splits. Else test on a fifth and validate on a fifth of the rest, by the text."""
     sources: dict = given_splits(path) or {None: path}
     entries = [
-        (split, dataclasses.replace(document, id=_text_digest(document)))
+        (split, dataclasses.replace(document, id=f"{split} {_text_digest(document)}"))
         for split, source in sources.items()
         for document in labelled_documents(source)
     ]

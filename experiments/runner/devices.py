@@ -1,7 +1,6 @@
 """Where and how a run computes: devices, hosts, back end and precision."""
 
 import argparse
-import contextlib
 import json
 import platform
 from typing import Any
@@ -12,7 +11,8 @@ from jax.experimental import multihost_utils
 
 from experiments.runner.cache import work_folder
 from glocal_jax.errors import InputError
-from glocal_jax.ops.backends import default_backend
+from glocal_jax.loading import check_backend
+from glocal_jax.ops import default_backend, default_lstm_backend
 
 
 def connect(options: argparse.Namespace) -> jax.sharding.Mesh | None:
@@ -25,6 +25,7 @@ def connect(options: argparse.Namespace) -> jax.sharding.Mesh | None:
                 f"the hosts could not be joined ({error}); outside a cluster that JAX knows, "
                 "give --coordinator, --processes and --process"
             ) from error
+    check_backend(options.backend)
     if not jax.config.jax_compilation_cache_dir:
         jax.config.update("jax_compilation_cache_dir", str(work_folder() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
@@ -40,22 +41,13 @@ def connect(options: argparse.Namespace) -> jax.sharding.Mesh | None:
 def describe(options: argparse.Namespace, mesh: jax.sharding.Mesh | None) -> dict[str, str]:
     """Give what, beside the settings and the data, can change a result."""
     first, backend = jax.devices()[0], options.backend
+    automatic = dict.fromkeys(f(first.platform) for f in (default_backend, default_lstm_backend))
+    precision = jax.config.jax_default_matmul_precision or "default"
     return {
         "device": f"{mesh.size if mesh else 1} x {first.device_kind} ({platform.machine()})",
-        "backend": default_backend(first.platform) if backend == "auto" else backend,
-        "precision of products": "bfloat16" if options.bfloat16 else _default_precision(),
+        "backend": " and ".join(automatic) if backend == "auto" else backend,
+        "precision of products": "bfloat16" if options.bfloat16 else precision,
     }
-
-
-def _default_precision() -> str:
-    return jax.config.jax_default_matmul_precision or "default"
-
-
-def precision(options: argparse.Namespace) -> contextlib.AbstractContextManager:
-    """With --bfloat16, matrix products take bfloat16 and sum in float32. Weights stay float32."""
-    if options.bfloat16:
-        return jax.default_matmul_precision("BF16_BF16_F32")
-    return contextlib.nullcontext()
 
 
 def from_first_host(value: Any) -> Any:

@@ -98,8 +98,7 @@ class Execution:
             job.checkpoints = checkpoints
             row.prepare(job)
         start = time.monotonic()
-        with devices.precision(self.options):
-            figures = row.run(jobs) if row.together else [row.run(jobs[0])]
+        figures = row.run(jobs) if row.together else [row.run(jobs[0])]
         seconds = time.monotonic() - start
 
         runs = {}

@@ -7,8 +7,8 @@ from pathlib import Path
 from experiments.runner import settings
 from experiments.runner.rows import Row, Table
 from glocal_jax.errors import InputError
+from glocal_jax.ops import ALL_BACKENDS
 
-BACKENDS = ("auto", "segment", "native", "gather")
 Flags = Callable[[argparse.ArgumentParser], object]
 
 
@@ -63,8 +63,13 @@ def make_parser(
     add("--verbose", action="store_true", help="print each epoch")
 
     add = parser.add_argument_group("devices").add_argument
-    add("--backend", choices=BACKENDS, default="auto", help="of the layers that have it")
-    add("--bfloat16", action="store_true", help="matrix products in bfloat16, summed in float32")
+    add(
+        "--backend",
+        choices=["auto", *ALL_BACKENDS],
+        default="auto",
+        help="of graph layers and LSTMs",
+    )
+    add("--bfloat16", action="store_true", help="compute in it; weights and losses stay float32")
     add("--devices", type=_positive, metavar="N", help="that share each batch; default: all")
     add("--distributed", action="store_true", help="join the hosts of a TPU pod, Slurm or MPI job")
     add("--coordinator", metavar="HOST:PORT", help="or join them by the first one's address,")

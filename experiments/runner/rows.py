@@ -10,8 +10,10 @@ from typing import Any
 import jax
 from flax import nnx
 
+from experiments.runner.precision import use_bfloat16
 from experiments.runner.settings import Changes, applied
 from glocal_jax.errors import InputError
+from glocal_jax.nn import use_backend
 from glocal_jax.training import Epoch
 from glocal_jax.training.config import Sections
 
@@ -61,9 +63,11 @@ class Job:
             )
         return config.updated(training={"batch_size": size // n_device})
 
-    def use_backend(self, network: nnx.Module) -> None:
-        if self.options.backend != "auto":
-            network.set_attributes(backend=self.options.backend, raise_if_not_found=False)
+    def set_up(self, network: nnx.Module) -> None:
+        """Give a network the back end and the precision that were asked for."""
+        if self.options.bfloat16:
+            use_bfloat16(network)
+        use_backend(network, self.options.backend)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -95,7 +95,7 @@ class SequenceLabeller(nnx.Module):
         at = jnp.pad(at, (0, -len(at) % _CHUNK), constant_values=n_node).reshape(-1, _CHUNK).T
         projected = (linear(x).at[at].get(mode="fill", fill_value=0) for linear in self.projections)
         states = jnp.concatenate([self._run(*pair) for pair in enumerate(projected)], axis=-1)
-        logits, at = self.output(states).ravel(), at.ravel()
+        logits, at = self.output(states).ravel().astype(jnp.float32), at.ravel()
         counts = jax.ops.segment_sum(jnp.ones_like(logits), at, n_node)
         return jax.ops.segment_sum(logits, at, n_node) / counts.clip(1)
 
@@ -127,6 +127,7 @@ def trained(
     network = SequenceLabeller(
         job.config.labeller, config.network, model.network.vectors[...], nnx.Rngs(job.seed)
     )
+    job.set_up(network)
     job.history = fit(
         network,
         SequenceLabeller.loss,

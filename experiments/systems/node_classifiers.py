@@ -17,6 +17,7 @@ from experiments.inputs import graphs
 from experiments.runner import Job, Result, Row
 from experiments.systems.together import fit_together
 from glocal_jax import ops
+from glocal_jax.errors import InputError
 from glocal_jax.nn import dropout
 from glocal_jax.nn import functional as F
 from glocal_jax.training.config import Sections, TrainConfig
@@ -57,9 +58,9 @@ class Classifier(nnx.Module):
     """
 
     def __init__(
-        self, config: ClassifierConfig, n_feature: int, n_class: int, backend: Any, rngs: nnx.Rngs
+        self, config: ClassifierConfig, n_feature: int, n_class: int, rngs: nnx.Rngs
     ) -> None:
-        self.config, self.backend, units = config, backend, config.heads * config.width
+        self.config, self.backend, units = config, "auto", config.heads * config.width
         if config.layer == "gcn":
             layers = F.init_gcn(rngs(), n_feature, units), F.init_gcn(rngs(), units, n_class)
         else:
@@ -87,7 +88,11 @@ class Classifier(nnx.Module):
         n_node, kernel = len(graph.nodes["label"]), first["kernel"]
         rows = jnp.pad(kernel, ((0, max(n_node - len(kernel), 0)), (0, 0)))
         x = ops.propagate(rows, dropout(values, rate, keys[0]), words, self.backend)[:n_node]
-        x = activate(self._convolve(first | {"kernel": jnp.eye(x.shape[1])}, graph, x, keys[1]))
+        x = activate(
+            self._convolve(
+                first | {"kernel": jnp.eye(x.shape[1], dtype=x.dtype)}, graph, x, keys[1]
+            )
+        )
         return self._convolve(second, graph, dropout(x, rate, keys[2]), keys[3])
 
     def loss(self, graph: GraphsTuple, key: Any, split: str = "train") -> tuple[Array, Array]:
@@ -108,9 +113,14 @@ def _evaluate(model: Classifier, graph: GraphsTuple, split: str) -> tuple[Array,
 def run(jobs: Sequence[Job]) -> list[Result]:
     """Train a classifier for each job's seed, and keep the least validation loss of each."""
     first, graph = jobs[0], graphs.node_task(jobs[0])
+    if first.options.backend not in ("auto", *ops.BACKENDS):
+        raise InputError(f"--backend {first.options.backend} is for LSTMs, not for graph layers")
     sizes = graph.nodes["features"].shape[1], int(graph.nodes["label"].max()) + 1
-    make = functools.partial(Classifier, first.config.network, *sizes, first.options.backend)
+    make = functools.partial(Classifier, first.config.network, *sizes)
     models, graph = [make(nnx.Rngs(job.seed)) for job in jobs], sparse(graph)
+    for model in models:
+        first.set_up(model)
+        model.backend = first.options.backend  # it calls the layers' functions, not their modules
 
     def validate(model: Classifier) -> float:
         return -float(_evaluate(model, graph, "validation")[0])

@@ -38,7 +38,7 @@ def trained(job: Job, names: Sequence[str]) -> PaperModel:
     tables = Tables.count(document for collection in collections for document in collection.train)
     vectors = corpora.vectors(width).narrowed(width)
     model = PaperModel(job.on_each_device(job.config), tables, vectors)
-    job.use_backend(model.network)
+    job.set_up(model.network)
     job.history = train(model, collections, **job.fit_options)
     model.config = job.config
     return model

@@ -45,5 +45,5 @@ def opened(job: Job, kind: str) -> Any:
     model: Any = glocal_jax.load(job.options.model or kind)
     if not hasattr(model, "network") or model.for_posts != (kind == "posts"):
         raise InputError(f"{job.options.model}: not a trained {kind} model")
-    job.use_backend(model.network)
+    job.set_up(model.network)
     return model

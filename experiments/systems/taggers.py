@@ -94,7 +94,7 @@ def trained(job: Job) -> PostModel:
     posts, validation, vectors, gaze = prepare(job)
     config = Config(job.config.tagger, job.config.training)
     model = PostModel(job.on_each_device(config), vectors)
-    job.use_backend(model.network)
+    job.set_up(model.network)
     job.history = train(model, posts, validation, gaze, **job.fit_options)
     model.config = config
     return model

@@ -126,7 +126,7 @@ def _untrained_model(job: Job) -> tuple[PaperModel, Collection]:
 
 def graph_network(job: Job) -> Scorer:
     model, collection = _untrained_model(job)
-    job.use_backend(model.network)
+    job.set_up(model.network)
     job.history = train(model, [collection], **job.fit_options)
 
     def words(_: object, analyses: Sequence[Analysis]) -> list[np.ndarray]:

@@ -12,7 +12,7 @@ from experiments.systems.copyrnn.search import beam_search
 
 # The vocabulary has the words 3 and 4. Word 6 is outside it, and first occurs at place 1.
 SOURCE, WORDS = np.array([[3, 6, 3, 6, PAD, PAD]], np.int32), (3, 4, 6)
-log_likelihood = nnx.jit(CopyRNN.log_likelihood)
+log_likelihood = nnx.jit(CopyRNN.__call__)
 
 
 @pytest.fixture(scope="module")

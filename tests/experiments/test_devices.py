@@ -3,6 +3,7 @@
 import importlib
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -106,3 +107,5 @@ def test_the_step_lowers_for_accelerators(name, corpus, arguments, gaze_data, re
         importlib.import_module(f"experiments.{name}").EXPERIMENT.run([*arguments, *own])
     for text in lowered.value.args:
         assert "dot_general" in text and "custom_call @glocal" not in text
+        products = re.findall(r"dot_general.*-> tensor<.*?x?(b?f\d+)>", text)
+        assert max(products, key=products.count) == ("bf16" if "--bfloat16" in arguments else "f32")

@@ -9,7 +9,7 @@ from glocal_jax.training.config import Sections, TrainConfig
 @dataclasses.dataclass(frozen=True)
 class SourceConfig:
     part: Literal["text", "abstract"] = "text"  # "abstract" is the title and the abstract
-    tokens: int = 2048  # the encoder reads the first so many
+    tokens: int = 1024  # the encoder reads the first so many
     corpora: tuple[str, ...] = ("semeval", "schutz", "krapivin")  # whose training splits it learns
 
 
@@ -26,7 +26,7 @@ class GeneratorConfig:
 
 
 _TRAINING = TrainConfig(
-    learning_rate=0.004, decay=0.75, clip=1.0, average=0.99, epochs=6, patience=3, batch_size=16
+    learning_rate=0.004, decay=0.7, clip=1.0, average=0.99, epochs=5, patience=3, batch_size=16
 )
 
 

@@ -121,9 +121,10 @@ class CopyRNN(nnx.Module):
         state = gru_step(state, self.decoder_input(x), self.decoder_recurrent(state))
         seen = dropout(jnp.concatenate([state, context], axis=-1), self.rate, _fold(key, 1))
         write = self.readout(seen) @ self.embeddings[...].T + self.word_bias[...][None, None]
-        return state, Logits(write, _scores(state, memory.copy_keys, real))
+        copy = _scores(state, memory.copy_keys, real)
+        return state, Logits(write.astype(jnp.float32), copy.astype(jnp.float32))
 
-    def log_likelihood(self, batch: Batch, key: Key = None) -> Float[Array, "document phrase"]:
+    def __call__(self, batch: Batch, key: Key = None) -> Float[Array, "document phrase"]:
         """Give each target phrase's log probability. Its phrases share a document's encoding."""
         memory, targets = self.encode(batch.source, _fold(key, 0)), batch.targets
 
@@ -144,4 +145,4 @@ class CopyRNN(nnx.Module):
 
     def loss(self, batch: Batch, key: Key) -> tuple[Array, Array]:
         """Give the summed negative log likelihood, and the number of phrases."""
-        return -self.log_likelihood(batch, key).sum(), jnp.sum(batch.targets[..., 0] != PAD)
+        return -self(batch, key).sum(), jnp.sum(batch.targets[..., 0] != PAD)

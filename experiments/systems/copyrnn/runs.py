@@ -113,6 +113,7 @@ def trained(job: Job) -> tuple[CopyRNN, Vocabulary]:
     if not any(len(example.targets) for example in train):
         raise InputError(f"no gold phrase has fewer than copyrnn.depth = {depth} words")
     model = CopyRNN(config.copyrnn, _starting_embeddings(job, vocabulary), nnx.Rngs(job.seed))
+    job.set_up(model)
     size, share = config.training.batch_size, job.on_each_device(config).training.batch_size
 
     def batches(epoch: int) -> Iterator[Batch]:
@@ -192,5 +193,5 @@ FULL_TEXT = Row(
 )
 _ABSTRACTS = {"part": "abstract", "tokens": 256, "corpora": (*Settings.source.corpora, "inspec")}
 ABSTRACTS = dataclasses.replace(
-    FULL_TEXT, config=Settings().updated(source=_ABSTRACTS, training={"epochs": 10, "decay": 0.85})
+    FULL_TEXT, config=Settings().updated(source=_ABSTRACTS, training={"epochs": 7, "decay": 0.8})
 )
