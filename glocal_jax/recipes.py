@@ -1,6 +1,7 @@
 """Train either kind of model on a user's documents: from scratch, or starting from a model."""
 
 import dataclasses
+import functools
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -157,7 +158,7 @@ def _forms(text: str) -> list[str]:
 
 
 def train_posts(request: Request, data: Documents, validation: Documents | None, run: Run) -> None:
-    base, split = request.base(PostModel), _Split(data, validation, _forms)
+    base, split = request.base(PostModel), _Split(data, validation, functools.cache(_forms))
     config = request.applied_to(base.config if base else post_config.preset(request.preset))
     gaze = None
     if request.gaze:

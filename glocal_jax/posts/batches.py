@@ -18,6 +18,8 @@ from glocal_jax.text.vectors import WordVectors
 LENGTHS = (8, 12, 16, 20, 26, 34, 64)  # what posts are padded to
 _ACCELERATOR_LENGTHS = (20, 34, 64)  # there a compilation costs far more than padding does
 WORD_BYTES = 12  # a longer word is read by its two ends
+_CHUNK = 4096  # posts whose spans are hashed at once
+_SPREAD = np.uint64(0xD1B54A32D192ED03)  # odd; sets apart one key's occurrences in different posts
 
 Tensor = Any  # a NumPy array on the host, and a JAX array under jit
 
@@ -52,57 +54,118 @@ def padded_length(example: Example) -> int:
     return next(length for length in LENGTHS if length >= len(example.words))
 
 
-def _windows(of_types: np.ndarray, types: Int[np.ndarray, "post time"]) -> np.ndarray:
-    """Give each token the values of the `MAX_SPAN` tokens from it on. The last type is padding."""
-    wide = np.pad(types, ((0, 0), (0, MAX_SPAN - 1)), constant_values=len(of_types) - 1)
-    return of_types[np.lib.stride_tricks.sliding_window_view(wide, MAX_SPAN, axis=1)]
+class PackedPosts:
+    """Examples as arrays with a row for each token. A batch is a gather from them."""
 
+    def __init__(self, examples: Sequence[Example], vectors: WordVectors) -> None:
+        self.lengths = np.array([len(example.words) for example in examples], np.int32)
+        self._ends = self.lengths.cumsum()
+        self._starts = self._ends - self.lengths
+        self._labelled = examples[0].labels is not None
+        index = {"": 0}  # the padding
+        words = itertools.chain.from_iterable(example.words for example in examples)
+        self._words = np.fromiter((index.setdefault(word, len(index)) for word in words), np.int32)
+        keys, spellings, is_word, is_private, hashes = zip(*map(_describe, index), strict=True)
+        self._rows, self._hashes = (
+            vectors.rows(np.array(keys, np.uint64)),
+            np.array(hashes, np.uint64),
+        )
+        self._spelling = np.frombuffer(b"".join(spellings), np.uint8).reshape(-1, WORD_BYTES)
 
-def _assemble(
-    examples: Sequence[Example], n_post: int, vectors: WordVectors
-) -> tuple[Batch, UInt64[np.ndarray, "type 2"]]:
-    """Give a batch with counts of zero, and each type's `word_hash`."""
-    time, on_cpu = max(map(padded_length, examples)), jax.default_backend() == "cpu"
-    shape = n_post, time if on_cpu else next(n for n in _ACCELERATOR_LENGTHS if n >= time)
-    words = list(itertools.chain.from_iterable(example.words for example in examples))
-    index = {word: i for i, word in enumerate(dict.fromkeys(words))}
-    n_type = shape[0] * shape[1]
-    n_type = n_type * 5 // 8 if on_cpu and len(index) <= n_type * 5 // 8 else n_type
-    keys, spellings, is_word, is_private, hashes = zip(
-        *map(_describe, [*index, *[""] * (n_type + 1 - len(index))]), strict=True
-    )
+        # A phrase starts and ends on a word, and holds no mention or link.
+        windows = self._windows(0, len(examples))
+        ends, private = np.array(is_word)[windows], np.array(is_private)[windows]
+        self._allowed = ends[:, :1] & ends & ~np.logical_or.accumulate(private, axis=1)
+        self._labels, self._gaze = (np.zeros(len(windows), kind) for kind in (np.int32, np.float32))
+        self._gold = np.zeros_like(self._allowed)
+        self._counts = np.zeros((*self._allowed.shape, 2), np.float32)
+        for at, example in zip(self._starts.tolist(), examples, strict=True):
+            if example.gaze is not None:
+                self._gaze[at : at + len(example.words)] = example.gaze
+            if example.labels is not None:
+                self._labels[at : at + len(example.words)] = example.labels
+                for start, end, _ in well_formed(example.labels):
+                    self._gold[at + start, end - start - 1 : end - start] = True
+        self._gold &= self._allowed
 
-    lengths = np.zeros(n_post, np.int32)
-    lengths[: len(examples)] = [len(example.words) for example in examples]
-    types = np.full(shape, n_type, np.int32)
-    types[np.arange(shape[1])[None] < lengths[:, None]] = [index[word] for word in words]
+    def _windows(self, first: int, last: int) -> Int[np.ndarray, "token length"]:
+        """Give each token of a run of posts the `MAX_SPAN` words from it on, then padding."""
+        ends = self._ends[first:last].repeat(self.lengths[first:last])
+        at = (self._starts[first] + np.arange(len(ends)))[:, None] + np.arange(MAX_SPAN)[None]
+        return np.where(at < ends[:, None], self._words.take(at, mode="clip"), 0)
 
-    # A phrase starts and ends on a word, and holds no mention or link.
-    ends, private = (_windows(np.array(flags), types) for flags in (is_word, is_private))
-    allowed = ends[..., :1] & ends & ~np.logical_or.accumulate(private, axis=2)
+    def _keys(self) -> Iterator[tuple[slice, np.ndarray, UInt64[np.ndarray, "token length"]]]:
+        """Go through the posts some at a time. Yield their tokens, lengths and spans' keys."""
+        for first in range(0, len(self.lengths), _CHUNK):
+            windows, at = self._windows(first, first + _CHUNK), self._starts[first]
+            lengths = self.lengths[first : first + _CHUNK]
+            yield slice(at, at + len(windows)), lengths, span_keys(self._hashes[windows])
 
-    labels, gaze = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
-    gold = np.zeros_like(allowed)
-    for post, example in enumerate(examples):
-        if example.gaze is not None:
-            gaze[post, : lengths[post]] = example.gaze
-        if example.labels is not None:
-            labels[post, : lengths[post]] = example.labels
-            for start, end, _ in well_formed(example.labels):
-                gold[post, start, end - start - 1 : end - start] = True
-    spelling = np.frombuffer(b"".join(spellings[:n_type]), np.uint8).reshape(n_type, WORD_BYTES)
-    batch = Batch(
-        rows=vectors.rows(np.array(keys[:n_type], np.uint64)),
-        spelling=spelling.astype(np.int32),
-        types=types,
-        lengths=lengths,
-        allowed=allowed,
-        labels=labels,
-        gold=gold & allowed,
-        gaze=gaze,
-        counts=np.zeros((*allowed.shape, 2), np.float32),
-    )
-    return batch, np.array(hashes, np.uint64)
+    def phrase_keys(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield the keys of each post's spans and of its gold, as `PhraseTable.plus` takes them."""
+        for tokens, lengths, keys in self._keys():
+            allowed, gold = self._allowed[tokens], self._gold[tokens]
+            for start, end in itertools.pairwise([0, *lengths.cumsum().tolist()]):
+                yield keys[start:end][allowed[start:end]], keys[start:end][gold[start:end]]
+
+    def look_up(self, phrases: PhraseTable) -> None:
+        """Fill in the spans' counts. Posts with labels must be among those that `phrases` counted.
+
+        Each is left out of its own counts, which would give its gold away.
+        """
+        for tokens, lengths, keys in self._keys():
+            allowed, own_gold = self._allowed[tokens], None
+            if self._labelled:
+                posts = np.arange(len(lengths), dtype=np.uint64).repeat(lengths)
+                in_post = keys + posts[:, None] * _SPREAD
+                own_gold = np.isin(in_post[allowed], in_post[self._gold[tokens]])
+            self._counts[tokens][allowed] = phrases.look_up(keys[allowed], own_gold)
+
+    def shape(self, numbers: Int[np.ndarray, " post"], n_post: int) -> tuple[int, int]:
+        choices = LENGTHS if jax.default_backend() == "cpu" else _ACCELERATOR_LENGTHS
+        return n_post, next(n for n in choices if n >= self.lengths[numbers].max())
+
+    def batch(
+        self, numbers: Int[np.ndarray, " post"], n_post: int, share: slice = slice(None)
+    ) -> Batch:
+        """Pad to `n_post` posts, one of `LENGTHS`, and one of two numbers of types.
+
+        `share` picks one device's posts. Each device has the whole batch's types.
+        """
+        shape = self.shape(numbers, n_post)
+        lengths, starts = np.zeros(n_post, np.int32), np.zeros(n_post, int)
+        lengths[: len(numbers)], starts[: len(numbers)] = (
+            self.lengths[numbers],
+            self._starts[numbers],
+        )
+        real = np.arange(shape[1])[None] < lengths[:, None]
+        tokens = starts[:, None] + np.arange(shape[1])[None]
+
+        words, first, inverse = np.unique(self._words[tokens[real]], True, True)
+        order, n_type = first.argsort(), real.size  # types come in the order of their first tokens
+        if jax.default_backend() == "cpu" and len(words) <= n_type * 5 // 8:
+            n_type = n_type * 5 // 8
+        words = np.pad(words[order], (0, n_type - len(words)))
+        types = np.full(shape, n_type, np.int32)
+        types[real] = order.argsort()[inverse]
+        real, tokens = real[share], tokens[share][real[share]]
+
+        def gathered(array: np.ndarray) -> np.ndarray:
+            out = np.zeros((*real.shape, *array.shape[1:]), array.dtype)
+            out[real] = array[tokens]
+            return out
+
+        return Batch(
+            rows=self._rows[words],
+            spelling=self._spelling[words].astype(np.int32),
+            types=types[share],
+            lengths=lengths[share],
+            allowed=gathered(self._allowed),
+            labels=gathered(self._labels),
+            gold=gathered(self._gold),
+            gaze=gathered(self._gaze),
+            counts=gathered(self._counts),
+        )
 
 
 def make_batch(
@@ -111,32 +174,11 @@ def make_batch(
     vectors: WordVectors,
     phrases: PhraseTable | None = None,
 ) -> Batch:
-    """Pad to `n_post` posts, one of `LENGTHS`, and one of two numbers of types.
-
-    Examples with labels must be among those that `phrases` has counted. Each is left out of its own
-    counts, which would give its gold away.
-    """
-    batch, hashes = _assemble(examples, n_post, vectors)
+    """Make one batch of these examples, padded to `n_post` posts."""
+    posts = PackedPosts(examples, vectors)
     if phrases is not None:
-        keys, own_gold = span_keys(_windows(hashes, batch.types)), None
-        if examples[0].labels is not None:
-            is_gold = np.zeros_like(batch.gold)
-            for at in zip(*batch.gold.nonzero(), strict=True):
-                is_gold[at[0]] |= keys[at[0]] == keys[at]
-            own_gold = is_gold[batch.allowed]
-        batch.counts[batch.allowed] = phrases.look_up(keys[batch.allowed], own_gold)
-    return batch
-
-
-def keys_of(
-    examples: Sequence[Example], vectors: WordVectors
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield the keys of each example's spans and of its gold, as `PhraseTable.plus` takes them."""
-    for group in by_length(examples, range(len(examples)), 256):
-        batch, hashes = _assemble([examples[i] for i in group], len(group), vectors)
-        keys = span_keys(_windows(hashes, batch.types))
-        for own, allowed, gold in zip(keys, batch.allowed, batch.gold, strict=True):
-            yield own[allowed], own[gold]
+        posts.look_up(phrases)
+    return posts.batch(np.arange(len(examples)), n_post)
 
 
 def by_length(examples: Sequence[Example], order: Sequence[int], size: int) -> Iterator[list[int]]:

@@ -1,22 +1,25 @@
 """Train and score the post tagger."""
 
+import functools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from jax.sharding import Mesh
 
+from glocal_jax.corpora.labelled_posts import Post, plain
+from glocal_jax.corpora.lexicon import GazeLexicon
 from glocal_jax.errors import InputError
 from glocal_jax.evaluation.scores import Counts, count_sets
-from glocal_jax.graphs.epochs import send
+from glocal_jax.graphs.epochs import Batches, Tally, n_shard, send
 from glocal_jax.graphs.prefetch import prefetched
-from glocal_jax.posts.batches import Batch, Example, by_length, keys_of, make_batch
-from glocal_jax.posts.data import Post, plain
-from glocal_jax.posts.gaze import GazeLexicon
+from glocal_jax.posts.batches import LENGTHS, Example, PackedPosts
 from glocal_jax.posts.model import PostModel, pieces
 from glocal_jax.posts.spans import Span, label
 from glocal_jax.posts.tagger import Tagger
 from glocal_jax.text.post_tokens import PostToken, tokenise_post
-from glocal_jax.training import Epoch, fit
+from glocal_jax.training import Epoch, TrainConfig, fit
 
 
 def encode(posts: Iterable[Post], gaze: GazeLexicon | None = None) -> Iterator[Example]:
@@ -40,7 +43,10 @@ def count_spans(
 
 
 def evaluate(model: PostModel, posts: Sequence[Post]) -> Counts:
-    tokens = [tokenise_post(post.text) for post in posts]
+    return _evaluate(model, posts, [tokenise_post(post.text) for post in posts])
+
+
+def _evaluate(model: PostModel, posts: Sequence[Post], tokens: list[list[PostToken]]) -> Counts:
     return count_spans(posts, tokens, (spans for spans, _ in model.tag(tokens)))
 
 
@@ -62,36 +68,33 @@ def train(
     examples = list(encode(posts, gaze))
     if not any(example.labels is not None and example.labels.any() for example in examples):
         raise InputError("no gold phrase occurs in its post, so nothing can be learned")
+    packed = PackedPosts(examples, model.vectors)
+    del examples
     if model.phrases is not None:
-        model.phrases = model.phrases.plus(keys_of(examples, model.vectors))
-    examples *= repeats
-    mesh = options.get("mesh")
-    n_shard = 1 if mesh is None else mesh.size
-
-    def batches(epoch: int) -> Iterator[Batch]:
-        random = np.random.default_rng([config.seed, epoch])
-        order = random.permutation(len(examples)).tolist()
-        groups = list(by_length(examples, order, config.batch_size * n_shard))
-        for number in random.permutation(len(groups)):
-            whole = make_batch(
-                [examples[i] for i in groups[number]],
-                config.batch_size * n_shard,
-                model.vectors,
-                model.phrases,
-            )
-            yield send(_shards(whole, n_shard).__getitem__, mesh)
+        model.phrases = model.phrases.plus(packed.phrase_keys())
+        packed.look_up(model.phrases)
+    batches = functools.partial(_epoch, packed, repeats, config, options.get("mesh"))
+    tokens = [tokenise_post(post.text) for post in validation]
 
     def validate(_: Any) -> float:
-        return evaluate(model, validation).micro().f1
+        return _evaluate(model, validation, tokens).micro().f1
 
-    return fit(
-        model.network, Tagger.loss, lambda n: prefetched(batches(n), 2), validate, config, **options
-    )
+    return fit(model.network, Tagger.loss, batches, validate, config, **options)
 
 
-def _shards(batch: Batch, n_shard: int) -> list[Batch]:
-    """Deal out the posts. Each shard keeps the whole table of types."""
-    per_post = {k: v for k, v in batch._asdict().items() if k not in ("rows", "spelling")}
-    return [
-        batch._replace(**{k: v[n::n_shard] for k, v in per_post.items()}) for n in range(n_shard)
-    ]
+def _epoch(
+    posts: PackedPosts, repeats: int, config: TrainConfig, mesh: Mesh | None, number: int
+) -> Batches:
+    """Shuffle the posts, group those of like length, and shuffle the groups."""
+    random, n_post = np.random.default_rng([config.seed, number]), config.batch_size * n_shard(mesh)
+    order = random.permutation(len(posts.lengths) * repeats) % len(posts.lengths)
+    order = order[np.searchsorted(LENGTHS, posts.lengths[order]).argsort(stable=True)]
+    groups = np.split(order, range(n_post, len(order), n_post))
+    padded = sum(math.prod(posts.shape(group, n_post)) for group in groups)
+
+    def batch(group: np.ndarray) -> Any:
+        return send(lambda n: posts.batch(group, n_post, slice(n, None, n_shard(mesh))), mesh)
+
+    batches = (batch(groups[at]) for at in random.permutation(len(groups)))
+    tally = Tally(len(order), int(posts.lengths[order].sum()), padded)
+    return Batches(prefetched(batches, 2), tally, mesh)
