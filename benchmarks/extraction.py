@@ -14,6 +14,7 @@ from typing import Any
 
 import glocal_jax
 from glocal_jax.bench import timing
+from glocal_jax.bench.kernel import warn_of_fallback
 from glocal_jax.bench.markdown import table
 from glocal_jax.corpora.downloads import locate
 from glocal_jax.corpora.keyphrases import CORPORA, read_corpus
@@ -80,7 +81,7 @@ def main() -> None:
     parser.add_argument("--data", help="the folder of corpora; default: GLOCAL_DATA, else download")
     parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
     arguments = parser.parse_args()
-    corpus = CORPORA["semeval"]
+    warning, corpus = warn_of_fallback(), CORPORA["semeval"]
     texts = [
         d.text
         for d in read_corpus("semeval", locate(corpus.folder, corpus.remotes, arguments.data)).train
@@ -104,7 +105,8 @@ def main() -> None:
         [(name, f"{a:.2f}", f"{b:.2f}", f"{a / b:.2f}x") for name, a, b in rows],
     )
     timing.save(
-        arguments.out / "extraction.json", {"host": timing.host(), "figures": f, "table": text}
+        arguments.out / "extraction.json",
+        {"host": timing.host(), "warning": warning, "figures": f, "table": text},
     )
     print(text)
 

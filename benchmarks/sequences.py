@@ -14,6 +14,7 @@ from flax import nnx
 
 from benchmarks.sequences_torch import finished, tagger_inputs, torch_tagger
 from glocal_jax.bench import timing
+from glocal_jax.bench.kernel import warn_of_fallback
 from glocal_jax.bench.markdown import table
 from glocal_jax.bench.torch_lstm import Lengths, TorchBiLSTM, tensor
 from glocal_jax.corpora.downloads import locate
@@ -134,8 +135,10 @@ def main() -> None:
     if jax.default_backend() == "gpu":
         torch.set_default_device("cuda")
     jax.config.update("jax_default_matmul_precision", "highest")
+    warning = warn_of_fallback()
     label, batches, vectors = _batches(arguments.data)
     speeds = measure_layer(batches, arguments.seconds)
+    print(speeds, flush=True)
     speeds["tagger, inference"] = measure_tagger(batches, vectors, arguments.seconds)
     rows = [
         [
@@ -153,6 +156,7 @@ def main() -> None:
         "posts": label,
         "precision": "float32, highest",
         "versions": versions,
+        "warning": warning,
     }
     timing.save(arguments.out / "sequences.json", results | {"posts_per_s": speeds, "table": text})
     print(text)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -3, -4, -8  # mallopt's parameters
+_LARGE = 1 << 16
 
 
 def seconds_once(function: Callable[[], object]) -> float:
@@ -51,22 +52,38 @@ def resident_bytes(field: str = "VmRSS") -> int:
     return int(match[1]) * 1024 if match else 0
 
 
+class _Heap(ctypes.Structure):
+    """glibc's `struct mallinfo2`."""
+
+    _fields_ = (("other", ctypes.c_size_t * 8), ("free", ctypes.c_size_t), ("top", ctypes.c_size_t))
+
+
 def peak_host_bytes(function: Callable[[], object]) -> int | None:
-    """Give the most resident memory that a warm function takes above the idle process (Linux)."""
-    if not _GLIBC:
+    """Give the most resident memory that a warm function takes above the idle process (Linux).
+
+    Meanwhile each large array is mapped on its own, so that it leaves the resident set when freed.
+    The heap's gaps are filled first, so that what earlier work left there changes nothing.
+    """
+    if not _GLIBC or not hasattr(_GLIBC, "mallinfo2"):
         return None
-    _GLIBC.mallopt(_MMAP_THRESHOLD, 1 << 16)  # so that freed arrays leave the resident set
-    _GLIBC.mallopt(_TRIM_THRESHOLD, 1 << 16)
+    _GLIBC.mallinfo2.restype, _GLIBC.malloc.restype = _Heap, ctypes.c_void_p
+    for parameter in (_MMAP_MAX, _MMAP_THRESHOLD, _TRIM_THRESHOLD):
+        _GLIBC.mallopt(parameter, _LARGE)
     function()
     gc.collect()
     _GLIBC.malloc_trim(0)
+    fillers = [_GLIBC.malloc(_LARGE) for _ in range(_GLIBC.mallinfo2().free // _LARGE)]
     try:
         Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
+        idle = resident_bytes()
+        function()
+        return resident_bytes("VmHWM") - idle
     except OSError:
         return None
-    idle = resident_bytes()
-    function()
-    return resident_bytes("VmHWM") - idle
+    finally:
+        for filler in fillers:
+            _GLIBC.free(ctypes.c_void_p(filler))
+        keep_freed_memory()
 
 
 def host() -> str:
@@ -77,5 +94,7 @@ def host() -> str:
 
 def save(path: Path, results: dict[str, object]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    rounded = json.loads(json.dumps(results), parse_float=lambda text: round(float(text), 3))
-    path.write_text(json.dumps(rounded, indent=1) + "\n")
+    rounded = json.loads(json.dumps(results), parse_float=lambda text: float(f"{float(text):.5g}"))
+    draft = path.with_name(f".{path.name}")  # so that a killed run leaves the last whole file
+    draft.write_text(json.dumps(rounded, indent=1) + "\n", encoding="utf-8")
+    draft.replace(path)

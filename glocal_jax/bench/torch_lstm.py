@@ -1,12 +1,18 @@
 """The BiLSTM in PyTorch, with the weights of ours."""
 
 import functools
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch.nn.utils import rnn
 
+from glocal_jax.bench import on_torch
+from glocal_jax.bench.cases import Case
+from glocal_jax.bench.jax_lstm import make_lstm
+from glocal_jax.bench.workloads import sequences
 from glocal_jax.nn import BiLSTM
 
 
@@ -69,3 +75,22 @@ class TorchBiLSTM(torch.nn.Module):
             return rnn.pad_packed_sequence(states, True, total_length=x.shape[1])[0]
         reverse = lengths.mirror(self.lstms[1](lengths.mirror(x))[0])
         return torch.cat([self.lstms[0](x)[0], reverse], dim=-1) * lengths.is_real
+
+
+class Runner(on_torch.TorchRunner):
+    def __init__(self, case: Case, _: Path, packed: bool) -> None:
+        x, lengths = sequences(case)
+        with on_torch.device:
+            self._layer = TorchBiLSTM(make_lstm(case), packed)
+            self._x, self._lengths = tensor(x).requires_grad_(), Lengths.of(lengths, x.shape[1])
+
+    def forward(self) -> Callable[[], Any]:
+        return torch.no_grad()(lambda: on_torch.finished(self._layer(self._x, self._lengths)))
+
+    def gradient(self) -> Callable[[], Any]:
+        def run() -> Any:
+            loss = self._layer(self._x, self._lengths).square().sum()
+            gradients = torch.autograd.grad(loss, [self._x, *self._layer.parameters()])
+            return on_torch.finished(gradients[0])
+
+        return run

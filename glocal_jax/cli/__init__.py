@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
 
 from glocal_jax import InputError, __version__
-from glocal_jax.cli import check, evaluate, extract, info, text, train
+from glocal_jax.cli import bench, check, evaluate, extract, info, text, train
 from glocal_jax.cli.options import UsageError
 from glocal_jax.cli.output import complain, silence
 from glocal_jax.cli.process import Stopped, stopping_cleanly, warnings_as_lines
@@ -18,7 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="glocal", description="Find keyphrases in English text.")
     parser.add_argument("--version", action="version", version=f"glocal_jax {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for command in (extract, text, train, evaluate, check, info):
+    for command in (extract, text, train, evaluate, bench, check, info):
         name = command.__name__.rpartition(".")[2]
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_arguments(subparser)

@@ -38,7 +38,7 @@ def _attention(layer: Any, linear: Any) -> dict[str, Any]:
 
 
 _ATTENTION = {"aggr": "add", "flow": "source_to_target", "residual": False, "fill_value": "mean"}
-_COUNTERPARTS = {
+COUNTERPARTS = {
     "GATConv": _Counterpart(
         GATConv,
         lambda layer: _attention(layer, layer.lin),
@@ -99,9 +99,9 @@ def from_pyg(layer: Any, **options: Any) -> Any:
     `options` are further arguments of the module, such as `backend` or `rngs`.
     """
     kind = type(layer).__name__
-    if kind not in _COUNTERPARTS:
-        raise TypeError(f"{kind} has no counterpart; these have: {', '.join(_COUNTERPARTS)}")
-    ours, arguments, names, fixed = _COUNTERPARTS[kind]
+    if kind not in COUNTERPARTS:
+        raise TypeError(f"{kind} has no counterpart; these have: {', '.join(COUNTERPARTS)}")
+    ours, arguments, names, fixed = COUNTERPARTS[kind]
     for setting, value in fixed.items():
         found = getattr(layer, setting, value)
         unused = setting == "fill_value" and not (layer.edge_dim and layer.add_self_loops)

@@ -1,0 +1,142 @@
+"""How the feed scales: compilations, time and private memory, and the wait in training `papers`."""
+
+import argparse
+import concurrent.futures
+import multiprocessing
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from benchmarks.workloads import word_graphs
+from glocal_jax import graphs
+from glocal_jax.bench import timing, workloads
+from glocal_jax.bench.cases import Case
+from glocal_jax.bench.kernel import warn_of_fallback
+from glocal_jax.bench.networks import Network
+from glocal_jax.training import TrainConfig, fit
+
+_SMALL = workloads.STAND_INS["small"][1]
+_COMPILE = "/jax/core/compile/backend_compile_duration"
+
+
+def _epochs(dataset: graphs.Dataset, case: Case) -> dict[str, Any]:
+    """Train for four epochs. Count the step's shapes, and XLA's programs after set-up."""
+    shapes, programs = [], [0]
+    batcher = graphs.Batcher(dataset, case.batch_size, shuffle=True)
+
+    def loss(model: Network, batch: Any, key: Any) -> Any:
+        shapes.append(len(batch.senders))
+        return model.loss(batch, key)
+
+    def batches(number: int) -> Any:
+        programs.append(0)
+        return batcher.epoch(number)
+
+    def count(event: str, duration_secs: float, **_: Any) -> None:
+        programs[-1] += event == _COMPILE
+
+    jax.monitoring.register_event_duration_secs_listener(count)
+    history = fit(Network(case), loss, batches, lambda _: 0, TrainConfig(1e-4, epochs=4))
+    speeds = [epoch.speed for epoch in history if epoch.speed]
+    return {
+        "seconds": float(np.median([speed.seconds for speed in speeds[1:]])),
+        "shapes": len(shapes),
+        "compilations": programs[1:],
+        "padding": speeds[0].padding,
+    }
+
+
+def scaling(data: str | None) -> dict[str, Any]:
+    figures = {}
+    for count in (2_000, 20_000):
+        listed = list(workloads.workload(workloads.small_graphs(count), _SMALL))
+        begun = time.perf_counter()
+        dataset = graphs.Dataset(listed)
+        packing = time.perf_counter() - begun
+        figures[f"{count:,} small graphs"] = {"packing": packing} | _epochs(dataset, _SMALL)
+    label, words = word_graphs(data)
+    return figures | {
+        f"144 word graphs, {label}": _epochs(workloads.workload(words, Case()), Case())
+    }
+
+
+def _private_mb() -> float:
+    """Count mapped pages too, if no other process has them."""
+    lines = Path("/proc/self/smaps_rollup").read_text().splitlines()
+    return sum(int(line.split()[1]) for line in lines if line.startswith("Private_")) * 1024 / 1e6
+
+
+def _write(folder: Path, count: int) -> float:
+    peak = 0.0
+
+    def examples() -> Iterator[Any]:
+        nonlocal peak
+        some = list(workloads.workload(workloads.zipf_graphs(16, 8), Case()))
+        for number in range(count):
+            peak = max(peak, _private_mb()) if number % 16 == 0 else peak
+            yield some[number % len(some)]
+
+    graphs.Dataset(examples()).save(folder)
+    return max(peak, _private_mb())
+
+
+def _read(folder: Path) -> float:
+    batches = graphs.Batcher(graphs.Dataset.load(folder), 16, shuffle=True, on_device=False)
+    return max(_private_mb() for _ in batches)
+
+
+def memory(_: str | None) -> dict[str, Any]:
+    """Give the most private memory that a new process takes to write a set, or for an epoch."""
+    figures, spawn = {}, multiprocessing.get_context("spawn")
+    pool = concurrent.futures.ProcessPoolExecutor(1, spawn, max_tasks_per_child=1)
+    with pool, tempfile.TemporaryDirectory() as scratch:
+        for name, count in (("small", 32), ("large", 2_600)):
+            folder = Path(scratch, name)
+            figures[name] = {
+                "writing": pool.submit(_write, folder, count).result(),
+                "epoch": pool.submit(_read, folder).result(),
+                "stored": sum(path.stat().st_size for path in folder.iterdir()) / 1e6,
+            }
+    return figures
+
+
+def papers(data: str | None) -> dict[str, Any]:
+    """Train the shipped network for three epochs on SemEval, fed from the host."""
+    if not data:
+        return {}
+    import glocal_jax
+    from glocal_jax.corpora.keyphrases import load_corpora
+    from glocal_jax.folders import cache_folder
+    from glocal_jax.papers.cache import CachedCorpus
+    from glocal_jax.papers.training import Collection, train
+
+    model: Any = glocal_jax.load("papers")
+    model.config = model.config.updated(training={"epochs": 3})
+    splits = load_corpora(["semeval"], data)["semeval"]
+    corpus = CachedCorpus(splits.train + splits.validation, model.config, cache_folder() / "graphs")
+    speed = train(model, [Collection(corpus, corpus[:2], per_epoch=2 * len(corpus))])[-1].speed
+    assert speed is not None
+    return speed._asdict() | {"examples_per_second": speed.examples_per_second}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", default=os.environ.get("GLOCAL_DATA"), help="else no papers")
+    parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
+    arguments = parser.parse_args()
+    results: dict[str, Any] = {"host": timing.host(), "device": jax.devices()[0].device_kind}
+    results |= {"jax": jax.__version__, "warning": warn_of_fallback()}
+    for part in (scaling, papers, memory):
+        results[part.__name__] = figures = part(arguments.data)
+        timing.save(arguments.out / "feed.json", results)
+        print(part.__name__, figures, flush=True)
+
+
+if __name__ == "__main__":
+    main()
