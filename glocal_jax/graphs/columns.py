@@ -26,9 +26,9 @@ class Column:
             earlier = self.finish()
             self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
             for block in blocks(earlier):
-                self._file.write(block.view(self._dtype).astype(dtype).view(np.uint8))
+                self._file.write(np.frombuffer(block, self._dtype).astype(dtype).tobytes())
             self._dtype = dtype
-        self._file.write(np.ascontiguousarray(rows, dtype).reshape(-1).view(np.uint8))
+        self._file.write(np.ascontiguousarray(rows, dtype).reshape(-1).view(np.uint8).data)
         self._length += len(rows)
 
     def finish(self) -> np.ndarray:
@@ -57,9 +57,9 @@ def forget(array: np.ndarray) -> None:
         array.base.madvise(mmap.MADV_DONTNEED)
 
 
-def blocks(array: np.ndarray) -> Iterator[np.ndarray]:
+def blocks(array: np.ndarray) -> Iterator[memoryview]:
     """Go through an array's bytes with little of it resident."""
     data = array.reshape(-1).view(np.uint8)
     for at in range(0, len(data), _BLOCK):
-        yield data[at : at + _BLOCK]
+        yield data[at : at + _BLOCK].data
         forget(array)

@@ -76,14 +76,16 @@ def send(make: Callable[[int], Any], mesh: Mesh | None) -> Any:
     if mesh is None:
         return jax.device_put(make(0))
     sharding = jax.NamedSharding(mesh, jax.P(mesh.axis_names))
-    places = sharding.addressable_devices_indices_map((mesh.size,))
+    places: Any = sharding.addressable_devices_indices_map((mesh.size,))
     shards = {number: make(number) for number in sorted(i[0].start or 0 for i in places.values())}
 
     def spread(*leaves: np.ndarray) -> jax.Array:
         own = dict(zip(shards, leaves, strict=True))
-        return jax.make_array_from_callback(
-            (mesh.size, *leaves[0].shape), sharding, lambda index: own[index[0].start or 0][None]
-        )
+
+        def shard(index: Any) -> np.ndarray:
+            return own[index[0].start or 0][None]
+
+        return jax.make_array_from_callback((mesh.size, *leaves[0].shape), sharding, shard)
 
     return jax.tree.map(spread, *shards.values())
 

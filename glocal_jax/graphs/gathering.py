@@ -91,26 +91,40 @@ def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     return np.ndarray(shape, dtype, raw, offset=-raw.ctypes.data % _ALIGNMENT)
 
 
+def _running_sum(x: Int[Array, " n"]) -> Int[Array, " n"]:
+    """On CPU a plain loop runs four times as fast as `cumsum`, and compiles faster too."""
+
+    def loop(x: Array) -> Array:
+        return jax.lax.scan(lambda total, value: (total + value,) * 2, x[0] * 0, x, unroll=4)[1]
+
+    return jax.lax.platform_dependent(x, cpu=loop, default=jnp.cumsum) if len(x) else x
+
+
+def _repeated(values: Int[Array, " slot"], places: Int[Array, " slot"], length: int) -> Array:
+    """Repeat each value from its place to the next. Only the changes are scattered."""
+    changes = jnp.diff(values, prepend=0)
+    return _running_sum(jnp.zeros(length, values.dtype).at[places].add(changes, mode="drop"))
+
+
 def _device_part(
     graph: GraphsTuple, starts: Int[Array, "3 slot"], counts: Int[Array, "3 slot"], shape: Shape
 ) -> GraphsTuple:
-    places, real = counts.cumsum(axis=1) - counts, counts.sum(axis=1)
+    places, real = [_running_sum(own) - own for own in counts], counts.sum(axis=1)
     positions = [jnp.arange(length) for length in shape]
-    # One mark for each slot and a running sum: on CPU a search for each row takes twice as long.
-    slots = [
-        jnp.zeros(length, jnp.int32).at[own[1:]].add(1, mode="drop").cumsum()
-        for length, own in zip(shape, places, strict=True)
+    rows = [
+        positions[axis] + _repeated(starts[axis] - places[axis], places[axis], length)
+        for axis, length in enumerate(shape)
     ]
 
     def take(array: Array, axis: int) -> Array:
         if not array.size:
             return jnp.zeros((shape[axis], *array.shape[1:]), array.dtype)
-        rows = positions[axis] + (starts - places)[axis][slots[axis]]
-        rows = jnp.where(positions[axis] < real[axis], rows, len(array))
-        return array.at[rows].get(mode="fill", fill_value=0)
+        at = jnp.where(positions[axis] < real[axis], rows[axis], len(array))
+        return array.at[at].get(mode="fill", fill_value=0, wrap_negative_indices=False)
 
     batch, edge = _each_array(take, graph), positions[EDGE]
-    shift = jnp.where(edge < real[EDGE], places[NODE][slots[EDGE]], _loops(edge, real, shape))
+    first_nodes = _repeated(places[NODE], places[EDGE], shape.n_edge)
+    shift = jnp.where(edge < real[EDGE], first_nodes, _loops(edge, real, shape))
     is_spare = positions[GRAPH] == real[GRAPH]
     added = {
         "senders": shift,

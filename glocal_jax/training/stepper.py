@@ -1,6 +1,5 @@
 """Take the steps of one epoch, keep the device busy, and time it."""
 
-import collections
 import time
 from collections.abc import Iterable
 from typing import Any
@@ -41,12 +40,11 @@ class Stepper:
         rate = optimisers.rate(self._config, number, self._optimizer)
         others = replaced(self._others, progress.changed)
         source = batches.fused() if isinstance(batches, Batches) else iter(batches)
-        sums: list[jax.Array] = []
-        running: collections.deque[jax.Array] = collections.deque(maxlen=_IN_FLIGHT)
+        sums: list[Any] = []
         asked, waited, compiling = start, 0.0, 0.0
         while (batch := next(source, _END)) is not _END:
             got, traces = time.perf_counter(), self._traces
-            if not running or running[-1].is_ready():
+            if not sums or sums[-1].is_ready():
                 waited += got - asked
             if not sums:
                 _check_mesh(batches, batch, self._mesh)
@@ -56,9 +54,8 @@ class Stepper:
             if changed:
                 others, progress.changed = replaced(others, changed), progress.changed | changed
             sums.append(summed)
-            running.append(summed)
-            if len(running) == _IN_FLIGHT:
-                running[0].block_until_ready()
+            if len(sums) >= _IN_FLIGHT:
+                sums[-_IN_FLIGHT].block_until_ready()
             asked = time.perf_counter()
         if not sums:
             raise ValueError(f"epoch {number} has no batches to train on")

@@ -105,7 +105,7 @@ def _scanned(update: Callable, state: TrainState, others: nnx.State, steps: Step
     def skip(carry: Any, _: Array) -> Any:
         return carry, jnp.zeros(3, jnp.float32)
 
-    branches = [*(functools.partial(run, shapes) for shapes in steps.shapes), skip]
+    branches: list[Callable] = [*(functools.partial(run, shapes) for shapes in steps.shapes), skip]
     (state, others), sums = jax.lax.scan(
         lambda carry, step: jax.lax.switch(step[0], branches, carry, step[1]),
         (state, others),

@@ -55,7 +55,9 @@ def unflatten(like: Any, arrays: Mapping[str, np.ndarray], prefix: str) -> Any:
         if name not in arrays or arrays[name].shape != shape:
             raise ValueError(f"it has no array {name} of shape {shape}")
         if is_key(leaf):
-            return jax.random.wrap_key_data(arrays[name], impl=jax.random.key_impl(leaf))
+            return jax.random.wrap_key_data(
+                jax.device_put(arrays[name]), impl=jax.random.key_impl(leaf)
+            )
         return arrays[name]
 
     return jax.tree.map_with_path(restore, like)
