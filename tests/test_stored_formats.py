@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 import glocal_jax
-from glocal_jax.training import storage
+from glocal_jax import graphs
+from glocal_jax.graphs import dataset_files
+from glocal_jax.training import restore, storage
 from tests.oracles import assert_close
 from tests.training import toy
 
@@ -30,9 +32,26 @@ def test_a_stored_model_gives_the_phrases_it_gave(folder, name):
 def test_a_stored_checkpoint_resumes(folder, tmp_path):
     shutil.copytree(folder / "checkpoints", tmp_path / "run")
     epochs = []
-    losses, _ = toy.train_shuffled(
+    losses, weights = toy.train_shuffled(
         tmp_path / "run", report=lambda history: epochs.append(len(history))
     )
     assert epochs == [3, 4]
-    assert_close(losses[:2], json.loads((folder / "expected.json").read_text())["losses"])
-    assert losses[-1] < losses[0]
+    expected = json.loads((folder / "expected.json").read_text())
+    assert_close(losses[:2], expected["losses"])
+    assert_close(weights, expected["weights when its own release has resumed it"])
+
+
+@pytest.mark.parametrize("folder", VERSIONS, ids=lambda path: path.name)
+def test_a_stored_checkpoint_restores(folder):
+    model = restore(toy.make_model(), folder / "checkpoints")
+    header = storage.read_header(folder / "checkpoints" / "epoch-000002")
+    assert_close(toy.validate(model), max(score for *_, score in header["metadata"]["history"]))
+
+
+@pytest.mark.parametrize("version", range(1, dataset_files.FORMAT + 1))
+def test_a_stored_data_set_gives_the_graphs_it_was_given(version):
+    first, second = graphs.Dataset.load(FIXTURES / f"dataset{version}")
+    assert first.nodes["features"].tolist() == [[0, 1], [2, 3], [4, 5]]
+    assert (second.senders.tolist(), second.receivers.tolist()) == ([1], [0])
+    assert second.edges[0].tolist() == [True]
+    assert second.globals["label"].tolist() == [2]

@@ -12,6 +12,7 @@ from glocal_jax.papers.training import Collection, train
 from glocal_jax.text.documents import Document, stem_gold
 from glocal_jax.text.vectors import WordVectors
 from glocal_jax.training.steps import initial_state, make_train_step
+from tests.oracles import assert_close
 
 VECTORS = WordVectors.from_stems(["kernel", "graph"], np.eye(2, 4))
 
@@ -59,3 +60,17 @@ def test_the_full_training_step_lowers_for_accelerators(name, platform, tmp_path
     assert "@glocal_" not in text
     # The scorer's look-up of its candidates' words has a scatter for its gradient; no layer has.
     assert name == "default" or "scatter" not in text
+
+
+def test_the_scorer_s_loss_is_cross_entropy_and_a_softmax_in_each_document(tmp_path):
+    documents = [document(n, gold) for n, gold in enumerate([None] * 5 + ["absent", None])]
+    model, collection = untrained("default", tmp_path, documents)
+    examples = [model.encoder(*labelled) for labelled in collection.train]
+    [batch] = Batcher(examples)
+    logits, loss = nnx.jit(lambda n: (n(batch), n.loss(batch, None)))(model.network)
+    ends, expected = np.cumsum([e.phrases.n_node[0] for e in examples]), 0
+    for own, example in zip(np.split(np.asarray(logits, float), ends), examples, strict=False):
+        gold = example.phrases.nodes["label"]
+        expected += np.logaddexp(0, np.where(gold, -own, own)).sum()
+        expected += model.config.network.listwise * (np.logaddexp.reduce(own) - own[gold]).sum()
+    assert_close(loss, (expected, 3))
