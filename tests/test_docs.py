@@ -1,9 +1,12 @@
 import re
 from pathlib import Path
 
+import jax
 import pytest
 
 from experiments import report
+from glocal_jax import ops
+from glocal_jax.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -16,10 +19,14 @@ def run_code(page):
     return namespace
 
 
-def test_the_tutorial_trains_a_model(tmp_path, monkeypatch):
+def test_the_tutorial_trains_restores_and_benchmarks(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = run_code(ROOT / "docs" / "tutorial.md")
-    assert namespace["accuracy"](namespace["model"]) > 0.85
+    accuracy = namespace["accuracy"]
+    assert accuracy(namespace["restored"]) == accuracy(namespace["model"]) > 0.85
+    [command] = re.findall(r"```sh\nglocal (.*)", (ROOT / "docs" / "tutorial.md").read_text())
+    assert main([*command.split(), "--systems", ops.default_backend(jax.default_backend())]) == 0
+    assert "step, ms | epoch, ms" in Path("runs/bench/bench.md").read_text()
 
 
 def test_the_api_page_runs():
