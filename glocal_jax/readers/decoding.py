@@ -49,7 +49,9 @@ def _encoding(sample: bytes) -> str | None:
     from charset_normalizer import from_bytes
 
     best = from_bytes(sample, cp_isolation=_WIDE if wide else _WESTERN, threshold=0.5).best()
-    return best and (best.encoding if wide else "utf_8")
+    if best is None:
+        return None
+    return best.encoding if wide else "utf_8"  # whose error handler reads Western bytes
 
 
 def _checked_encoding(head: bytes, name: str, given: str | None) -> str:

@@ -51,9 +51,10 @@ def _title(root: lxml.html.HtmlElement) -> str:
 
 def _article(root: lxml.html.HtmlElement) -> str:
     found = trafilatura.bare_extraction(root, include_comments=False)
+    if not isinstance(found, Found):
+        return ""
     prose = Prose()
-    events = etree.iterwalk(found.body, ("start", "end")) if isinstance(found, Found) else ()
-    for event, element in events:
+    for event, element in etree.iterwalk(found.body, ("start", "end")):
         if element.tag in _BLOCKS or (element.tag == "code" and element.getparent() is found.body):
             prose.end_paragraph()
         elif element.tag == "lb" and event == "start":

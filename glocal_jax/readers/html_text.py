@@ -21,7 +21,7 @@ _REPAIRS = re.compile(
     | <(?P<foreign>svg|math)(?=[\s>/])
       (?: [^<>]*+(?<=/)> | .*?(?:</(?P=foreign)\s*>|\Z|(?=<(?:{_ORDINARY})[\s>/])) )
     | </(?:body|html)\s*> | \0               # libxml2 drops whatever follows the body
-    | <(?=[a-z][^<>="']*+(?:<|\Z))           # as in "if a<b then", which opens no tag
+    | <(?=[a-z](?:[^<>=]++|=(?!\s*["']))*+(?:<|\Z))  # "if a<b then" opens no tag
     """,
     re.VERBOSE | re.DOTALL | re.IGNORECASE,
 )

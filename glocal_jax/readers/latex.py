@@ -12,7 +12,8 @@ from glocal_jax.readers.source import Source, opened
 
 _UNREAD = re.compile(
     r"""
-      (?P<kept>\\[\\%] | \\(?:url|href)\{[^{}\n]*+\})
+      (?P<kept>\\[\\%])
+    | \\(?:url|href)\{[^{}\n]*+\}
     | %[^\n]*+(?:\n[ \t]*+(?=\S))?
     | \\(?:verb|lstinline)\*?(?P<bound>[^\w\s{\[]).*?(?:(?P=bound)|\n)
     | \\iffalse\b.*?(?:\\(?:fi|else)\b|\Z)

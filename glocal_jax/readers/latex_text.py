@@ -55,6 +55,8 @@ _FRONT = re.compile(
     r"\\(?:(?:sub)?[tT]itle|[aA]bstract|begin(?=\{abstract)|" + "|".join(_DEFINES) + r")\b"
 )
 _DEF = re.compile(r"\\def\s*(\\[a-zA-Z]+)((?:#\d)*)\s*(?=\{)")
+# The parser takes a step for each character, so stretches without markup go round it, by number.
+_PLAIN = re.compile(r"(?<=\s[a-zA-Z]{2})[a-zA-Z\d\s,.;:()]{12,}")
 _SHORT_MATH = re.compile(r"[^\W_]{1,12}")  # as in CO$_2$, $k$-means and $\alpha$-helix
 _MOST_DEFINED = 200  # characters that a paper's own command may stand for
 
@@ -85,13 +87,14 @@ class LatexText:
     def __init__(self, name: str) -> None:
         self._name = name
         self._defined: dict[str, str] = {}
+        self._stretches: list[str] = []
 
     def __call__(self, latex: str) -> str:
-        return tidied(self._converted(_walker(latex).get_latex_nodes))
+        return tidied(self._converted(self._walker(latex).get_latex_nodes))
 
     def front_matter(self, preamble: str) -> str:
         """Take a preamble's title, abstract and definitions. The rest is code."""
-        walker, pieces, at = _walker(preamble), [], 0
+        walker, pieces, at = self._walker(preamble), [], 0
 
         def one_node() -> tuple[list, int, int]:
             nonlocal at
@@ -103,6 +106,19 @@ class LatexText:
             at = found.start()
             pieces.append(self._converted(one_node))
         return "".join(pieces)
+
+    def _walker(self, latex: str) -> latexwalker.LatexWalker:
+        def numbered(stretch: re.Match[str]) -> str:
+            self._stretches.append(stretch[0])
+            return f"\ue000{len(self._stretches) - 1}\ue000"
+
+        latex = _DEF.sub(lambda d: f"\\newcommand{{{d[1]}}}" + "[1]" * bool(d[2]), latex)
+        latex = _PLAIN.sub(numbered, latex.replace("\ue000", ""))
+        return latexwalker.LatexWalker(latex, _grammar(), tolerant_parsing=True)
+
+    def _restored(self, text: str) -> str:
+        text = re.sub("\ue000(\\d+)\ue000", lambda found: self._stretches[int(found[1])], text)
+        return re.sub(r"\s+", lambda gap: " " if gap[0].count("\n") < 2 else _PARAGRAPH, text)
 
     def _converted(self, parse: Any) -> str:
         try:
@@ -118,9 +134,7 @@ class LatexText:
     def _pieces(self, node: Any) -> Iterator[str]:
         match node:
             case latexwalker.LatexCharsNode():
-                yield re.sub(
-                    r"\s+", lambda s: " " if s[0].count("\n") < 2 else _PARAGRAPH, node.chars
-                )
+                yield self._restored(node.chars)
             case latexwalker.LatexGroupNode():
                 yield self._text(node.nodelist)
             case latexwalker.LatexMathNode(displaytype="inline"):
@@ -152,10 +166,5 @@ class LatexText:
         elif any(arguments) and len(name) > 1:  # \emph and its like; an accent has one letter
             return self._text(arguments[-1:])
         else:
-            return _symbols().node_to_text(node)
+            return self._restored(_symbols().node_to_text(node))
         return text + " " * bool(not arguments and node.macro_post_space)
-
-
-def _walker(latex: str) -> latexwalker.LatexWalker:
-    latex = _DEF.sub(lambda found: f"\\newcommand{{{found[1]}}}" + "[1]" * bool(found[2]), latex)
-    return latexwalker.LatexWalker(latex, _grammar(), tolerant_parsing=True)

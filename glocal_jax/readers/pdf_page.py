@@ -51,11 +51,13 @@ def _counts_lines(column: list[Run], runs: list[Run]) -> bool:
     words = [run for run in runs if not run.text.isdecimal()]
     beside = [run for run in words if top - 3 < run.baseline < foot + 3]
     prose = [run for run in beside if len(run.text) > 25]
-    ends = {run.left for run in column} | {run.right for run in column}
+    ends = {(round(run.baseline), x) for run in column for x in (run.left, run.right)}
     within = [
         run
         for run in words
-        if run.left < right and run.right > left and not ends & {run.left, run.right}
+        if run.left < right
+        and run.right > left
+        and ends.isdisjoint((round(run.baseline), x) for x in (run.left, run.right))
     ]
     return len(within) <= 0.15 * len(words) and len(prose) >= 0.3 * max(len(column), len(beside))
 

@@ -63,20 +63,22 @@ def split_rows(lines: Iterable[str], delimiter: str, width: int = 0) -> Iterator
     again: deque[str] = deque()
     raw: list[str] = []  # the lines of the current row
 
-    def more() -> str:
+    def take() -> str:
         nonlocal size
-        if size > MAX_CHARACTERS:  # a quote that is open for so long was never meant to close
-            return ""
         if line := again.popleft() if again else next(lines, ""):
             raw.append(line)
             size += len(line)
         return line
 
+    def more() -> str:
+        """A quote that is open for long, or into lines where one failed, will never close."""
+        return "" if again or size > MAX_CHARACTERS else take()
+
     def are_rows() -> bool:
         full = (line.count("\t") == width - 1 > 0 and line[0].isalnum() for line in raw)
         return delimiter == "\t" and len(raw) > 1 and all(full) and '""' not in "".join(raw)
 
-    while first := more():
+    while first := take():
         cells = _cells(first, delimiter, more)
         if cells is None or are_rows():
             again.extendleft(reversed(raw[1:]))

@@ -51,7 +51,8 @@ class _Parser(rispy.RisParser):
 
 def _records(lines: Iterable[str], parser: _Parser) -> Iterator[tuple[int, list[str] | None]]:
     """Yield each record's line number and lines, or None for the lines if they are too long."""
-    first, size, record = 0, 0, []
+    record: list[str] = []
+    first = size = 0
     for number, line in enumerate(lines, 1):
         # Joined files have a BOM in their midst, and Web of Science at times writes "nullPT J".
         line = re.sub(r"^(\ufeff|null(?=PT ))", "", line) if line[0] in "\ufeffn" else line

@@ -19,10 +19,11 @@ def read(source: Source) -> Iterator[Document | InputError]:
     if not isinstance(items, list) or not any(part in name for part in ("tweet.", "tweets")):
         raise InputError(f"{source.path}: not the posts of an X archive, which are in tweets.js")
     for number, item in enumerate(items, 1):
-        match item.get("tweet", item) if isinstance(item, dict) else None:
+        post = item.get("tweet", item) if isinstance(item, dict) else {}
+        match post:
             case {"retweeted_status": _}:
                 continue
-            case ({"full_text": str(text)} | {"text": str(text)}) as post:
+            case {"full_text": str(text)} | {"text": str(text)}:
                 if not text.startswith("RT @"):
                     id_ = post.get("id_str") or post.get("id", f"{source.path}:{number}")
                     yield Document(str(id_), html.unescape(text))

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from html.entities import html5
+from typing import Any, TypeAlias
 
 from lxml import etree
 
 from glocal_jax.errors import InputError
 
-Element = etree._Element  # lxml's documented name for the class
+Element: TypeAlias = Any  # lxml has no public name for the class
 
 
 def parse_xml(content: str | bytes, name: str) -> Element:

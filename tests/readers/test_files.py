@@ -1,4 +1,6 @@
 import json
+import os
+import threading
 
 import pytest
 
@@ -46,3 +48,25 @@ def test_a_bad_line_is_reported_and_the_rest_is_read(tmp_path):
     first, *errors, last = read_documents([str(path)])
     assert (first.id, first.text, last.id) == (f"{path}:1", "a\u2028b", "z")
     assert [str(e).split(": ")[0] for e in errors] == [f"{path}, line {n}" for n in range(2, 6)]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Wyniki badań są ważne dla ochrony środowiska.", "cp1250"),
+        ("Мы измеряли эрозию болот в девяти местах.", "cp1251"),
+        ("太陽電池の研究について説明します。", "shift_jis"),
+    ],
+)
+@pytest.mark.parametrize(("name", "header"), [("a.txt", ""), ("a.csv", "text\n")])
+def test_another_code_page_must_be_named(read, text, encoding, name, header):
+    data = (header + text).encode(encoding)
+    assert "--encoding" in read(name, data)[0]
+    assert read(name, data, encoding=encoding) == [text]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="it needs named pipes")
+def test_a_named_pipe_is_opened_once(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_text, args=("Osmosis.",)).start()
+    assert [d.text for d in read_documents([str(pipe)])] == ["Osmosis."]

@@ -1,0 +1,76 @@
+"""Exports of records, archives of posts, and labelled folders."""
+
+import json
+
+import pytest
+
+from glocal_jax.errors import Note
+from glocal_jax.readers.labelled import read_labelled
+from glocal_jax.readers.source import Reading
+from tests.readers.samples import BARE, EXPORTS, KEYWORDS, PAPER, WOS_TABLE
+
+RECORDS = [("7", PAPER, KEYWORDS), ("8", BARE, None)]
+
+
+def fields(documents):
+    return [(d.id, d.text, d.phrases) for d in documents]
+
+
+@pytest.mark.parametrize("content", [*EXPORTS.values(), WOS_TABLE], ids=[*EXPORTS, "wos table"])
+@pytest.mark.parametrize("name", ["savedrecs.txt", "misnamed.ris"])
+def test_an_export_gives_its_records(documents, name, content):
+    assert fields(documents(name, content)) == RECORDS
+
+
+@pytest.mark.parametrize("kind", ["ris", "pubmed", "wos", "endnote", "bibtex", "csv"])
+def test_joined_exports_keep_every_record(documents, kind):
+    assert fields(documents("a.txt", f"\ufeff{EXPORTS[kind]}\n" * 2)) == RECORDS * 2
+
+
+def test_a_broken_bibtex_entry_is_named_and_the_rest_is_read(read):
+    source = "@book{a,\n title = {Open\n@book{b, title = {R&D at 5% for $20, \\'etude}}\n"
+    error, text = read("a.bib", source)
+    assert (error.partition(": ")[0], text) == ("a.bib, line 1", "R&D at 5% for $20, étude")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "advice"),
+    [
+        ("a.ris", "Please log in.", "holds no RIS record"),
+        ("a.txt", "Scopus\nEXPORT DATE: 1 May 2024\n\nExample A.\nA title", "export it as CSV"),
+        ("a.txt", "1. Annals. 2020.\n\nA title.\n\nPMID: 7\n\n2. Annals.", "format called PubMed"),
+        ("like.js", "window.YTD.like.part0 = []", "tweets.js"),
+    ],
+)
+def test_an_export_without_clear_records_says_what_to_save(read, name, content, advice):
+    [error] = read(name, content)
+    assert error.startswith(f"{name}: ")
+    assert advice in error
+
+
+def test_an_x_archive_gives_its_own_posts(documents):
+    texts = ["salt &amp; sand", "RT @other: not mine", "a &lt;3"]
+    posts = [{"tweet": {"id_str": str(n), "full_text": text}} for n, text in enumerate(texts)]
+    found = documents("tweets.js", f"window.YTD.tweets.part0 = {json.dumps(posts, indent=2)}")
+    assert [(d.id, d.text) for d in found] == [("0", "salt & sand"), ("2", "a <3")]
+
+
+def test_a_mastodon_archive_gives_its_own_posts(documents):
+    content = '<p>salt &amp; <a href="/t">#<span>sand</span></a></p><p>more<br>soon</p>'
+    items = [
+        {"type": "Announce", "object": "https://example.org/9"},
+        {"type": "Create", "object": {"id": "https://example.org/0", "content": content}},
+    ]
+    [post] = documents("outbox.json", json.dumps({"@context": [], "orderedItems": items}))
+    assert (post.id, post.text) == ("https://example.org/0", "salt & #sand\n\nmore\nsoon")
+
+
+def test_records_with_no_keywords_and_stray_files_get_only_a_note(tmp_path):
+    files = {"lan.txt": "en", "a.txt": "A text.", "a.key": "text", "b.txt": EXPORTS["pubmed"]}
+    for name, content in files.items():
+        (tmp_path / name).write_text(content, encoding="utf-8")
+    own, record, *notes = read_labelled(str(tmp_path), Reading())
+    assert (own.phrases, record.phrases) == (("text",), KEYWORDS)
+    assert [type(note) for note in notes] == [Note, Note]
+    assert "lan.txt" in str(notes[0])
+    assert str(notes[1]).endswith("no keywords are left out: 1")

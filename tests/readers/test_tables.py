@@ -1,0 +1,106 @@
+"""CSV, TSV and JSON Lines."""
+
+import csv
+import gzip
+import io
+import json
+import random
+
+import pytest
+
+from glocal_jax.errors import Note
+from glocal_jax.readers.limits import MAX_CHARACTERS
+from glocal_jax.readers.rows import split_rows
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_texts_survive_a_table_and_json_lines(read, seed):
+    choose = random.Random(seed)
+    texts = ["x" + "".join(choose.choices([*'ab ,;\t"é\n', "\r\n"], k=20)) for _ in range(5)]
+    buffer = io.StringIO()
+    rows = [["Report"], [], ["n", " Abstract "], *enumerate(texts), ["", ""]]
+    csv.writer(buffer, delimiter=",;\t"[seed % 3]).writerows(rows)
+    lines = "".join(json.dumps({"abstract": text}) + "\n" for text in texts)
+    for name, content in (("a.csv", buffer.getvalue()), ("a.jsonl", lines)):
+        data = content.encode(["utf-8", "utf-8-sig", "utf-16", "cp1252"][seed % 4])
+        assert read(name, data, text_column="abstract") == texts
+        assert read(f"{name}.gz", gzip.compress(data), text_column="abstract") == texts
+
+
+def test_bad_rows_are_named_and_stray_quotes_swallow_nothing(read):
+    assert read("a.csv", 'id,text\n1,a,b\n2,"Good" news\n3,"never closed\n4,x\n') == [
+        "a.csv, line 2: 3 fields under a header of 2",
+        '"Good" news',
+        '"never closed',
+        "x",
+    ]
+    assert read("a.tsv", 'id\ttext\n1\t"Open\n2\twind\n3\t12"\n') == ['"Open', "wind", '12"']
+    assert "no column" in read("c.csv", "id,type,body\n1,text,a\n2,image,b\n")[0]
+    assert read("b.csv", "id,body\n") == [
+        "b.csv: no column \"text\" in 'id,body'; name one with --text-column"
+    ]
+
+
+def test_a_stray_nul_passes_and_whole_json_gets_one_error(read):
+    text = "A short export with one stray\0 byte in it."
+    assert read("a.txt", text) == [text]
+    [error] = read("a.json", json.dumps([{"text": "a"}, {"text": "b"}], indent=1))
+    assert "one JSON value" in error
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_rows_are_those_that_the_csv_module_wrote(seed):
+    choose, delimiter = random.Random(seed), ",;\t|"[seed % 4]
+    pieces = [*'a,;\t|""\n', "\r\n", "b c"]
+    rows = [["".join(choose.choices(pieces, k=choose.randrange(5))) for _ in "abc"] for _ in "rows"]
+    buffer = io.StringIO(newline="")
+    csv.writer(buffer, delimiter=delimiter, quoting=seed // 4 % 2).writerows(rows)
+    buffer.seek(0)
+    assert [row.cells for row in split_rows(buffer, delimiter)] == rows
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_lines_are_each_in_one_row(seed):
+    lines = "".join(random.Random(seed).choices('a,"" \n', k=300)).splitlines(keepends=True)
+    rows = list(split_rows(lines, ","))
+    assert [row.number + row.n_line for row in rows] == [
+        *(row.number for row in rows[1:]),
+        len(lines) + 1,
+    ]
+
+
+def test_quotes_that_never_close_take_linear_time():
+    assert sum(1 for _ in split_rows(['a",x,"b\n'] * 30_000, ",")) == 30_000
+
+
+def test_a_long_cell_is_read_and_the_csv_module_keeps_its_limit(read):
+    limit, text = csv.field_size_limit(), "word, " * 50_000
+    assert read("a.csv", f'id,text\n1,"{text}"\n') == [text]
+    assert csv.field_size_limit() == limit
+
+
+def test_a_header_may_span_lines_and_a_lone_cell_is_never_one(read):
+    assert read("a.csv", 'id,"date\nof survey",text\na,2020,One\nid,date of survey,text\n') == [
+        "One"
+    ]
+    assert read("a.csv", "text\nOne\nText\nTwo\n") == ["One", "Text", "Two"]
+
+
+@pytest.mark.parametrize("first", ["[INFO] started", "[1]", '["id", "text"]', "{"])
+def test_a_bad_first_line_is_only_a_bad_line(read, first):
+    error, *texts = read("a.jsonl", f'{first}\n{{"text": "a"}}\n{{"text": "b"}}\n')
+    assert (error.partition(": ")[0], texts) == ("a.jsonl, line 1", ["a", "b"])
+
+
+@pytest.mark.parametrize(("name", "row"), [("a.jsonl", '{"text": "%s"}\r\n'), ("a.csv", '"%s"\n')])
+def test_a_line_over_the_limit_is_refused_alone(read, name, row):
+    header = "text\n" if name == "a.csv" else "\n"
+    first, error, last = read(name, header + row % "a" + row % ("x" * MAX_CHARACTERS) + row % "b")
+    assert (first, last) == ("a", "b")
+    assert error.startswith(f"{name}, line 3: over the limit")
+
+
+@pytest.mark.parametrize(("name", "content"), [("a.jsonl", ""), ("a.csv", "id,text\n")])
+def test_a_file_with_no_records_gets_a_note(documents, name, content):
+    [note] = documents(name, content)
+    assert (type(note), str(note)) == (Note, f"{name}: holds no documents")
