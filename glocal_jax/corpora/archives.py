@@ -51,6 +51,13 @@ def read_files(path: Path) -> dict[PurePosixPath, bytes]:
     return files
 
 
+def is_sound(archive: Path) -> bool:
+    try:
+        return bool(read_files(archive))
+    except InputError:
+        return False
+
+
 def numbered_lines(path: str | Path, blank_at_end: bool = False) -> Iterator[tuple[str, str]]:
     """Yield "file, line N" and that line, for each file in or under `path`."""
     for name, data in read_files(Path(path)).items():

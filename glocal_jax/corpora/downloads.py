@@ -1,10 +1,13 @@
 """Find a corpus on disk, or download it to the cache."""
 
 import dataclasses
+import errno
 import os
 import sys
+import tempfile
 from pathlib import Path
 
+from glocal_jax.corpora.archives import is_sound
 from glocal_jax.errors import InputError
 from glocal_jax.folders import cache_folder
 
@@ -39,6 +42,8 @@ def locate(folder: str, remotes: tuple[Remote, ...], data: str | Path | None = N
         try:
             _fetch(remote, cached)
         except (OSError, ValueError) as error:
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise InputError(f"{cached}: the disk is full") from error
             cause = "the checksum differs" if type(error) is ValueError else type(error).__name__
             urls = " and ".join(r.url for r in remotes)
             raise InputError(
@@ -50,10 +55,12 @@ def locate(folder: str, remotes: tuple[Remote, ...], data: str | Path | None = N
 def _fetch(remote: Remote, folder: Path) -> None:
     import pooch
 
-    pooch.retrieve(
-        remote.url,
-        known_hash=remote.sha256 and f"sha256:{remote.sha256}",
-        fname=remote.name,
-        path=folder,
-        progressbar=sys.stderr.isatty(),
-    )
+    def retrieve(into: str | Path) -> str:
+        known_hash, bar = remote.sha256 and f"sha256:{remote.sha256}", sys.stderr.isatty()
+        return pooch.retrieve(remote.url, known_hash, remote.name, into, progressbar=bar)
+
+    path = Path(retrieve(folder))
+    # With a checksum, pooch itself replaces a damaged copy.
+    if not remote.sha256 and not is_sound(path):
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            Path(retrieve(scratch)).replace(path)

@@ -2,18 +2,19 @@
 
 import dataclasses
 import hashlib
-import os
 import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from glocal_jax.documents import Document, Gold
+from glocal_jax.folders import written_whole
 from glocal_jax.graphs.converters import make_graph
 from glocal_jax.papers.analysis import Analysis, analyse
 from glocal_jax.papers.config import Config
-from glocal_jax.text.documents import Document, Gold
 from glocal_jax.text.tokens import Tokens, tokenise
 
 VERSION = 1  # raise it whenever `analyse` gives another result for the same text
@@ -29,13 +30,17 @@ def _write(path: Path, analysis: Analysis) -> None:
     arrays = {k: v for k, v in vars(analysis).items() if k != "graph" and v is not None}
     arrays |= {f"node_{name}": values for name, values in graph.nodes.items()}
     arrays |= {"senders": graph.senders, "receivers": graph.receivers, **graph.edges}
-    partial = path.with_suffix(f".{os.getpid()}.partial")
+    with written_whole(path) as file:
+        np.savez(file, **arrays)
+
+
+def _is_sound(path: Path) -> bool:
+    """Check each array's CRC, so that a missing, cut or damaged file is made again."""
     try:
-        with partial.open("wb") as file:
-            np.savez(file, **arrays)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None and "weight.npy" in archive.namelist()
+    except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
+        return False
 
 
 def _read(path: Path) -> Analysis:
@@ -62,13 +67,12 @@ class CachedCorpus(Sequence[Labelled]):
         tokeniser: Callable[[str], Tokens] = tokenise,
         pipeline: str = "",
     ) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
         settings = repr((VERSION, config.graph, config.network.scorer)).encode() + pipeline.encode()
         self._entries: list[tuple[Path, Gold]] = []
         for document in documents:
             content = settings + document.text.encode("utf-8", "surrogatepass")
             path = folder / f"{hashlib.sha256(content).hexdigest()[:32]}.npz"
-            if not zipfile.is_zipfile(path):  # missing, or cut short
+            if not _is_sound(path):
                 tokens = tokeniser(document.text)
                 _write(path, analyse(tokens, config.graph, config.network.scorer)[0])
             self._entries.append((path, document.gold))

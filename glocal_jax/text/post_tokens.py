@@ -10,7 +10,7 @@ USER, LINK = "<user>", "<url>"  # as GloVe Twitter spells them
 
 _EMOJI = r"[\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff][\ufe0f\U0001f3fb-\U0001f3ff]*"
 _WORD = rf"[^\W_]++(?:(?-i:[{MARKS}\u00ad]|{JOINER})[^\W_]*+)*+"
-HASHTAG = rf"\#\w*[^\W\d_][\w{MARKS}]*"
+HASHTAG = rf"\#\w*[^\W\d_](?:[\w{MARKS}]|{JOINER})*+"
 _TOKEN = re.compile(
     rf"""
       (?P<link>(?:https?://|www\.|pic\.twitter\.com/)\S*[^\s.,;:!?'"\u201d)\]]

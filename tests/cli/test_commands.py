@@ -8,6 +8,7 @@ import pytest
 
 from glocal_jax.cli import main
 from glocal_jax.ops.ffi import extension
+from tests.readers.samples import EXPORTS
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-W", "error", "-m", "glocal_jax.cli"]
@@ -51,11 +52,35 @@ def test_an_id_cannot_steer_the_terminal_and_a_warning_names_its_document(capsys
     assert err.startswith("glocal: \\x1b[2J\\nx: warning: the model is for English")
 
 
-@pytest.mark.parametrize("call", [[], ["extract"], ["extract", "one.txt", "--top", "0"]])
+@pytest.mark.parametrize(
+    "call",
+    [
+        [],
+        ["extract"],
+        ["text", "one.txt", "--encoding", "rot13"],
+        ["extract", "one.txt", "--top", "0"],
+    ],
+)
 def test_a_wrong_call_exits_with_2(call):
     with pytest.raises(SystemExit) as exit_:
         main(call)
     assert exit_.value.code == 2
+
+
+def test_a_note_is_no_failure_and_an_encoding_can_be_named(capsys):
+    Path("none.jsonl").write_text("")
+    Path("polish.txt").write_text("Wyniki badań są ważne.", "cp1250")
+    assert main(["text", "none.jsonl", "polish.txt", "--encoding", "windows-1250"]) == 0
+    assert capsys.readouterr() == (
+        "Wyniki badań są ważne.",
+        "glocal: none.jsonl: holds no documents\n",
+    )
+
+
+def test_an_export_is_scored_on_its_keywords(capsys):
+    Path("pubmed.txt").write_text(EXPORTS["pubmed"], "utf-8")
+    assert main(["evaluate", "pubmed.txt", "--model", "textrank", "--format", "json"]) == 0
+    assert json.loads(capsys.readouterr().out)["top 10"]["recall"] == 100
 
 
 def test_a_missing_model_is_one_line(capsys):

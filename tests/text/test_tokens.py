@@ -3,6 +3,8 @@ import warnings
 
 import pytest
 
+from glocal_jax.text import lexicon
+from glocal_jax.text.post_tokens import tokenise_post
 from glocal_jax.text.references import in_references
 from glocal_jax.text.stemming import stem
 from glocal_jax.text.tagging import Tag, penn_tag
@@ -23,6 +25,36 @@ def test_technical_words_stay_whole():
         "U.S.",
     ]
     assert split(", ".join(words))[::2] == words
+
+
+@pytest.mark.parametrize("text", ["हिन्दी भाषा", "தமிழ் மொழி", "ශ්\u200dරී ලංකා"])
+def test_words_are_not_split_at_their_vowel_signs(text):
+    assert split(text) == [token.form for token in tokenise_post(text)] == text.split()
+    assert [token.form for token in tokenise_post(f"#{text}")] == text.split()
+
+
+def test_underscores_for_emphasis_join_no_word_and_others_stay():
+    assert split("the _marsh erosion_, _in\nvitro_") == split("the *marsh erosion*, *in\nvitro*")
+    names = ["snake_case", "__init__", "_private", "x_1", "_i", "y_"]
+    assert split(" ".join(names)) == names
+
+
+@pytest.mark.parametrize("unit", ["a.", "\u0301\u0316"])
+def test_long_runs_take_linear_time(unit):
+    text = f"a{unit * 100_000}ab"  # in quadratic time, minutes
+    assert tokenise(text).ends[-1] == tokenise_post(text)[-1].end == len(text)
+    assert tidy(text).endswith("ab")
+
+
+def test_a_damaged_lexicon_in_the_cache_is_made_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOCAL_CACHE", str(tmp_path))
+    load = lexicon.penn_tags.__wrapped__
+    tags = load()
+    [path] = (tmp_path / "lexicon").iterdir()
+    path.write_bytes(path.read_bytes()[:-9])
+    assert load() == tags
+    monkeypatch.delattr(lexicon, "_from_textblob")
+    assert load() == tags
 
 
 def test_clitics_are_function_words():

@@ -38,6 +38,29 @@ def test_a_fasttext_model_is_read(tmp_path):
     np.testing.assert_allclose(found, model.wv["graph"], atol=0.002)
 
 
+def test_a_fasttext_model_that_is_cut_short_is_refused(tmp_path):
+    model = FastText([["graph", "kernel"]] * 5, vector_size=4, min_count=1, bucket=10, workers=1)
+    save_facebook_model(model, str(path := tmp_path / "model.bin"))
+    whole = path.read_bytes()
+    for length in (20, 95, 110, 125, 200):
+        path.write_bytes(whole[:length])
+        with pytest.raises(InputError, match=r"model\.bin: not GloVe"):
+            read_vectors(path)
+
+
+@pytest.mark.parametrize("prefix", ["", "/c/en/"])
+@pytest.mark.parametrize(("name", "binary"), [("v.vec", True), ("v.gz", True), ("v.bin", False)])
+def test_the_content_shows_the_format_and_conceptnet_s_keys_are_words(
+    tmp_path, name, binary, prefix
+):
+    keyed = KeyedVectors(3)
+    words = ["/c/de/graph"] * bool(prefix) + [f"{prefix}graph"]
+    keyed.add_vectors(words, np.array([[9, 9, 9], [1, -2, 0.5]])[-len(words) :])
+    keyed.save_word2vec_format(tmp_path / name, binary=binary)
+    found = vector(read_vectors(tmp_path / name, limit=1), "graph")
+    np.testing.assert_allclose(found, [1, -2, 0.5], atol=0.01)
+
+
 def test_a_name_goes_to_gensim_data_and_says_what_to_do_offline(monkeypatch):
     def offline(name):
         raise OSError(f"no route to {name}")
