@@ -1,14 +1,13 @@
 import csv
 import io
 import json
-import signal
-import subprocess
-import sys
 from html.parser import HTMLParser
 from pathlib import Path
+from unittest import mock
 
 from glocal_jax import Keyphrase
-from glocal_jax.cli import jobs, main, output, report
+from glocal_jax.cli import main, output, report
+from glocal_jax.papers import model
 from glocal_jax.results import WordGraph, WordWeight
 
 ROOT = Path(__file__).parents[2]
@@ -43,8 +42,15 @@ def test_markup_and_formulas_stay_text():
     assert "  <b>x</b>\n" in "".join(output.as_table([ODD]))
 
 
+def test_an_id_keeps_its_spaces_of_any_width():
+    id_ = "a\u00a0b\u202fc\u3000d"
+    assert f"\n{id_}," in "".join(output.as_csv([output.Result(id_, [], [])]))
+
+
 def test_the_report_shows_the_text_its_phrases_and_the_graph(capsys):
-    assert main(["extract", EXAMPLE, "--format", "html"]) == 0
+    with mock.patch.object(model, "analyse", wraps=model.analyse) as analyse:
+        assert main(["extract", EXAMPLE, "--format", "html"]) == 0
+    assert analyse.call_count == 1
     tags, text = parse(capsys.readouterr().out)
     assert Path(EXAMPLE).read_text().replace("\n", " ") in text.replace("\n", " ")
     assert tags.count("circle") == 36
@@ -69,42 +75,3 @@ def test_spans_index_the_text_that_the_text_command_prints(tmp_path, capsys):
     )
     [[start, end]] = json.loads(capsys.readouterr().out)["keyphrases"][0]["spans"]
     assert text[start:end] == "osmosis"
-
-
-def test_workers_give_what_one_process_gives_in_the_same_order(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(jobs, "_ALONE", 1)
-    for n in range(40):
-        (tmp_path / f"{n:02}.txt").write_bytes(b"\0" * 9 if n == 33 else f"The enzyme{n}.".encode())
-    runs = []
-    for count in "12":
-        status = main(
-            ["extract", str(tmp_path), "--model", "textrank", "--format", "csv", "--jobs", count]
-        )
-        runs.append((status, *capsys.readouterr()))
-    assert runs[0] == runs[1]
-    assert (runs[0][0], runs[0][1].count("enzyme"), runs[0][2].count("33.txt")) == (1, 39, 1)
-
-
-def test_ctrl_c_ends_quietly(tmp_path):
-    (tmp_path / "many.txt").write_text("The enzyme is here.\n" * 200_000)
-    command = [
-        sys.executable,
-        "-m",
-        "glocal_jax.cli",
-        "extract",
-        tmp_path,
-        "--lines",
-        "--model",
-        "textrank",
-    ]
-    # A runner that ignores SIGINT would pass that on.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        process = subprocess.Popen(
-            command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE
-        )
-    finally:
-        signal.signal(signal.SIGINT, previous)
-    process.stdout.readline()
-    process.send_signal(signal.SIGINT)
-    assert (process.communicate(timeout=120)[1], process.returncode) == (b"", 130)

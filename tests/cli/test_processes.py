@@ -1,0 +1,144 @@
+"""Workers, signals, forks, and streams that close."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import psutil
+import pytest
+
+import glocal_jax
+from glocal_jax import forking
+from glocal_jax.cli import jobs, main, workers
+
+ROOT = Path(__file__).parents[2]
+COMMAND = [sys.executable, "-m", "glocal_jax.cli"]
+posix = pytest.mark.skipif(os.name != "posix", reason="it needs POSIX signals and pipes")
+
+
+class WarningTask(jobs.Task):
+    """Warns in each process that loads its model."""
+
+    @property
+    def extractor(self):
+        warnings.warn("the model is old", stacklevel=1)
+        return glocal_jax.load(**self.model)
+
+
+@pytest.fixture
+def extract(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(jobs, "_ALONE", 1)
+    for n in range(40):
+        (tmp_path / f"{n:02}.txt").write_bytes(b"\0" * 9 if n == 33 else f"The enzyme{n}.".encode())
+    call = ["extract", str(tmp_path), "--model", "textrank", "--format", "csv"]
+    return lambda *options: (main([*call, *options]), *capsys.readouterr())
+
+
+@pytest.mark.filterwarnings("always:the model is old")
+def test_workers_give_what_one_process_gives_and_each_warning_once(extract, monkeypatch):
+    monkeypatch.setattr(jobs, "Task", WarningTask)
+    status, out, err = extract("--jobs", "2")
+    assert (status, out, err) == extract("--jobs", "1")
+    assert (status, out.count("enzyme"), err.count("33.txt"), err.count("is old")) == (1, 39, 1, 1)
+
+
+def test_beside_an_accelerator_workers_only_read(extract, monkeypatch):
+    monkeypatch.setattr(jobs, "_on_accelerator", lambda: True)
+    scored, score = [], jobs.Task.__call__
+    monkeypatch.setattr(
+        jobs.Task, "__call__", lambda task, items: scored.extend(items) or score(task, items)
+    )
+    assert extract("--jobs", "2")[1].count("enzyme") == 39
+    assert len(scored) == 40
+
+
+def test_a_quota_of_one_core_starts_no_worker(extract, monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # loky counts it as it does a container's quota
+    monkeypatch.delattr(workers, "pool")
+    assert extract()[1].count("enzyme") == 39
+
+
+@posix
+@pytest.mark.parametrize(
+    "signals", [["SIGINT"], ["SIGINT"] * 2, ["SIGTERM"], ["SIGKILL"]], ids="+".join
+)
+def test_a_signal_ends_every_process(tmp_path, signals):
+    # The pool of a real command, with work that never ends and no model to load.
+    script = """if True:
+        import signal, sys, time
+        from glocal_jax.cli import info, main, workers
+        def run(_):
+            with workers.pool(2) as in_order:
+                for _ in in_order(time.sleep, [0, 0, 999, 999]):
+                    print(flush=True)
+        info.run = run
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        sys.exit(main(["info"]))
+    """
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script], cwd=ROOT, **pipes) as process:
+        process.stdout.readline()
+        children = psutil.Process(process.pid).children(recursive=True)
+        try:
+            for name in signals:
+                process.send_signal(getattr(signal, name))
+            errors = process.communicate(timeout=300)[1]  # every child holds these pipes open
+        finally:
+            for child in children:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    child.kill()
+    assert len(children) >= 2
+    if signals in (["SIGINT"], ["SIGTERM"]):
+        assert (errors, process.returncode) == (b"", 128 + getattr(signal, signals[0]))
+
+
+@posix
+def test_the_work_is_finished_when_stderr_closes(tmp_path):
+    (tmp_path / "a.jsonl").write_text('bad\n{"text": "One"}\nbad\n{"text": "Two"}')
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run(
+        [*COMMAND, "text", tmp_path], cwd=ROOT, stdout=subprocess.PIPE, stderr=writer
+    )
+    os.close(writer)
+    assert (done.returncode, done.stdout) == (1, b"One\nTwo")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="it needs /dev/full")
+def test_output_to_a_full_disk_is_one_line():
+    with Path("/dev/full").open("w") as full:
+        command = [*COMMAND, "text", "examples/tidal-power.txt"]
+        done = subprocess.run(command, cwd=ROOT, stdout=full, stderr=subprocess.PIPE)
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
+
+
+def test_after_a_fork_a_model_says_to_spawn(monkeypatch):
+    model = glocal_jax.load("papers")
+    monkeypatch.setattr(forking, "_owner", os.getppid())
+    for use in (lambda: model.extract("Osmosis."), lambda: glocal_jax.load("posts")):
+        with pytest.raises(RuntimeError, match="spawn"):
+            use()
+    assert glocal_jax.load("textrank").extract("Osmosis.")
+
+
+def test_spacy_imports_no_jax_and_pipes_on_two_processes():
+    script = """if True:
+        import importlib.util, sys
+        if not importlib.util.find_spec("spacy"):
+            sys.exit(77)
+        import spacy, glocal_jax.spacy_component
+        nlp = spacy.blank("en")
+        nlp.add_pipe("glocal")
+        assert "jax" not in sys.modules
+        for doc in nlp.pipe(["Osmosis.", "Diffusion."], n_process=2, batch_size=2):
+            print(doc._.keyphrases[0]["text"])
+    """
+    command = [sys.executable, "-c", script]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=600)
+    if done.returncode == 77:
+        pytest.skip("spaCy is not installed")
+    assert done.stdout.split() == ["Osmosis", "Diffusion"], done.stderr
