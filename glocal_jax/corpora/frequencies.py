@@ -1,6 +1,7 @@
 """Word frequencies from a BNC list or from wordfreq."""
 
 import re
+import unicodedata
 from collections import Counter
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from glocal_jax.errors import InputError, require
 from glocal_jax.readers.rows import split_line
 
 _BNC_WORDS = 100_106_029
+_TITLE_ROWS = 20  # a header is sought this far down
 _is_count = re.compile(r"\d{1,15}(\.0)?|\d(\.\d+)?e\+?\d\d?").fullmatch  # 300, 300.0 or R's 3e+02
 
 
@@ -19,7 +21,7 @@ def _fields(line: str, delimiter: str | None) -> list[str]:
         fields = split_line(line, delimiter)
     else:
         fields = [re.sub(r'^"(.+)"$', r"\1", field.strip()) for field in line.split(delimiter)]
-    return [field.strip().lower() for field in fields]
+    return [unicodedata.normalize("NFC", field.strip().lower()) for field in fields]
 
 
 def _layout(first_line: str) -> tuple[str | None, bool, int, int]:
@@ -35,6 +37,11 @@ def _layout(first_line: str) -> tuple[str | None, bool, int, int]:
     return spacing, False, int(count_first), int(not count_first)
 
 
+def _names_both(line: str) -> bool:
+    delimiter, is_header, *_ = _layout(line)
+    return is_header and "word" in _fields(line, delimiter)
+
+
 def read_frequencies(path: str | Path | None) -> PerMillion:
     """Read a BNC list, or use wordfreq if there is none.
 
@@ -46,7 +53,8 @@ def read_frequencies(path: str | Path | None) -> PerMillion:
         return lambda word: 1e6 * wordfreq.word_frequency(word, "en")
     lines = [(place, line) for place, line in numbered_lines(path) if line.strip(" \t,;")]
     counts: Counter[str] = Counter()
-    if lines:
+    headers = (at for at, (_, line) in enumerate(lines[:_TITLE_ROWS]) if _names_both(line))
+    if lines := lines[next(headers, 0) :]:
         delimiter, has_header, word, count = _layout(lines[0][1])
         for place, line in lines[has_header:]:
             fields = _fields(line, delimiter)

@@ -2,6 +2,8 @@
 
 import itertools
 import math
+import re
+import unicodedata
 import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -56,6 +58,8 @@ def _csv_rows(path: Path) -> Iterator[Row]:
     for place, line in numbered_lines(path):
         if "trt" in line.lower() and "word_id" in line.lower():
             delimiter = max(",;\t", key=line.count)
+        if delimiter == ";":  # as saved where a decimal mark is a comma; 1,234 could be either
+            line = re.sub(r"(?<=;)(\d+),(?!\d{3}\b)(\d+)(?=;|$)", r"\1.\2", line)
         yield place, split_line(line, delimiter)
 
 
@@ -88,7 +92,9 @@ def read_reading_times(path: str | Path) -> dict[str, float]:
     totals: defaultdict[tuple, float] = defaultdict(float)
     readers: Counter[tuple] = Counter()
     for place, (*position, spelling, time) in rows:
-        word = "" if spelling is None else str(spelling).strip().lower()
+        word = (
+            "" if spelling is None else unicodedata.normalize("NFC", str(spelling).strip().lower())
+        )
         # The workbook, which has no sentence column, keeps the punctuation around a word.
         if word := plain(word) if len(position) == 1 else word:
             totals[word, *position] += _milliseconds(time, place)

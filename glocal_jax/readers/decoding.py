@@ -48,6 +48,8 @@ def _encoding(sample: bytes) -> str | None:
         return "utf_8"
     from charset_normalizer import from_bytes
 
+    while wide and len(sample) >= SAMPLE // 2 and re.search(rb"[\xd8-\xdb]", sample[-2:]):
+        sample = sample[:-4]  # it was cut within a surrogate pair
     best = from_bytes(sample, cp_isolation=_WIDE if wide else _WESTERN, threshold=0.5).best()
     if best is None:
         return None

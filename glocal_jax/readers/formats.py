@@ -28,7 +28,8 @@ class Format:
 _END = r"(?:\r\n|\r|\n)"
 # What vendors put above the first record: comments, and a few short lines with no markup.
 _BLANK = rf"(?:[ \t]*+(?:%[^\r\n]*+)?{_END})*+"
-_PREAMBLE = rf"{_BLANK}(?:[^\r\n`<\\{{]{{1,120}}+{_END}{_BLANK}){{0,8}}?"
+_NOTE = rf"(?:[^\r\n`<\\{{]{{1,200}}+{_END}{_BLANK})"
+_PREAMBLE = rf"{_BLANK}{_NOTE}{{0,20}}?"
 _XML = r"(?>\s+|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*(?:\[.*?\]\s*)?>)*+<"
 
 FORMATS = {
@@ -68,7 +69,7 @@ FORMATS = {
         "tagged:read_ris",
         "RIS, from Scopus, Embase, Ovid, Zotero and others",
         ".ris",
-        rf"{_PREAMBLE}TY  ?- ",
+        rf"{_PREAMBLE}TY\s\s?- \w* *{_END}",
         records=True,
     ),
     "pubmed": Format(
@@ -91,11 +92,17 @@ FORMATS = {
     "endnote": Format(
         "tagged:read_endnote", "EndNote's tagged format", ".enw", r"\s*%0 [A-Z]", records=True
     ),
+    "refworks": Format(
+        "tagged:read_refworks",
+        "RefWorks' tagged format",
+        opening=rf"{_PREAMBLE}RT [A-Z][a-z, A-Z]*{_END}+[A-Z][A-Z0-9] ",
+        records=True,
+    ),
     "bibtex": Format(
         "bibtex:read",
         "BibTeX and BibLaTeX",
         ".bib .bibtex",
-        rf"{_PREAMBLE}\s*@\w+\s*\{{[^,{{}}\r\n]*,\s*[\w-]+\s*=",
+        rf"{_BLANK}{_NOTE}{{0,3}}?\s*@\w+\s*\{{[^,{{}}\r\n]*,\s*[\w-]+\s*=",
         records=True,
     ),
     "x": Format(

@@ -20,6 +20,8 @@ _LEAST_ARTICLE = 250  # characters
 _LEAST_SHARE = 0.6  # of a plain page's text
 _OF_A_SITE = re.compile(r"<(script|article|main|aside)\b", re.IGNORECASE)
 _BLOCKS = ("p", "head", "item", "cell", "row", "quote", "list", "table", "div")  # of trafilatura's
+# Furniture that holds most of a page's prose has lost its end tag.
+_LEFT_OPEN = "(//nav|//aside|//footer|//header|//button|//label|//figure)[.//p][position()<20]"
 _NOTICE = re.compile(r"cookie|consent|gdpr", re.IGNORECASE)
 
 
@@ -29,6 +31,11 @@ def _tree(page: str) -> lxml.html.HtmlElement | None:
     root = etree.fromstring(page.encode(errors="replace") or b" ", parser)
     if root is None or any("depth" in error.message for error in parser.error_log):
         return None
+    for element in root.xpath(_LEFT_OPEN):
+        if 10 * sum(len(p.text_content()) for p in element.iter("p")) > 7 * len(
+            root.text_content()
+        ):
+            element.tag = "div"
     for element in root.xpath("//body//*[@id or @class or self::nav]"):
         names = f"{element.get('id')} {element.get('class')}"
         if element.tag == "nav" or (_NOTICE.search(names) and len(element.text_content()) < 1000):

@@ -5,6 +5,7 @@ raised for the whole process.
 """
 
 import functools
+import itertools
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -53,6 +54,17 @@ def _cells(line: str, delimiter: str, more: Callable[[], str]) -> list[str] | No
     return cells
 
 
+def _as_written(line: str, delimiter: str, width: int) -> list[str]:
+    """Split a line whose quotes are amiss. Some vendors fail to double those within a cell."""
+    if len(literal := line.split(delimiter)) == width:
+        return literal
+    mark = re.escape(delimiter)
+    cell = re.compile(rf'{mark}(?:"(.*?)"(?={mark}|$)|([^{mark}]*))')
+    found = list(itertools.islice(cell.finditer(delimiter + line), width + 1))
+    cells = [c[1].replace('""', '"') if c[1] else c[2] or "" for c in found]
+    return cells if len(cells) == width else literal
+
+
 def split_rows(lines: Iterable[str], delimiter: str, width: int = 0) -> Iterator[Row]:
     """Read rows as RFC 4180 has them, but a quote that opens no proper cell is just text.
 
@@ -83,7 +95,7 @@ def split_rows(lines: Iterable[str], delimiter: str, width: int = 0) -> Iterator
         if cells is None or are_rows():
             again.extendleft(reversed(raw[1:]))
             del raw[1:]
-            cells, size = first.rstrip("\r\n").split(delimiter), len(first)
+            cells, size = _as_written(first.rstrip("\r\n"), delimiter, width), len(first)
         yield Row(number, cells, len(raw), size)
         number, size = number + len(raw), 0
         raw.clear()

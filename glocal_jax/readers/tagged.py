@@ -1,4 +1,4 @@
-"""Exports with a tag at the start of each field: RIS, PubMed, Web of Science and EndNote."""
+"""Exports with a tag at the start of each field: RIS, PubMed, Web of Science and others."""
 
 import dataclasses
 import re
@@ -11,6 +11,9 @@ from glocal_jax.errors import InputError
 from glocal_jax.readers.fields import reference
 from glocal_jax.readers.limits import MAX_CHARACTERS, too_long
 from glocal_jax.readers.source import Source
+
+_BARE_TAG = r"([A-Z][A-Z0-9])(?=\s|$)"
+_RETYPED = str.maketrans("\u00a0\u2013", " -")  # by a web page or a word processor
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,6 +59,7 @@ def _records(lines: Iterable[str], parser: _Parser) -> Iterator[tuple[int, list[
     for number, line in enumerate(lines, 1):
         # Joined files have a BOM in their midst, and Web of Science at times writes "nullPT J".
         line = re.sub(r"^(\ufeff|null(?=PT ))", "", line) if line[0] in "\ufeffn" else line
+        line = line[:6].translate(_RETYPED) + line[6:]
         if line.startswith(parser.START_TAG) and parser.parse_line(line)[0] == parser.START_TAG:
             if first:
                 yield first, record if size <= MAX_CHARACTERS else None
@@ -99,8 +103,11 @@ def read_pubmed(source: Source) -> Iterator[Document | InputError]:
 
 def read_web_of_science(source: Source) -> Iterator[Document | InputError]:
     """DE holds the authors' keywords. ID, which a program makes, is not gold."""
-    tag = r"([A-Z][A-Z0-9])(?=\s|$)"
-    return _read(source, _Dialect("Web of Science", tag, "PT", "UT DI", "TI", "AB", "DE"))
+    return _read(source, _Dialect("Web of Science", _BARE_TAG, "PT", "UT DI", "TI", "AB", "DE"))
+
+
+def read_refworks(source: Source) -> Iterator[Document | InputError]:
+    return _read(source, _Dialect("RefWorks", _BARE_TAG, "RT", "ID DO", "T1", "AB", "K1"))
 
 
 def read_endnote(source: Source) -> Iterator[Document | InputError]:

@@ -25,7 +25,7 @@ def parse_xml(content: str | bytes, name: str) -> Element:
     try:
         return etree.fromstring(data, parser)
     except etree.XMLSyntaxError as error:
-        raise InputError(f"{name}: the XML is damaged: {error.msg}") from error
+        raise InputError(f"{name}: the XML is damaged: {' '.join(error.msg.split())}") from error
 
 
 def tag_of(element: Element) -> str:

@@ -44,3 +44,8 @@ def test_a_bad_list_is_named(tmp_path, text, message):
 def test_wordfreq_stands_in():
     per_million = read_frequencies(None)
     assert per_million("the") > 10_000 > per_million("court") > 1
+
+
+def test_title_rows_and_decomposed_accents_change_nothing(tmp_path):
+    (tmp_path / "a.csv").write_text("sep=;\nOur list\n\nword;count\ncafe\u0301;100\n", "utf-8")
+    assert read_frequencies(tmp_path / "a.csv")("café") == pytest.approx(1, rel=0.01)

@@ -98,3 +98,8 @@ def test_the_real_lexicons(data):
         [0.038, 0.196, 0.122], abs=0.002
     )
     assert len(read_reading_times(data / "zuco")) == 2094
+
+
+def test_decimal_commas_and_decomposed_accents_are_read(tmp_path):
+    (tmp_path / "r.csv").write_text("sentence_id;word_id;word;TRT\n0;0;cafe\u0301;100,5\n", "utf-8")
+    assert read_reading_times(tmp_path / "r.csv") == {"café": 100.5}

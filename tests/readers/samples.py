@@ -126,6 +126,17 @@ wave energy
 %T {BARE}
 %M 8
 """,
+    "refworks": f"""RT Journal Article
+ID 7
+T1 {TITLE}
+AB {ABSTRACT}
+K1 marsh erosion
+K1 wave energy
+
+RT Book, Whole
+ID 8
+T1 {BARE}
+""",
     "bibtex": f"""Scopus
 EXPORT DATE: 1 May 2024
 

@@ -27,6 +27,11 @@ def test_joined_exports_keep_every_record(documents, kind):
     assert fields(documents("a.txt", f"\ufeff{EXPORTS[kind]}\n" * 2)) == RECORDS * 2
 
 
+def test_an_export_survives_a_word_processor(documents):
+    retyped = EXPORTS["pubmed"].replace("AB  -", "AB\u00a0 \u2013")
+    assert fields(documents("a.txt", retyped)) == RECORDS
+
+
 def test_a_broken_bibtex_entry_is_named_and_the_rest_is_read(read):
     source = "@book{a,\n title = {Open\n@book{b, title = {R&D at 5% for $20, \\'etude}}\n"
     error, text = read("a.bib", source)

@@ -22,6 +22,13 @@ def test_files_decode_as_people_save_them(tmp_path, encoding):
     assert found == [(f"{tmp_path}/a.txt", TEXT), (7, TEXT), (7, TEXT)]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("shift", range(4))
+def test_a_long_file_is_not_judged_by_half_a_character(encoding, shift):
+    text = "a" * shift + "a 🙂" * 70_000
+    assert decode(text.encode(encoding), "f") == text
+
+
 def test_utf_8_with_pasted_windows_text_keeps_both():
     assert decode("é ".encode() + "ü".encode("cp1252"), "f") == "é ü"
 

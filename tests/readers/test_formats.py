@@ -53,7 +53,15 @@ def test_no_format_unpacks_past_the_limit(read, kind, monkeypatch):
     monkeypatch.setattr(limits, "MAX_TEXT_BYTES", 100)
     name, content = SAMPLES[kind]
     [first, *_] = read(name, gzip.compress(as_bytes(content)))
-    streams = kind in ("jsonl", "csv", "ris", "pubmed", "wos", "endnote")  # a record has the limit
+    streams = kind in (
+        "jsonl",
+        "csv",
+        "ris",
+        "pubmed",
+        "wos",
+        "endnote",
+        "refworks",
+    )  # a record has the limit
     assert first.endswith("MB unpacked") != streams
 
 

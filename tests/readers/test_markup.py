@@ -56,6 +56,11 @@ def test_a_page_with_no_article_gives_its_text(read, page, expected):
     assert read("a.html", page) == [expected + "\n"]
 
 
+@pytest.mark.parametrize("tag", ["nav", "aside", "footer"])
+def test_furniture_that_is_left_open_does_not_take_the_article_with_it(read, tag):
+    assert ABSTRACT in read("a.html", f"<{tag}><a href=/>Home</a><p>{ABSTRACT}")[0]
+
+
 def test_markdown_keeps_its_offsets(read):
     source = "# Title\r\nA **solar** [cell](http://a.example) in snake_case.\n```\ncode\n```\n_End_"
     [text] = read("a.md", source)

@@ -69,6 +69,11 @@ def test_any_lines_are_each_in_one_row(seed):
     ]
 
 
+def test_quotes_that_a_vendor_did_not_double_stay_in_their_cell(read):
+    table = 'id,by,text\n,"Example, A.","The "best" marsh, by far"\n'
+    assert read("a.csv", table) == ['The "best" marsh, by far']
+
+
 def test_quotes_that_never_close_take_linear_time():
     assert sum(1 for _ in split_rows(['a",x,"b\n'] * 30_000, ",")) == 30_000
 
