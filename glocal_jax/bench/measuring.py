@@ -5,7 +5,6 @@ import importlib
 import json
 import os
 import queue
-import statistics
 import sys
 import threading
 import time
@@ -40,11 +39,10 @@ def _call(runner: Any, measure: str, job: dict[str, Any], on_cpu: bool) -> dict[
 
 
 def _passes(runner: Any, measure: str, job: dict[str, Any]) -> dict[str, Any]:
-    """The first pass warms up. The figures are those of the median one after it."""
+    """The first pass warms up. The figures are those of the fastest one after it."""
     first, *passes = getattr(runner, measure)(1 + job["passes"])
-    seconds = statistics.median_low(figures["seconds"] for figures in passes)
-    median = next(figures for figures in passes if figures["seconds"] == seconds)
-    rest = {name: value for name, value in median.items() if name != "seconds"}
+    rest = min(passes, key=lambda figures: figures["seconds"])
+    seconds = rest.pop("seconds")
     return {"ms": 1e3 * seconds, "compile_s": max(first["seconds"] - seconds, 0), **rest}
 
 

@@ -20,7 +20,7 @@ _TOLERANCES = {"forward": 1e-4, "gradient": 1e-3}
 @dataclasses.dataclass(frozen=True)
 class Limits:
     seconds: float = 1.0  # spent on timing each call
-    passes: int = 3  # timed epochs, after one that warms up
+    passes: int = 2  # timed epochs, after one that warms up
     row_seconds: float = 600.0
     total_seconds: float = math.inf
     quick: bool = False  # leave out the systems that take long and seldom win

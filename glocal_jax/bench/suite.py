@@ -47,8 +47,8 @@ class Suite:
         with contextlib.ExitStack() as stack:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="glocal-")))
             results = self._start(scratch, stack)
-            for field in ("host", "device", "versions"):
-                if earlier and earlier[field] != results[field]:
+            for field in ("host", "device", "versions", "PyG's extensions"):
+                if earlier and earlier.get(field) != results[field]:
                     raise InputError(
                         f"{path}: its {field!r} is not this run's; choose another --out"
                     )
