@@ -10,8 +10,8 @@ from glocal_jax.corpora import readers
 from glocal_jax.corpora.archives import read_files
 from glocal_jax.corpora.downloads import Remote, locate
 from glocal_jax.corpora.leaks import find_duplicates, strip_keyword_list
+from glocal_jax.documents import Document
 from glocal_jax.errors import InputError
-from glocal_jax.text.documents import Document
 
 
 class Splits(NamedTuple):

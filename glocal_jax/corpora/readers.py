@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 
+from glocal_jax.documents import Document, Gold
 from glocal_jax.errors import InputError
 from glocal_jax.readers.decoding import decode
-from glocal_jax.text.documents import Document, Gold, stem_gold
+from glocal_jax.text.documents import stem_gold
 
 Files = Mapping[PurePosixPath, bytes]
 Entry = tuple[str | None, Document]  # the official split, where there is one

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int
 
-from glocal_jax.text.documents import Gold
+from glocal_jax.documents import Gold
 from glocal_jax.text.stemming import RUN, stem
 from glocal_jax.text.tidying import tidy
 

@@ -6,7 +6,7 @@ import functools
 import numpy as np
 from jaxtyping import Bool, Int, UInt64
 
-from glocal_jax.text.documents import Gold
+from glocal_jax.documents import Gold
 from glocal_jax.text.tagging import Tag
 from glocal_jax.text.tokens import Shape, Tokens, split, stem_key
 

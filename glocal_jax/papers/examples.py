@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from jraph import GraphsTuple
 
+from glocal_jax.documents import Gold
 from glocal_jax.graphs.converters import make_graph
 from glocal_jax.papers.analysis import Analysis
 from glocal_jax.papers.candidates import gold_keys
 from glocal_jax.papers.config import NetworkConfig
 from glocal_jax.papers.tables import ENDS_GOLD, GOLD, IN_GOLD, SEEN, Tables, gold_words
-from glocal_jax.text.documents import Gold
 from glocal_jax.text.vectors import WordVectors
 
 _LEAD = 40  # tokens whose words stand for the title

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, UInt16, UInt64
 
+from glocal_jax.documents import Gold
 from glocal_jax.papers.analysis import Analysis
 from glocal_jax.papers.candidates import gold_keys
-from glocal_jax.text.documents import Gold
 from glocal_jax.text.tokens import split, stem_key
 
 # The columns: documents that hold it, have it as gold, have it in gold, and end gold with it.

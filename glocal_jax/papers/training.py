@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from jax.sharding import Mesh
 
+from glocal_jax.documents import Gold
 from glocal_jax.errors import InputError
 from glocal_jax.evaluation.scores import CUTOFFS, Counts, count_matches
 from glocal_jax.graphs.dataset import Dataset
@@ -19,7 +20,6 @@ from glocal_jax.papers.candidates import gold_keys
 from glocal_jax.papers.examples import Example
 from glocal_jax.papers.model import PaperModel
 from glocal_jax.papers.ranking import best_first
-from glocal_jax.text.documents import Gold
 from glocal_jax.training import Epoch, fit
 
 _MOST_VALIDATED = 4096  # documents of a collection; they stay in memory

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from glocal_jax.posts.config import TaggerConfig
-from glocal_jax.text.vectors import WordVectors, read_keyed_vectors
+from glocal_jax.readers.vector_files import read_keyed_vectors
+from glocal_jax.text.vectors import WordVectors
 
 _MOST_WORDS = 40_000
 _MOST_READ = 400_000  # of a published file's words, which come most frequent first

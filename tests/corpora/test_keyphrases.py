@@ -16,7 +16,7 @@ from glocal_jax.corpora.keyphrases import (
 )
 from glocal_jax.corpora.leaks import strip_keyword_list
 from glocal_jax.corpora.planetoid import load_planetoid
-from glocal_jax.text.documents import Document
+from glocal_jax.documents import Document
 
 
 def write(folder, files):
