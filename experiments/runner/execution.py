@@ -16,6 +16,7 @@ from filelock import FileLock
 from experiments.runner import devices, results
 from experiments.runner.cache import digest
 from experiments.runner.rows import Job, Result
+from glocal_jax.bench.kernel import warn_of_fallback
 
 
 def say(message: str) -> None:
@@ -45,6 +46,8 @@ class Execution:
     def __init__(self, experiment: str, options: argparse.Namespace) -> None:
         self.options, self.mesh = options, devices.connect(options)
         self.provenance = results.provenance()
+        if warning := warn_of_fallback():
+            self.provenance["warning"] = warning
         self.results = results.Results(options.out, experiment)
 
     def _identity(self, job: Job) -> Result:

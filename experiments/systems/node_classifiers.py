@@ -86,8 +86,9 @@ class Classifier(nnx.Module):
         first, second = ({k: p[...] for k, p in d.items()} for d in (self.first, self.second))
         values, words = graph.globals
         n_node, kernel = len(graph.nodes["label"]), first["kernel"]
-        rows = jnp.pad(kernel, ((0, max(n_node - len(kernel), 0)), (0, 0)))
-        x = ops.propagate(rows, dropout(values, rate, keys[0]), words, self.backend)[:n_node]
+        rows = jnp.pad(kernel.astype(jnp.float32), ((0, max(n_node - len(kernel), 0)), (0, 0)))
+        values = dropout(values.astype(jnp.float32), rate, keys[0])
+        x = ops.propagate(rows, values, words, self.backend)[:n_node].astype(kernel.dtype)
         x = activate(
             self._convolve(
                 first | {"kernel": jnp.eye(x.shape[1], dtype=x.dtype)}, graph, x, keys[1]

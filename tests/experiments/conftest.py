@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from jax.experimental.compilation_cache import compilation_cache
 
+_UNOPTIMISED = "jax_disable_most_optimizations"
 TOPICS = [
     f"{first} {second}"
     for first in ("tidal", "quantum", "neural", "solar", "protein", "graph")
@@ -20,10 +21,15 @@ def write_lines(path, records):
 
 @pytest.fixture(autouse=True)
 def _in_a_scratch_folder(tmp_path, monkeypatch):
-    """The runner writes below the working folder, and names a compilation cache."""
+    """The runner writes below the working folder, and names a compilation cache.
+
+    These tests spend their time compiling, so XLA is told not to optimise.
+    """
     monkeypatch.chdir(tmp_path)
     names = "jax_compilation_cache_dir", "jax_persistent_cache_min_compile_time_secs"
-    before = {name: getattr(jax.config, name) for name in names}
+    before = {name: jax.config.values[name] for name in (*names, _UNOPTIMISED)}
+    jax.config.update(_UNOPTIMISED, True)
+    monkeypatch.setenv(_UNOPTIMISED.upper(), "1")
     yield
     for name, value in before.items():
         jax.config.update(name, value)

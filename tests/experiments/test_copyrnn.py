@@ -15,10 +15,16 @@ SOURCE, WORDS = np.array([[3, 6, 3, 6, PAD, PAD]], np.int32), (3, 4, 6)
 log_likelihood = nnx.jit(CopyRNN.__call__)
 
 
+@nnx.jit
+def first_step(model):
+    memory = model.encode(SOURCE)
+    return model.decode(memory, memory.start[:, None], np.array([[END]]))
+
+
 @pytest.fixture(scope="module")
 def model():
     start = np.random.default_rng(0).normal(size=(5, 4)).astype(np.float32)
-    return CopyRNN(GeneratorConfig(hidden=4), start, nnx.Rngs(0))
+    return nnx.jit(lambda: CopyRNN(GeneratorConfig(hidden=4), start, nnx.Rngs(0)))()
 
 
 def scores_of(model, phrases, source=SOURCE):
@@ -39,9 +45,7 @@ def test_a_wide_beam_ranks_every_phrase_by_its_likelihood(model):
 
 def test_writing_and_copying_share_one_distribution(model):
     firsts = [(word,) for word in (END, UNKNOWN, *WORDS)]
-    _, logits = model.decode(
-        memory := model.encode(SOURCE), memory.start[:, None], np.array([[END]])
-    )
+    _, logits = first_step(model)
     padding = np.exp(logits.write[0, 0, PAD] - logits.normaliser[0, 0])
     total = np.exp(scores_of(model, (firsts * 3)[: len(PHRASES)])[: len(firsts)]).sum()
     assert total + padding == pytest.approx(1, abs=1e-5)

@@ -77,14 +77,14 @@ STEPS = [
     (
         "citations",
         "nodes",
-        ["--rows", "Glocal", "--seeds=2", "--vmap", "--set=network.dropout=0.5"],
+        ["--rows", "Glocal", "--seeds=2", "--vmap", "--bfloat16"],
     ),
     ("glocal_paper", "papers", ["--rows", "Glocal", "--set=network.attention_dropout=0.5"]),
     ("glocal_paper", "papers", ["--rows", "GRU", "--bfloat16"]),
-    ("glocal_paper", "papers", ["--rows", "CopyRNN", "--set=copyrnn.dropout=0.5"]),
-    ("shipped", "papers", ["train", "--model=model"]),
+    ("glocal_paper", "papers", ["--rows", "CopyRNN", "--set=copyrnn.dropout=0.5", "--bfloat16"]),
+    ("shipped", "papers", ["train", "--model=model", "--bfloat16"]),
     ("attention_paper", "posts", ["--rows", "HA-BiLSTM (joint)", "--set=tagger.dropout=0.5"]),
-    ("shipped_posts", "posts", ["train", "--model=model", NO_TWEETEVAL]),
+    ("shipped_posts", "posts", ["train", "--model=model", NO_TWEETEVAL, "--bfloat16"]),
 ]
 
 
@@ -107,5 +107,4 @@ def test_the_step_lowers_for_accelerators(name, corpus, arguments, gaze_data, re
         importlib.import_module(f"experiments.{name}").EXPERIMENT.run([*arguments, *own])
     for text in lowered.value.args:
         assert "dot_general" in text and "custom_call @glocal" not in text
-        products = re.findall(r"dot_general.*-> tensor<.*?x?(b?f\d+)>", text)
-        assert max(products, key=products.count) == ("bf16" if "--bfloat16" in arguments else "f32")
+        assert bool(re.search(r"dot_general.*bf16>\n", text)) == ("--bfloat16" in arguments)

@@ -11,6 +11,7 @@ import pytest
 from flax import nnx
 
 from experiments.runner import Experiment, Row, Table, cache, experiment
+from glocal_jax.bench import kernel
 from glocal_jax.training import TrainConfig, fit
 from glocal_jax.training.config import Sections
 
@@ -183,6 +184,12 @@ def test_damaged_results_are_named_and_left_alone(toy, capsys):
         toy.experiment.main(["--out", "."])
     assert "toy.json: not a file of results" in capsys.readouterr().err
     assert Path("toy.json").read_text() == '{"line/fast/0": {'
+
+
+def test_the_fallback_is_never_measured_silently(toy, monkeypatch, capsys):
+    monkeypatch.setattr(kernel, "fallback_warning", lambda: "there is no kernel")
+    assert toy("--rows", "fast")["line/fast/0"]["warning"] == "there is no kernel"
+    assert "warning: there is no kernel" in capsys.readouterr().err
 
 
 def test_help_lists_each_default(toy, capsys):
