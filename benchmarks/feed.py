@@ -2,6 +2,7 @@
 
 import argparse
 import concurrent.futures
+import json
 import multiprocessing
 import os
 import tempfile
@@ -125,17 +126,23 @@ def papers(data: str | None) -> dict[str, Any]:
     return speed._asdict() | {"examples_per_second": speed.examples_per_second}
 
 
+PARTS = {part.__name__: part for part in (scaling, papers, memory)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", default=os.environ.get("GLOCAL_DATA"), help="else no papers")
     parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
+    parser.add_argument("--parts", nargs="+", choices=PARTS, help="the others in --out are kept")
     arguments = parser.parse_args()
-    results: dict[str, Any] = {"host": timing.host(), "device": jax.devices()[0].device_kind}
+    path = arguments.out / "feed.json"
+    results = json.loads(path.read_bytes()) if arguments.parts and path.exists() else {}
+    results |= {"host": timing.host(), "device": jax.devices()[0].device_kind}
     results |= {"jax": jax.__version__, "warning": warn_of_fallback()}
-    for part in (scaling, papers, memory):
-        results[part.__name__] = figures = part(arguments.data)
-        timing.save(arguments.out / "feed.json", results)
-        print(part.__name__, figures, flush=True)
+    for name in arguments.parts or PARTS:
+        results[name] = PARTS[name](arguments.data)
+        timing.save(path, results)
+        print(name, results[name], flush=True)
 
 
 if __name__ == "__main__":

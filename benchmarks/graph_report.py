@@ -3,29 +3,7 @@
 from collections.abc import Sequence
 
 from glocal_jax.bench.markdown import table
-from glocal_jax.bench.report import Results, case_table, timed
-
-_SWEPT = ("4 graphs", "degree 2", "degree 32", "1 head", "16 heads")
-
-
-def main_table(case: Results) -> str:
-    return case_table(case)
-
-
-def sweep_table(results: Results) -> str:
-    cases = {name: results["cases"][name] for name in _SWEPT}
-    systems = {n: row for n, row in cases[_SWEPT[0]]["systems"].items() if not row["peer"]}
-    rows = [
-        [
-            name,
-            case["graphs"],
-            f"{case['n_node']:,}",
-            f"{case['n_edge']:,}",
-            *(timed(case, system, "step") for system in systems),
-        ]
-        for name, case in cases.items()
-    ]
-    return table(["", "graphs", "nodes", "edges", *(r["label"] for r in systems.values())], rows)
+from glocal_jax.bench.report import Results, timed
 
 
 def _cell(case: Results, system: str, measure: str) -> str:

@@ -5,29 +5,8 @@ A table stands between `<!-- table: name -->` and `<!-- end -->`, where `name` i
 
 import re
 
-from benchmarks import graph_report
-from experiments.doc_tables import model_card, papers, posts  # noqa: F401 (they register tables)
-from experiments.doc_tables.register import ROOT, TABLES, load, register
-
-
-@register
-def graph_speed() -> str:
-    return graph_report.main_table(load("graphs", "benchmarks")["cases"]["main"])
-
-
-@register
-def graph_sweep() -> str:
-    return graph_report.sweep_table(load("graphs", "benchmarks"))
-
-
-@register
-def sequence_speed() -> str:
-    return load("sequences", "benchmarks")["table"]
-
-
-@register
-def extraction_speed() -> str:
-    return load("extraction", "benchmarks")["table"]
+from experiments.doc_tables import model_card, papers, posts, speed  # noqa: F401 (they register)
+from experiments.doc_tables.register import ROOT, TABLES
 
 
 def rewritten(page: str) -> str:

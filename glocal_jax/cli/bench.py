@@ -11,6 +11,7 @@ from typing import Any
 from glocal_jax import InputError
 from glocal_jax.cli import options
 from glocal_jax.cli.output import complain, printable
+from glocal_jax.errors import Note
 from glocal_jax.stored import HEADER
 
 _QUICK_BATCHES = 3  # in a quick epoch
@@ -51,7 +52,7 @@ def _texts(arguments: argparse.Namespace) -> Iterator[str]:
     for document in read_documents([arguments.graphs], options.reading(arguments)):
         if isinstance(document, InputError):
             complain(document)
-            arguments.unread = True
+            arguments.unread |= not isinstance(document, Note)
         else:
             yield document.text
 

@@ -13,7 +13,7 @@ from glocal_jax.graphs import dataset_files
 from glocal_jax.graphs.columns import Column
 from glocal_jax.graphs.packing import Packed, is_graph, pack
 
-_CHUNK_EXAMPLES, _CHUNK_BYTES = 1024, 8 << 20  # the most that is held unpacked
+_CHUNK_EXAMPLES, _CHUNK_BYTES = 128, 8 << 20  # the most that is held unpacked
 
 
 class Dataset(Sequence[Any]):
