@@ -24,8 +24,13 @@ def _widen(x: Array) -> Array:
     return widen(x, _GROUP)
 
 
+def _flat(rows: Float[Array, "node head width"]) -> Float[Array, "node row"]:
+    """XLA computes an array once for each shape that it is used in, and layers use them flat."""
+    return _widen(rows).reshape(len(rows), -1)
+
+
 def _attention_call(name: str, a: Attention, results: Sequence[Result], *more: Array) -> Any:
-    vectors = map(_widen, (a.values, a.sender_attention, a.receiver_attention))
+    vectors = _flat(a.values), _widen(a.sender_attention), _widen(a.receiver_attention)
     terms = a.beta[:0] if a.terms is None else a.terms
     return call(
         name,
@@ -48,9 +53,7 @@ def _attend_backward(a: Attention, out: Array, saved: Any, d_out: Array) -> Atte
     n_node, heads, width = a.values.shape
     row, scratch = (heads, _round_up(width)), (n_node, 3, _round_up(heads))
     shapes = [(n_node, *row), row, row, (n_node,), (a.edges.n_slot(n_node), heads), scratch]
-    # Flat, as the layer's bias gradient takes it, so that XLA does not compute `d_out` twice.
-    flat = _widen(d_out).reshape(n_node, -1)
-    d = _attention_call("attend_backward", a, shapes, _widen(out), saved, flat)
+    d = _attention_call("attend_backward", a, shapes, _widen(out), saved, _flat(d_out))
     return dataclasses.replace(
         a,
         values=d[0][..., :width],

@@ -65,7 +65,13 @@ void Receive(const Attention a, const Rows& rows, int64_t head, int64_t begin, i
       return Activate(WithTerm<G>(a, ends, e.edge, head), a.slope);
     };
     F8 top = Splat(std::numeric_limits<float>::lowest());
-    for (int64_t k = from.first; k < from.degree; ++k) top = Max(top, logit(from[k]));
+    if (a.terms || a.slope < 0) {
+      for (int64_t k = from.first; k < from.degree; ++k) top = Max(top, logit(from[k]));
+    } else {  // LeakyReLU never decreases, so the largest sender's term gives the largest logit
+      for (int64_t k = from.first; k < from.degree; ++k)
+        top = Max(top, LoadHeads<G>(field(from[k].node, kSenderLogit)));
+      top = Activate(top + own, a.slope);
+    }
 
     float* row = out + i * stride + head * width;
     LongSum sum;

@@ -19,16 +19,17 @@ Edges MakeEdges(const Indices& senders, const Indices& receivers, int64_t n_node
 
 // Checks the operands that both attention passes take, then calls run(attention).
 template <typename F>
-ffi::Error WithAttention(Rows3 values, Floats sender_attention, Floats receiver_attention,
+ffi::Error WithAttention(Rows2 values, Rows2 sender_attention, Floats receiver_attention,
                          Floats beta, Floats terms, Indices senders, Indices receivers, Seed seed,
                          bool self_loops, float slope, float rate, F run) {
-  const auto shape = values.dimensions();
+  const int64_t shape[] = {values.dimensions()[0], sender_attention.dimensions()[0],
+                           sender_attention.dimensions()[1]};
   const Edges edges = MakeEdges(senders, receivers, shape[0], self_loops);
   const bool has_terms = terms.element_count() > 0;
   Attention a;
   const ffi::Error error = Checked(
       edges, shape[2],
-      {{sender_attention.element_count(), shape[1] * shape[2]},
+      {{values.element_count(), shape[0] * shape[1] * shape[2]},
        {receiver_attention.element_count(), shape[1] * shape[2]},
        {beta.element_count(), shape[0]},
        {terms.element_count(), has_terms * edges.slots() * shape[1]},
@@ -42,8 +43,8 @@ ffi::Error WithAttention(Rows3 values, Floats sender_attention, Floats receiver_
   return error.failure() ? error : run(a, shape[0] * shape[1] * shape[2], RoundUp(shape[1]));
 }
 
-ffi::Error Attend(ffi::ThreadPool pool, int32_t instruction_set, Rows3 values,
-                  Floats sender_attention, Floats receiver_attention, Floats beta, Floats terms,
+ffi::Error Attend(ffi::ThreadPool pool, int32_t instruction_set, Rows2 values,
+                  Rows2 sender_attention, Floats receiver_attention, Floats beta, Floats terms,
                   Indices senders, Indices receivers, Seed seed, bool self_loops, float slope,
                   float rate, Out out, Out saved) {
   return WithAttention(
@@ -59,8 +60,8 @@ ffi::Error Attend(ffi::ThreadPool pool, int32_t instruction_set, Rows3 values,
       });
 }
 
-ffi::Error AttendBackward(ffi::ThreadPool pool, int32_t instruction_set, Rows3 values,
-                          Floats sender_attention, Floats receiver_attention, Floats beta,
+ffi::Error AttendBackward(ffi::ThreadPool pool, int32_t instruction_set, Rows2 values,
+                          Rows2 sender_attention, Floats receiver_attention, Floats beta,
                           Floats terms, Indices senders, Indices receivers, Seed seed,
                           bool self_loops, float slope, float rate, Floats out, Floats saved,
                           Floats d_out, Out d_values, Out d_sender, Out d_receiver, Out d_beta,
@@ -175,7 +176,7 @@ ffi::Error Gated(ffi::ThreadPool pool, int32_t instruction_set, ffi::Span<const 
 
 auto AttentionOperands() {
   return Common()
-      .Arg<Rows3>().Arg<Floats>().Arg<Floats>().Arg<Floats>().Arg<Floats>()
+      .Arg<Rows2>().Arg<Rows2>().Arg<Floats>().Arg<Floats>().Arg<Floats>()
       .Arg<Indices>().Arg<Indices>().Arg<Seed>()
       .Attr<bool>("self_loops").Attr<float>("slope").Attr<float>("rate");
 }

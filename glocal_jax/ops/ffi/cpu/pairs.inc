@@ -5,6 +5,8 @@
 // v % 32 of the gates' vector v / 32. The gradients are all sums of "gated" rows: a logit's gradient
 // times the slope on that side.
 
+constexpr int64_t kGated = 32 * kGroup;  // numbers of a row that one vector of gates covers
+
 // Calls real(slot, sender, receiver) or absent(slot) for each slot of a chunk.
 template <typename Real, typename Absent>
 GLOCAL_INLINE void ForSlots(const Edges& edges, const Chunks& chunks, int64_t chunk, Real real,
@@ -39,20 +41,23 @@ void PairLogits(const Pairs& pairs, const float* at_sender, const float* at_rece
         });
         first = sum;
       }
-      U8 bits = {}, bit = U8{} + 1;
-      for (int64_t head = 0, at = 0; head < p.heads; ++head) {
-        F8 logit = {};
-        for (const int64_t end = at + p.width; at < end; at += kGroup) {
+      // `sum` becomes the terms of the dot products.
+      for (int64_t start = 0; start < row; start += kGated) {
+        U8 bits = {};
+        for (int64_t at = std::min(row, start + kGated) - kGroup; at >= start; at -= kGroup) {
           const F8 x = Load<F8>(first + at) + Load<F8>(second + at);
-          logit += Load<F8>(attention + at) * Activate(x, p.slope);
-          bits |= (U8)(x > 0) & bit;
-          bit += bit;
-          if (at % 256 < 256 - kGroup && at + kGroup < row) continue;
-          std::memcpy(gates + slot * words + at / 256 * kGroup, &bits, sizeof bits);
-          bits = U8{}, bit = U8{} + 1;
+          Store(sum + at, Load<F8>(attention + at) * Activate(x, p.slope));
+          bits = bits + bits - (U8)(x > 0);
         }
-        logits[slot * p.heads + head] = Total(logit);
+        std::memcpy(gates + slot * words + start / 32, &bits, sizeof bits);
       }
+      ForHeads(p.heads, [&](auto heads, int64_t head) GLOCAL_LAMBDA {
+        constexpr int G = decltype(heads)::value;
+        F8 parts[G] = {};
+        for (int64_t at = head * p.width; at < (head + 1) * p.width; at += kGroup)
+          GLOCAL_UNROLL for (int g = 0; g < G; ++g) parts[g] += Load<F8>(sum + at + g * p.width);
+        StoreHeads<G>(logits + slot * p.heads + head, LaneSums<G>(parts));
+      });
     };
     ForSlots(p.edges, chunks, chunk, real, [&](int64_t slot) {
       std::fill_n(logits + slot * p.heads, p.heads, 0.0f);
@@ -70,7 +75,7 @@ GLOCAL_INLINE void ForGated(const Pairs& p, const uint32_t* gates, const float* 
   for (int64_t head = 0, at = 0; head < p.heads; ++head) {
     const F8 high = Splat(d_logits[slot * p.heads + head]), low = high * p.slope;
     for (const int64_t end = at + p.width; at < end; at += kGroup, bits >>= 1) {
-      if (at % 256 == 0) std::memcpy(&bits, gates + at / 256 * kGroup, sizeof bits);
+      if (!(at & (kGated - 1))) std::memcpy(&bits, gates + at / 32, sizeof bits);
       f(at, (I8)(bits << 31) < 0 ? high : low);
     }
   }

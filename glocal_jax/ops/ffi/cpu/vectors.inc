@@ -60,18 +60,20 @@ GLOCAL_INLINE V PairSums(V a, V b) {
            GLOCAL_SHUFFLE(a, b, 1, 3, 17, 19, 5, 7, 21, 23, 9, 11, 25, 27, 13, 15, 29, 31);
 }
 
-GLOCAL_INLINE F8 Fold(Wide v) {
+template <typename V>
+GLOCAL_INLINE F8 Fold(V v) {
+  constexpr int kHalves = sizeof(V) / sizeof(F8);
   union {
-    Wide whole;
-    F8 halves[kLanes / 8];
+    V whole;
+    F8 halves[kHalves];
   } u = {v};
-  return kLanes == 8 ? u.halves[0] : u.halves[0] + u.halves[kLanes / 8 - 1];
+  return kHalves == 1 ? u.halves[0] : u.halves[0] + u.halves[kHalves - 1];
 }
 
 // Lane g of the result is the sum of v[g]'s lanes; lanes from G up are zero.
-template <int G>
-GLOCAL_INLINE F8 LaneSums(const Wide (&v)[G]) {
-  Wide w[8] = {};
+template <int G, typename V>
+GLOCAL_INLINE F8 LaneSums(const V (&v)[G]) {
+  V w[8] = {};
   GLOCAL_UNROLL for (int g = 0; g < G; ++g) w[g] = v[g];
   const F8 low = Fold(PairSums(PairSums(w[0], w[1]), PairSums(w[2], w[3])));
   const F8 high = G > 4 ? Fold(PairSums(PairSums(w[4], w[5]), PairSums(w[6], w[7]))) : F8{};
