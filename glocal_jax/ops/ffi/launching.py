@@ -35,6 +35,9 @@ class Sizes(NamedTuple):
     scale: float = 1.0
     slope: float = 1.0
 
+    def packed(self) -> bytes:
+        return struct.pack("11I2f", *self)
+
 
 @dataclasses.dataclass(frozen=True)
 class Module:
@@ -80,7 +83,7 @@ class Module:
         attributes = {
             "kernel": self.names[kernel],
             "grid": np.maximum(grid, 1).astype(np.int32),
-            "sizes": np.frombuffer(struct.pack("11I2f", *sizes), np.uint32),
+            "sizes": np.frombuffer(sizes.packed(), np.uint32),
         }
         return extension.call_target("glocal_launch", self, results, operands, attributes, aliases)
 

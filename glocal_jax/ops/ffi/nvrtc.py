@@ -16,6 +16,7 @@ _PACKAGES = {
     13: ("jax-cuda13-plugin", "nvidia-cuda-nvrtc"),
     12: ("jax-cuda12-plugin", "nvidia-cuda-nvrtc-cu12"),
 }
+_OPTIONS = ("-std=c++17", "--ftz=true")
 _MISSING = (
     "NVRTC, which compiles its kernels, was not found; install glocal_jax with its [cuda] extra, "
     'as in pip install ".[cuda]"'
@@ -69,7 +70,7 @@ def compile_source(source: str, architecture: int, *flags: str) -> tuple[bytes, 
         getattr(nvrtc, f"nvrtcGet{what}")(program, buffer)
         return buffer.raw
 
-    options: Sequence[str] = [f"-arch=sm_{architecture}", "-std=c++17", *flags]
+    options: Sequence[str] = [f"-arch=sm_{architecture}", *_OPTIONS, *flags]
     nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"glocal.cu", 0, None, None)
     try:
         array = (ctypes.c_char_p * len(options))(*map(str.encode, options))
@@ -90,7 +91,9 @@ def compile_source(source: str, architecture: int, *flags: str) -> tuple[bytes, 
 
 def cubin(source: str, architecture: int) -> bytes:
     """Compile, or read the cache. A file starts with its hash, so a damaged one is remade."""
-    key = hashlib.sha256(f"{version()} {architecture} {source}".encode()).hexdigest()[:32]
+    key = hashlib.sha256(f"{version()} {architecture} {_OPTIONS} {source}".encode()).hexdigest()[
+        :32
+    ]
     path = cache_folder() / "cuda" / f"1-{key}"
     with contextlib.suppress(OSError):
         cached = path.read_bytes()

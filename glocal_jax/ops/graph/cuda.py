@@ -26,10 +26,11 @@ def _attention(a: Attention, keep: bool) -> tuple[Teams, list[Array]]:
     """Give the kernels for some operands, and their first parameters."""
     n_node, heads, width = a.values.shape
     threshold, scale = threshold_and_scale(a.rate)
-    sizes = _sizes(a.edges, n_node, own_loops=a.edges.skip_loops, per_edge=a.terms is not None)
+    sizes = _sizes(a.edges, n_node, own_loops=a.edges.skip_loops)
     sizes = sizes._replace(keep=keep, keep_low=keep and a.slope != 1, slope=a.slope)
     sizes = sizes._replace(threshold=threshold, scale=float(scale))
-    teams = Teams("attention", sizes, heads, width, a.values.dtype == jnp.bfloat16)
+    flags = {"bfloat16": a.values.dtype == jnp.bfloat16, "terms": a.terms is not None}
+    teams = Teams("attention", sizes, heads, width, **flags)
     terms = a.beta[:0] if a.terms is None else a.terms
     vectors = a.sender_attention, a.receiver_attention
     return teams, [a.values.reshape(n_node, -1), *vectors, a.beta, terms, a.seed]

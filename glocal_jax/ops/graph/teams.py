@@ -21,16 +21,15 @@ def _power_of_two(least: int) -> int:
 class Teams:
     """One file's kernels, for rows of `heads` x `width` numbers. See ffi/cuda/teams.cuh."""
 
-    def __init__(
-        self, file: str, sizes: Sizes, heads: int, width: int, bfloat16: bool = False
-    ) -> None:
+    def __init__(self, file: str, sizes: Sizes, heads: int, width: int, **flags: bool) -> None:
         quads = width // QUAD
         lanes = min(_power_of_two(quads), _WARP)
         self.team = min(_power_of_two(heads) * lanes, _WARP)
         self.parts = -(-heads * lanes // self.team)  # teams that one row takes
         self.sizes = sizes._replace(heads=heads, quads=quads)
         settings = {"LANES": lanes, "CHUNKS": -(-quads // lanes), "TEAM": self.team}
-        self.module = Module(file, (*settings.items(), ("BFLOAT16", int(bfloat16))))
+        settings |= {name.upper(): int(on) for name, on in flags.items()}
+        self.module = Module(file, tuple(settings.items()))
 
     def blocks(self, count: int) -> int:
         """Give the number of blocks that have a team for each of `count` rows."""

@@ -4,28 +4,38 @@
 // The forward pass walks each receiver's edges once, with an online softmax. For training it also
 // sums the edges on LeakyReLU's low side apart. The gradients of a receiver's logits add up to zero
 // before the slope is applied, so that part alone gives the gradient of the receiver's own term,
-// and the backward pass is one walk by sender.
+// and the backward pass is one walk by sender. With TERMS, each slot adds a term to its logits.
+
+#define COMMON_SHAPE (!TERMS && (LANES == 2 || LANES == 4) && TEAM >= 8)
+#define RESIDENT (CHUNKS > 1 ? 1 : COMMON_SHAPE ? 3 : 2)
 
 constexpr float kLowest = -3.402823466e38f;
 
 // It is never fused with the subtraction after it, which would round unlike the saved maximum.
-DEVICE float Activate(const Sizes& z, float x) { return x > 0 ? x : __fmul_rn(x, z.slope); }
+DEVICE float Activate(const Sizes& z, float x) { return __fmul_rn(x, x > 0 ? 1 : z.slope); }
 
-// An edge's dropout factor. It must equal `keep_scale` in ops/randomness.py.
-DEVICE float Kept(const Sizes& z, uint2 seed, int edge, int head) {
-  if (!z.threshold) return z.scale;
-  unsigned x = (unsigned(edge) * z.heads + head) ^ seed.x;
-  x = (x ^ (x >> 16)) * 0x7feb352du + seed.y;
-  x = (x ^ (x >> 15)) * 0x846ca68bu;
-  x = (x ^ (x >> 16)) * 0x9e3779b1u;
-  return (x >> 8) >= z.threshold ? z.scale : 0;
+// An edge that is not real gets -inf, and so no weight, with no branch.
+DEVICE float OnlyIf(bool real, float x) { return real ? x : __uint_as_float(0xff800000u); }
+
+// The dropout factor of each edge. It must equal `keep_scale` in ops/randomness.py.
+DEVICE void Dropout(const Sizes& z, IN(unsigned) key, const Edge (&edges)[kAhead], int head,
+                    float (&kept)[kAhead]) {
+  UNROLL for (int u = 0; u < kAhead; ++u) kept[u] = z.scale;
+  if (!z.threshold) return;
+  UNROLL for (int u = 0; u < kAhead; ++u) {
+    unsigned x = (unsigned(edges[u].id) * z.heads + head) ^ key[0];
+    x = (x ^ (x >> 16)) * 0x7feb352du + key[1];
+    x = (x ^ (x >> 15)) * 0x846ca68bu;
+    x = (x ^ (x >> 16)) * 0x9e3779b1u;
+    if ((x >> 8) < z.threshold) kept[u] = 0;
+  }
 }
 
 // A receiver's sums so far, all relative to exp(top).
 template <bool LOW>
 struct Heard {
-  Part all = {}, low = {};
-  float top = kLowest, sum = 0, low_sum = 0;
+  Part all, low;
+  float top, sum, low_sum;
 
   DEVICE void Raise(float to) {
     const float by = __expf(top - to);
@@ -56,31 +66,34 @@ template <bool LOW>
 DEVICE void Receive(ATTENTION, RESULTS) {
   const Lane t(z);
   const Part as_sender = t.Read(sender_attention, 0);
-  const uint2 seed = {key[0], key[1]};
 
   Heard<LOW> h = SumOverEdges(z, t, starts, entries, [&](const Stretch& edges) {
     const float own = Dot(t.Read(values, edges.node), t.Read(receiver_attention, 0));
-    Heard<LOW> h;
+    Heard<LOW> h = {{}, {}, kLowest, 0, 0};
     for (int k = 0, steps = edges.Steps(); k < steps; k += kAhead) {
+      Edge e[kAhead];
       Part rows[kAhead];
-      float logits[kAhead], weights[kAhead], top = h.top;
+      float logits[kAhead], betas[kAhead], kept[kAhead], top = h.top;
+      bool high[kAhead];
+      edges.Read(k, e);
       UNROLL for (int u = 0; u < kAhead; ++u) {
-        const Edge e = edges[k + u];
-        rows[u] = t.Read(values, e.node, e.real);
-        logits[u] = z.per_edge && e.real ? terms[t.AtHead(e.slot)] : 0;
-        weights[u] = e.real ? beta[e.node] * Kept(z, seed, e.id, t.head) : 0;
+        const bool real = edges.Has(k + u);
+        rows[u] = t.Read(values, e[u].node, real);
+        betas[u] = real ? beta[e[u].node] : 0;
+        logits[u] = TERMS && real ? terms[t.AtHead(e[u].Slot(z))] : 0;
       }
+      Dropout(z, key, e, t.head, kept);
       UNROLL for (int u = 0; u < kAhead; ++u) {
-        logits[u] += Dot(rows[u], as_sender) + own;
-        if (edges.begin + k + u < edges.end) top = fmaxf(top, Activate(z, logits[u]));
+        const float logit = logits[u] + (Dot(rows[u], as_sender) + own);
+        high[u] = logit > 0, logits[u] = OnlyIf(edges.Has(k + u), Activate(z, logit));
+        top = fmaxf(top, logits[u]);
       }
       h.Raise(top);
       UNROLL for (int u = 0; u < kAhead; ++u) {
-        const bool real = edges.begin + k + u < edges.end;
-        const float share = real ? __expf(Activate(z, logits[u]) - top) : 0;
-        const float low_share = logits[u] > 0 ? 0 : share;
-        h.all.Add(rows[u], share * weights[u]), h.sum += share;
-        if (LOW) h.low.Add(rows[u], low_share * weights[u]), h.low_sum += low_share;
+        const float share = __expf(logits[u] - top), low_share = high[u] ? 0 : share;
+        const float weight = betas[u] * kept[u];
+        h.all.Add(rows[u], share * weight), h.sum += share;
+        if (LOW) h.low.Add(rows[u], low_share * weight), h.low_sum += low_share;
       }
     }
     return h;
@@ -123,12 +136,17 @@ KERNEL prepare_backward(Sizes z, IN(Quad) out, IN(Quad) low, IN(float4) saved, I
 
 // A sender's sums so far: its row's gradient before β, and its term's.
 struct Sent {
-  Part row = {};
-  float logit = 0;
+  Part row;
+  float logit;
 
   DEVICE void Share() { SumTeams(row), SumTeams(logit); }
   DEVICE void Join(const Sent& other) { row.Add(other.row), logit += other.logit; }
 };
+
+#if __CUDA_ARCH__ != 900 && __CUDA_ARCH__ != 1000  // the others need more registers here
+#undef COMMON_SHAPE
+#define COMMON_SHAPE 0
+#endif
 
 // The entries are grouped by sender. `d_attention` gets each block's share of the two vectors'
 // gradients, and `d_terms` is written for existing edges only.
@@ -136,31 +154,31 @@ KERNEL attend_backward(ATTENTION, IN(float) sender_logits, IN(float4) receivers,
                        IN(float) d_receiver, IN(Quad) d_out, OUT(Quad) d_values,
                        OUT(float4) d_attention, OUT(float) d_beta, OUT(float) d_terms) {
   const Lane t(z);
-  const uint2 seed = {key[0], key[1]};
-
   const Sent sent = SumOverEdges(z, t, starts, entries, [&](const Stretch& edges) {
     const Part row = t.Read(values, edges.node);
     const float own = sender_logits[t.AtHead(edges.node)], own_beta = beta[edges.node];
-    Sent s;
+    Sent s = {};
     for (int k = 0, steps = edges.Steps(); k < steps; k += kAhead) {
       Edge e[kAhead];
       Part gradients[kAhead];
       float4 to[kAhead];
-      float logits[kAhead];
+      float logits[kAhead], kept[kAhead];
+      edges.Read(k, e);
       UNROLL for (int u = 0; u < kAhead; ++u) {
-        e[u] = edges[k + u];
-        gradients[u] = t.Read(d_out, e[u].node, e[u].real);
-        to[u] = e[u].real ? receivers[t.AtHead(e[u].node)] : float4{};
-        logits[u] = z.per_edge && e[u].real ? terms[t.AtHead(e[u].slot)] : 0;
+        const bool real = edges.Has(k + u);
+        gradients[u] = t.Read(d_out, e[u].node, real);
+        to[u] = real ? receivers[t.AtHead(e[u].node)] : float4{};
+        logits[u] = TERMS && real ? terms[t.AtHead(e[u].Slot(z))] : 0;
       }
+      Dropout(z, key, e, t.head, kept);
       UNROLL for (int u = 0; u < kAhead; ++u) {
+        const bool real = edges.Has(k + u);
         const float logit = logits[u] + (own + to[u].x);
-        const float alpha = e[u].real ? __expf(Activate(z, logit) - to[u].y) * to[u].z : 0;
-        const float weight = alpha * Kept(z, seed, e[u].id, t.head);
-        const float push = weight * own_beta * Dot(row, gradients[u]);
+        const float alpha = __expf(OnlyIf(real, Activate(z, logit) - to[u].y)) * to[u].z;
+        const float push = alpha * kept[u] * own_beta * Dot(row, gradients[u]);
         const float d_logit = (push - alpha * to[u].w) * (logit > 0 ? 1 : z.slope);
-        s.row.Add(gradients[u], weight), s.logit += d_logit;
-        if (z.per_edge && e[u].real && t.leads) d_terms[t.AtHead(e[u].slot)] = d_logit;
+        s.row.Add(gradients[u], alpha * kept[u]), s.logit += d_logit;
+        if (TERMS && real && t.leads) d_terms[t.AtHead(e[u].Slot(z))] = d_logit;
       }
     }
     return s;

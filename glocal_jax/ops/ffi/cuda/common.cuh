@@ -1,7 +1,8 @@
 // What all CUDA modules share. No header is included, so NVRTC needs nothing but these files.
 
 #define DEVICE __device__ __forceinline__
-#define KERNEL extern "C" __global__ void __launch_bounds__(kThreads)
+// RESIDENT blocks of a kernel must fit a multiprocessor. Each file sets the most with no spills.
+#define KERNEL extern "C" __global__ void __launch_bounds__(kThreads, RESIDENT)
 #define IN(T) const T* __restrict__
 #define OUT(T) T* __restrict__
 #define UNROLL _Pragma("unroll")
@@ -18,7 +19,7 @@ struct Sizes {
   int own_loops;       // each node has one loop, whose slot follows the edges'
   int heads, quads;    // a head is `quads` groups of four numbers
   int features;        // of an edge
-  int per_edge;        // there is an operand with a row for each slot
+  int per_edge;        // the rows to sum are the edges' own
   int keep, keep_low;  // what the forward pass saves
   unsigned threshold;  // of dropout, out of 2^24
   float scale;         // of what dropout keeps

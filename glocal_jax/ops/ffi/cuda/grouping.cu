@@ -2,6 +2,8 @@
 // order of this file. Atomics give each edge some place in its row; `order` then sorts the rows,
 // so the result is the same every time.
 
+#define RESIDENT 4
+
 constexpr int kTile = 4 * kThreads;  // nodes that one block scans
 
 // Gives the sum of x over earlier threads, and over the whole block as `total`.

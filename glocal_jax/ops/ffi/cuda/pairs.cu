@@ -5,6 +5,8 @@
 
 using Gates = unsigned char;
 
+#define RESIDENT (CHUNKS > 1 ? 1 : 3)
+
 constexpr int kSlotsPerTeam = 64;  // of gated_features; it must match graph/cuda.py
 
 // The edge or the own loop that has a slot.
@@ -59,16 +61,8 @@ DEVICE Part Gated(const Sizes& z, const Lane& t, IN(Gates) gates, IN(float) d_lo
 KERNEL gated_sums(Sizes z, IN(Gates) gates, IN(float) d_logits, IN(int) starts, IN(int2) entries,
                   OUT(float4) out) {
   const Lane t(z);
-  const Total total = SumOverEdges(z, t, starts, entries, [&](const Stretch& edges) {
-    Total sum = {};
-    for (int k = 0; k < edges.end - edges.begin; k += kAhead)
-      UNROLL for (int u = 0; u < kAhead; ++u) {
-        const Edge e = edges[k + u];
-        sum.Add(Gated(z, t, gates, d_logits, e.slot, e.real));
-      }
-    return sum;
-  });
-  if (t.Node(t.team) < z.n_node) t.Write(out, t.Node(t.team), total);
+  SumRows(z, t, starts, entries, out,
+          [&](Edge e, bool real) { return Gated(z, t, gates, d_logits, e.Slot(z), real); });
 }
 
 // Each block's share of features' x gated rows, as [block, feature, row].

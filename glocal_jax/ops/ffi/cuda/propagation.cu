@@ -1,20 +1,16 @@
 // Weighted sums over neighbours, for GCN and Chebyshev layers. Each quad counts as a head.
 
+#define RESIDENT 4
+
 // With `per_edge` the rows are the edges' own, and have no weights.
 KERNEL propagate(Sizes z, IN(Quad) values, IN(float) weights, IN(int) starts, IN(int2) entries,
                  OUT(Quad) out) {
   const Lane t(z);
-  const Total total = SumOverEdges(z, t, starts, entries, [&](const Stretch& edges) {
-    Total sum = {};
-    for (int k = 0; k < edges.end - edges.begin; k += kAhead)
-      UNROLL for (int u = 0; u < kAhead; ++u) {
-        const Edge e = edges[k + u];
-        sum.Add(t.Read(values, z.per_edge ? e.slot : e.node, e.real),
-                e.real && !z.per_edge ? weights[e.slot] : 1);
-      }
-    return sum;
+  SumRows(z, t, starts, entries, out, [&](Edge e, bool real) {
+    Part row = t.Read(values, z.per_edge ? e.id : e.node, real);
+    row.Scale(real && !z.per_edge ? weights[e.id] : 1);
+    return row;
   });
-  if (t.Node(t.team) < z.n_node) t.Write(out, t.Node(t.team), total);
 }
 
 // Each edge's dot product of its two ends' rows, in one part for each blockIdx.y.

@@ -117,22 +117,18 @@ struct Plus {
 DEVICE void SumTeams(float& x) { JoinTeams<1>(&x, Plus()); }
 DEVICE void SumTeams(Part& p) { JoinTeams<kHeld>(p.x, Plus()); }
 
-// A plain sum of rows, for SumOverEdges.
-struct Total : Part {
-  DEVICE void Share() { SumTeams(*this); }
-  DEVICE void Join(const Total& other) { Add(other); }
-};
-
-// One of a node's edges. `id` is what dropout hashes, and `slot` the row in per-edge operands.
+// One of a node's edges: its other end, and its index or, for the own loop, ~node.
 struct Edge {
-  int node, id, slot;
-  bool real;
+  int node, id;
+
+  // Its row in per-edge operands.
+  DEVICE int Slot(const Sizes& z) const { return id < 0 ? z.n_edge + ~id : id; }
 };
 
 // Some of a node's edges. Its own loop comes just before the `first` entry.
 struct Stretch {
   const int2* entries;
-  int node, n_edge, first, begin, end;
+  int node, first, begin, end;
 
   // The most edges that a team of this warp has. The others walk on with unreal ones.
   DEVICE int Steps() const {
@@ -142,10 +138,15 @@ struct Stretch {
     return steps;
   }
 
-  DEVICE Edge operator[](int step) const {
-    const int k = begin + step;
-    const int2 e = k >= first && k < end ? entries[k] : int2{node, ~node};
-    return {e.x, e.y, e.y < 0 ? n_edge + node : e.y, k < end};
+  DEVICE bool Has(int step) const { return begin + step < end; }
+
+  // Reads the next edges all at once, so that the loads of their rows can overlap too.
+  DEVICE void Read(int step, Edge (&edges)[kAhead]) const {
+    UNROLL for (int u = 0; u < kAhead; ++u) {
+      const int k = begin + step + u;
+      const int2 e = k >= first && k < end ? entries[k] : int2{node, ~node};
+      edges[u] = {e.x, e.y};
+    }
   }
 };
 
@@ -159,19 +160,43 @@ DEVICE auto SumOverEdges(const Sizes& z, const Lane& t, IN(int) starts, IN(int2)
   const int end = t.Node(t.team) < z.n_node ? starts[node + 1] : begin;
   const bool is_hub = end - begin > kHub;
   const bool any_hub = __syncthreads_or(is_hub);
-  auto sum = walk(Stretch{entries, node, z.n_edge, first, begin, is_hub ? begin : end});
+  auto sum = walk(Stretch{entries, node, first, begin, is_hub ? begin : end});
   if (!any_hub) return sum;
 
+  // Waiting in shared memory, the sum leaves its registers to the walks below.
+  __shared__ decltype(sum) waiting[CHUNKS == 1 ? kThreads : 1];
+  auto& total = CHUNKS == 1 ? waiting[threadIdx.x] = sum : sum;
   for (int owner = 0; owner < kTeams && t.Node(owner) < z.n_node; ++owner) {
     const int hub = t.Node(owner), from = starts[hub], to = starts[hub + 1];
     if (to - from + z.own_loops <= kHub) continue;
     for (int at = from - z.own_loops; at < to; at += kTeams * kHub) {
       const int share = min((to - at + kTeams - 1) / kTeams, kHub);
       const int mine = min(at + share * t.team, to);
-      auto piece = walk(Stretch{entries, hub, z.n_edge, from, mine, min(mine + share, to)});
+      auto piece = walk(Stretch{entries, hub, from, mine, min(mine + share, to)});
       piece.Share();
-      if (owner == t.team) sum.Join(piece);
+      if (owner == t.team) total.Join(piece);
     }
   }
-  return sum;
+  return total;
+}
+
+struct Total : Part {
+  DEVICE void Share() { SumTeams(*this); }
+  DEVICE void Join(const Total& other) { Add(other); }
+};
+
+// Writes each node's sum of row(edge, whether it is real).
+template <typename Q, typename Row>
+DEVICE void SumRows(const Sizes& z, const Lane& t, IN(int) starts, IN(int2) entries, Q* out,
+                    Row row) {
+  const Total total = SumOverEdges(z, t, starts, entries, [&](const Stretch& edges) {
+    Total sum = {};
+    for (int k = 0; edges.Has(k); k += kAhead) {
+      Edge e[kAhead];
+      edges.Read(k, e);
+      UNROLL for (int u = 0; u < kAhead; ++u) sum.Add(row(e[u], edges.Has(k + u)));
+    }
+    return sum;
+  });
+  if (t.Node(t.team) < z.n_node) t.Write(out, t.Node(t.team), total);
 }
