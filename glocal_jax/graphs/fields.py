@@ -65,7 +65,12 @@ def check_edges(graph: GraphsTuple, n_node: int, name: str = "the graph") -> Non
             )
 
 
+def owner_of(ends: Int[Array, " owner"], n_row: int) -> Int[Array, " row"]:
+    """Give each row's owner from where the owners' rows end, with no loop and no scatter."""
+    method = "scan_unrolled" if len(ends) > 8 else "compare_all"  # a scan of one step is a loop
+    return jnp.searchsorted(ends, jnp.arange(n_row), side="right", method=method)
+
+
 def graph_of_node(graph: GraphsTuple, n_node: int) -> Int[Array, " node"]:
-    """Give the index of each node's graph, without the scatter that `jnp.repeat` makes."""
-    ends = jnp.cumsum(jnp.asarray(graph.n_node))
-    return jnp.searchsorted(ends, jnp.arange(n_node), side="right", method="scan_unrolled")
+    """Give the index of each node's graph."""
+    return owner_of(jnp.cumsum(jnp.asarray(graph.n_node)), n_node)

@@ -12,6 +12,13 @@ from glocal_jax.ops.cases import Case
 
 Results = dict[str, np.ndarray]
 
+# Compiling is nearly all of a check's time. On a GPU, XLA's search among Triton products can take
+# a minute for each function.
+_QUICK_COMPILATION: dict[str, dict[str, Any]] = {
+    "cpu": {"xla_backend_optimization_level": 0},
+    "gpu": {"xla_gpu_enable_triton_gemm": False},
+}
+
 
 def values_and_gradients(function: Callable[[Any], Any], operands: Any) -> dict[str, Any]:
     def wave(x: jax.Array) -> jax.Array:
@@ -29,12 +36,10 @@ def values_and_gradients(function: Callable[[Any], Any], operands: Any) -> dict[
 
 
 def _runner(case: Case, backend: str, device: Any) -> Callable[[Any], Results]:
-    # XLA's search among Triton products can take a minute for each function.
-    options = {"xla_gpu_enable_triton_gemm": False} if device.platform == "gpu" else None
     both = functools.partial(
         values_and_gradients, lambda operands: case.function(operands, backend)
     )
-    compiled = jax.jit(both, compiler_options=options)
+    compiled = jax.jit(both, compiler_options=_QUICK_COMPILATION.get(device.platform))
     return lambda operands: jax.device_get(compiled(jax.device_put(operands, device)))
 
 

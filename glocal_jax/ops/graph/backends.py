@@ -88,7 +88,8 @@ def propagate(
     edges: Edges,
     backend: Backend,
 ) -> Float[Array, "node width"]:
-    """Sum neighbours' values, each times its edge's weight."""
+    """Sum neighbours' values, each times its edge's weight, in float32."""
+    values, weights = values.astype(jnp.float32), weights.astype(jnp.float32)
     if not values.size:
         return values
     return BACKENDS.run(backend, lambda row: row.primitives.propagate, values, weights, edges)
@@ -98,7 +99,8 @@ def propagate(
 def collect(
     rows: Float[Array, "edge width"], edges: Edges, n_node: int, backend: Backend
 ) -> Float[Array, "node width"]:
-    """Sum the rows of each node's incoming edges."""
+    """Sum the rows of each node's incoming edges, in float32."""
+    rows = rows.astype(jnp.float32)
     if not rows.size or not n_node:
         return jnp.zeros((n_node, rows.shape[1]), rows.dtype)
     return BACKENDS.run(

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from glocal_jax.graphs.fields import owner_of
 from glocal_jax.ops.graph.operands import Edges
 
 _PER_ROW = 512  # edges, about
@@ -38,9 +39,16 @@ class Ends(NamedTuple):
 
     def take(self, per_node: Float[Array, "node ..."]) -> Float[Array, "edge ..."]:
         """Give each edge its node's row, in a way whose gradient is `sum`."""
-        if len(self.owner):
-            per_node = jnp.concatenate([per_node, take(per_node, self.owner)])
-        return take(per_node, self.row)
+        return take(self._with_spares(per_node), self.row)
+
+    def take_any(self, per_node: Float[Array, "node ..."]) -> Float[Array, "edge ..."]:
+        """Do the same with no mask, which is quicker: an absent edge gets some node's row."""
+        anywhere = jnp.arange(len(self.row)) % self.n_node
+        rows = jnp.where(self.node < self.n_node, self.row, anywhere)
+        return self._with_spares(per_node).at[rows].get(mode="promise_in_bounds")
+
+    def _with_spares(self, rows: Array) -> Array:
+        return jnp.concatenate([rows, take(rows, self.owner)]) if len(self.owner) else rows
 
 
 def ends_at(node: Int[Array, " edge"], n_node: int) -> Ends:
@@ -55,7 +63,7 @@ def ends_at(node: Int[Array, " edge"], n_node: int) -> Ends:
     spare = n_node + end - 1 - jax.lax.rem(scrambled.astype(jnp.int32), count.clip(1))
     nowhere = n_node + n_spare
     row = jnp.where(count > 0, spare, jnp.where(node < n_node, node, nowhere))
-    owner = jnp.searchsorted(upto, jnp.arange(n_spare), side="right", method="scan_unrolled")
+    owner = owner_of(upto, n_spare)
     return Ends(n_node, node, row, jnp.where(owner < n_node, owner, nowhere))
 
 

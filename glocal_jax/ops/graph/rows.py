@@ -1,7 +1,8 @@
 """Arithmetic by head on flat rows, [n, heads x width].
 
-A TPU pads the last axis to 128, so an [edge, 8, 16] array would take eight times its size. The
-products here have one term for each result, or sum one head, and run at full precision.
+A TPU pads the last axis to 128, so an [edge, 8, 16] array would take eight times its size. There
+these are products with a matrix of ones and zeros, at full precision. Elsewhere they are a repeat
+and a sum, which XLA fuses with their neighbours.
 """
 
 import jax
@@ -9,7 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-_EXACT = jax.lax.Precision.HIGHEST
+
+def _times(x: Array, matrix: np.ndarray) -> Array:
+    return jnp.matmul(x, matrix, precision=jax.lax.Precision.HIGHEST)
 
 
 def _membership(heads: int, width: int) -> Float[np.ndarray, "head row"]:
@@ -18,14 +21,19 @@ def _membership(heads: int, width: int) -> Float[np.ndarray, "head row"]:
 
 def spread(per_head: Float[Array, "n head"], width: int) -> Float[Array, "n row"]:
     """Repeat each head's number across its width."""
-    heads = per_head.shape[1]
-    if heads == 1 or width == 1:
-        return jnp.broadcast_to(per_head, (len(per_head), heads * width))
-    return jnp.matmul(per_head, _membership(heads, width), precision=_EXACT)
+    n, heads = per_head.shape
+    return jax.lax.platform_dependent(
+        per_head,
+        tpu=lambda x: _times(x, _membership(heads, width)),
+        default=lambda x: jnp.repeat(x.ravel(), width).reshape(n, heads * width),
+    )
 
 
 def fold(rows: Float[Array, "n row"], heads: int) -> Float[Array, "n head"]:
     """Sum each head."""
-    if heads == 1:
-        return rows.sum(axis=1, keepdims=True)
-    return jnp.matmul(rows, _membership(heads, rows.shape[1] // heads).T, precision=_EXACT)
+    n, width = len(rows), rows.shape[1] // heads
+    return jax.lax.platform_dependent(
+        rows,
+        tpu=lambda x: _times(x, _membership(heads, width).T),
+        default=lambda x: x.reshape(n * heads, width).sum(axis=1).reshape(n, heads),
+    )

@@ -39,7 +39,8 @@ def attend(a: Attention) -> Float[Array, "node head width"]:
     weights = a.drop(weights, jnp.arange(len(weights)))
     own = a.drop(own, ~jnp.arange(len(own)))
     values = a.values * a.beta[:, None, None]
-    return receivers.sum(weights[..., None] * senders.take(values)) + own[..., None] * values
+    messages = weights[..., None] * senders.take_any(values)
+    return receivers.sum(messages) + own[..., None] * values
 
 
 def pair_sums(p: Pairs) -> Float[Array, "slot row"]:
