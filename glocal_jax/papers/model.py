@@ -35,7 +35,8 @@ _CLASSIFIER_BUCKETS = Buckets.quartered([Shape(6144, 65536, 65), Shape(4, 0, 65)
 
 @functools.partial(jax.jit, static_argnums=0)
 def _probabilities(graphdef: nnx.GraphDef, state: nnx.State, batch: Example) -> jax.Array:
-    return jax.nn.sigmoid(nnx.merge(graphdef, state)(batch))
+    with jax.default_matmul_precision("highest"):  # a TPU's default reorders close phrases
+        return jax.nn.sigmoid(nnx.merge(graphdef, state)(batch))
 
 
 _edge_attention = nnx.jit(edge_attention)
