@@ -28,6 +28,13 @@ def data():
     return Path(os.environ["GLOCAL_DATA"]).resolve()
 
 
+@pytest.fixture(autouse=True)
+def _quick_compilation(request):
+    """The layers' tests spend their time compiling tiny programs, so LLVM need not optimise."""
+    quick = request.path.parent.name in ("nn", "ops", "cuda") and jax.default_backend() == "cpu"
+    jax.config.update("jax_disable_most_optimizations", quick)
+
+
 def _lacking(reason):
     """What a user's machine may lack, CI must have."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)

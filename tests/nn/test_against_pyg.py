@@ -1,113 +1,139 @@
 """With the same weights, outputs and gradients are PyG's."""
 
-import warnings
+import copy
+import functools
+import runpy
+from pathlib import Path
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
+from flax import nnx
 
-from glocal_jax import graphs
-from glocal_jax.nn import functional as F
-from tests.oracles import assert_close
+from glocal_jax import graphs, nn
+from tests.nn.layers import LAYERS, WIDTH, sample_graph
+from tests.oracles import assert_close, with_nodes
+from tests.pyg import pyg, torch
 
-with warnings.catch_warnings():
-    warnings.simplefilter("ignore")
-    pyg = pytest.importorskip("torch_geometric")
-    import torch
-
-KEY = jax.random.key(0)
+GRAPH = with_nodes(sample_graph(), beta=np.ones(21, np.float32))
+INDEX = torch.tensor(np.stack([GRAPH.senders, GRAPH.receivers])).long()
 
 
-@pytest.fixture
-def data():
-    """Directed and weighted, with some loops, an isolated node and no repeated edge."""
-    random = np.random.default_rng(0)
-    index = np.stack(np.divmod(random.choice(400, 90, replace=False), 20))
-    x, weight = random.normal(size=(21, 5)), random.uniform(0.5, 2, 90)
-    return pyg.data.Data(
-        torch.tensor(x).float().requires_grad_(),
-        torch.tensor(index),
-        edge_weight=torch.tensor(weight).float().requires_grad_(),
-    )
+def weights(layer):
+    return nnx.state(layer, nnx.Param)
 
 
-def compare(ours, params, theirs, tensors, data, weighted):
-    """`tensors` maps each parameter's name to PyG's tensors, which hold kernels transposed."""
-    params = params | {"bias": params["bias"] + 0.5}
-
-    def as_ours(name, pick):
-        parts = [pick(t).detach().numpy() for t in tensors[name]]
-        return np.stack([p.T if name == "kernel" else p for p in parts]).reshape(params[name].shape)
-
-    for name, own in tensors.items():
-        for tensor, value in zip(own, np.reshape(params[name], (len(own), -1)), strict=True):
-            value = value.reshape(tensor.shape[::-1]).T if name == "kernel" else value
-            tensor.data = torch.tensor(np.array(value)).reshape(tensor.shape)
-    out = theirs(data.x, data.edge_index, *([data.edge_weight] if weighted else []))
+@functools.cache
+def by_pyg(name):
+    """Give a PyG layer, its output, and the gradients of its weights, nodes and edges."""
+    listed = LAYERS[name]
+    torch.manual_seed(0)
+    layer = getattr(pyg.nn, listed.twin)(WIDTH, *listed.sizes, **listed.pyg)
+    for parameter in layer.parameters():
+        torch.nn.init.normal_(parameter, std=0.5)
+    x = torch.tensor(GRAPH.nodes["features"], requires_grad=True)
+    edges = [torch.tensor(GRAPH.edges[listed.edges], requires_grad=True)] if listed.edges else []
+    out = layer(x, INDEX, *edges) if listed.sizes else layer(x)
     out.sin().sum().backward()
+    gradients = copy.deepcopy(layer)
+    for own, original in zip(gradients.parameters(), layer.parameters(), strict=True):
+        own.data = original.grad
+    d_edges = [e.grad.numpy() for e in edges]
+    return layer, out.detach().numpy(), (weights(nn.from_pyg(gradients)), x.grad.numpy(), d_edges)
 
-    graph = graphs.from_pyg(data)
-    result, pull = jax.vjp(
-        lambda p, x, e: ours(p, graph._replace(nodes=x, edges=e)).nodes,
-        params,
-        graph.nodes["features"],
-        graph.edges,
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_outputs_and_gradients(backend, name):
+    listed, (theirs, expected, expected_gradients) = LAYERS[name], by_pyg(name)
+    layer = listed.make()
+    nn.use_backend(layer, backend)
+    graphdef, _, rest = nnx.split(layer, nnx.Param, ...)
+
+    def loss(params, x, edges):
+        graph = with_nodes(GRAPH, features=x)._replace(edges=edges and {listed.edges: edges[0]})
+        out = nnx.merge(graphdef, params, rest)(graph).nodes["features"]
+        return jnp.sin(out).sum(), out
+
+    edges = [GRAPH.edges[listed.edges]] if listed.edges else []
+    gradients, out = jax.jit(jax.grad(loss, (0, 1, 2), has_aux=True))(
+        weights(nn.from_pyg(theirs)), GRAPH.nodes["features"], edges
     )
-    d_params, d_x, d_edges = pull(np.cos(result))
-    assert_close(result, out.detach().numpy())
-    assert_close(d_params, {name: as_ours(name, lambda t: t.grad) for name in params})
-    assert_close(d_x, data.x.grad.numpy())
-    if weighted:
-        assert_close(d_edges["weight"], data.edge_weight.grad.numpy())
+    assert_close(out, expected)
+    assert_close(gradients, expected_gradients, 3e-5)
 
 
-@pytest.mark.parametrize("concat", [True, False])
-def test_gat(backend, data, concat):
-    layer = pyg.nn.GATConv(5, 6, heads=3, concat=concat)
-    tensors = {
-        "kernel": [layer.lin.weight],
-        "sender_attention": [layer.att_src],
-        "receiver_attention": [layer.att_dst],
-        "bias": [layer.bias],
-    }
-    params = F.init_attention(KEY, 5, 6, 3, concat=concat)
-    compare(
-        lambda p, g: F.gat_conv(p, g, concat=concat, backend=backend),
-        params,
-        layer,
-        tensors,
-        data,
-        False,
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_converted_layer_has_the_settings_too(name):
+    theirs, expected, _ = by_pyg(name)
+    assert_close(jax.jit(nn.from_pyg(theirs))(GRAPH).nodes["features"], expected)
+
+
+def test_a_converted_layer_keeps_its_mode_and_a_lazy_one_its_width():
+    theirs = pyg.nn.GATv2Conv(-1, 4, dropout=0.5).eval()
+    with pytest.raises(ValueError, match="call it once first"):
+        nn.from_pyg(theirs)
+    expected = theirs(torch.tensor(GRAPH.nodes["features"]), INDEX).detach().numpy()
+    ours = nn.from_pyg(theirs, backend="flat")
+    assert (ours.dropout, ours.backend) == (0.5, "flat")
+    assert_close(ours(GRAPH).nodes["features"], expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs", "options", "message"),
+    [
+        ("GATConv", 5, {"residual": True}, "residual=False only"),
+        ("GATConv", 5, {"edge_dim": 2, "fill_value": 0.0}, "fill_value='mean' only"),
+        ("GATConv", (5, 3), {}, "bipartite"),
+        ("GCNConv", 5, {"improved": True}, "improved=False only"),
+        ("GCNConv", 5, {"aggr": "max"}, "aggr='add' only"),
+        ("SAGEConv", 5, {}, "SAGEConv has no counterpart"),
+    ],
+)
+def test_what_has_no_counterpart_is_refused(name, inputs, options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        nn.from_pyg(getattr(pyg.nn, name)(inputs, 4, **options))
+
+
+def test_gatv2_s_attention_weights(backend):
+    theirs = by_pyg("gatv2")[0]
+    _, (_, alpha) = theirs(torch.tensor(GRAPH.nodes["features"]), INDEX, None, True)
+    ours = functools.partial(nn.from_pyg(theirs, backend=backend), return_weights=True)
+    edges, nodes = jax.jit(ours)(GRAPH)[1]
+    found = np.vstack([edges[GRAPH.senders != GRAPH.receivers], nodes])
+    assert_close(found, alpha.detach().numpy())
+
+
+@pytest.mark.parametrize("reduction", ["sum", "mean", "max"])
+def test_pooling(reduction):
+    batch = graphs.batch([GRAPH, sample_graph(9, 20, seed=1)])
+    x = torch.tensor(batch.nodes["features"][:30], requires_grad=True)
+    theirs = getattr(pyg.nn, f"global_{reduction.replace('sum', 'add')}_pool")
+    expected = theirs(x, torch.tensor([0] * 21 + [1] * 9))
+    expected.sin().sum().backward()
+    out, pull = jax.vjp(
+        lambda x: nn.pool(batch._replace(nodes=x), reduction)[:2], batch.nodes["features"]
     )
+    assert_close((out, pull(jnp.cos(out))[0][:30]), (expected.detach().numpy(), x.grad.numpy()))
 
 
-def test_gcn(backend, data):
-    layer = pyg.nn.GCNConv(5, 6)
-    tensors = {"kernel": [layer.lin.weight], "bias": [layer.bias]}
-    compare(
-        lambda p, g: F.gcn_conv(p, g, backend=backend),
-        F.init_gcn(KEY, 5, 6),
-        layer,
-        tensors,
-        data,
-        True,
-    )
+def test_the_regression_example_trains_as_its_pyg_twin_does():
+    path = Path(__file__).parents[2] / "examples" / "graph_regression.py"
+    assert len(path.read_text(encoding="utf-8").splitlines()) < 60
+    example = runpy.run_path(str(path))
+    data, (first, norm, second) = example["molecules"](64), example["pyg_layers"]()
+    ours = example["train"](example["Model"](first, norm, second), data, epochs=4)
 
-
-def test_chebyshev(backend, data):
-    layer = pyg.nn.ChebConv(5, 6, K=4)
-    tensors = {"kernel": [lin.weight for lin in layer.lins], "bias": [layer.bias]}
-    compare(
-        lambda p, g: F.cheb_conv(p, g, backend=backend),
-        F.init_cheb(KEY, 5, 6, 4),
-        layer,
-        tensors,
-        data,
-        True,
-    )
-
-
-def test_a_pyg_batch_converts_to_several_graphs(data):
-    graph = graphs.from_pyg(pyg.data.Batch.from_data_list([data, data]))
-    assert (graph.n_node.tolist(), graph.n_edge.tolist()) == ([21, 21], [90, 90])
-    assert_close(graph.nodes["beta"], np.tile(graphs.from_pyg(data).nodes["beta"], 2))
+    optimiser = torch.optim.SGD(torch.nn.ModuleList([first, norm, second]).parameters(), 0.05)
+    theirs = []
+    for _ in range(4):
+        for b in pyg.loader.DataLoader(data, example["BATCH"]):
+            x = norm(first(b.x, b.edge_index, b.edge_attr), b.batch).relu()
+            out = pyg.nn.global_mean_pool(second(x, b.edge_index, b.edge_attr), b.batch)
+            loss = torch.nn.functional.mse_loss(out[:, 0], b.y)
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            theirs.append(loss.item())
+    np.testing.assert_allclose(ours, theirs, rtol=1e-4)
+    assert ours[-1] < ours[0] / 2

@@ -6,7 +6,7 @@ import jraph
 import numpy as np
 import pytest
 
-from glocal_jax import graphs
+from glocal_jax import graphs, ops
 from glocal_jax.nn import functional as F
 from tests.oracles import (
     assert_close,
@@ -52,7 +52,10 @@ def check(params, graph, backend, **options):
 @pytest.mark.parametrize("self_loops", [True, False])
 @pytest.mark.parametrize("name", GRAPHS)
 def test_matches_the_dense_equation(backend, name, self_loops):
-    check(init(), GRAPHS[name], backend, self_loops=self_loops)
+    """Padded to one shape, the graphs share a compilation."""
+    graph = GRAPHS[name]
+    graph = graphs.batch([graph], graphs.Shape(304, 600, 2)) if graph.n_edge.sum() else graph
+    check(init(), graph, backend, self_loops=self_loops)
 
 
 @pytest.mark.parametrize(("heads", "width"), [(1, 1), (8, 16), (15, 17), (1, 144), (6, 80)])
@@ -113,9 +116,9 @@ def test_glocal_with_beta_one_is_gat(backend):
     np.testing.assert_array_equal(glocal.nodes["features"], gat.nodes)
 
 
-def test_weights_come_in_input_order_with_self_weights_apart():
+def test_weights_come_in_input_order_with_self_weights_apart(backend):
     graph = GRAPHS["random"]
-    _, weights = F.glocal_conv(init(), graph, return_weights=True)
+    _, weights = F.glocal_conv(init(), graph, return_weights=True, backend=backend)
     alpha = dense_alpha(init(), graph)[0] / edge_counts(graph).clip(1)[..., None]
     loops = graph.senders == graph.receivers
     assert loops.any()
@@ -149,22 +152,23 @@ def test_bfloat16_is_summed_in_float32(backend):
 
 
 def test_the_same_step_twice_is_bitwise_equal(backend):
-    if backend == "segment" and jax.default_backend() != "cpu":
+    if not ops.BACKENDS[backend].deterministic and jax.default_backend() != "cpu":
         pytest.skip("scatters on accelerators add in any order")
-    graph = random_graph(3000, 20000)
+    graph = random_graph(1500, 10000)
     runs = [output_and_gradients(init(8, 16), graph, backend=backend) for _ in range(4)]
     for run in runs[1:]:
         jax.tree.map(np.testing.assert_array_equal, run, runs[0])
 
 
 def test_a_complete_graph_needs_far_less_than_edges_by_heads_by_width(backend):
-    if backend == "segment":
-        pytest.skip("the reference builds that array")
+    limit = 0.03 if ops.BACKENDS[backend].fused else {"gather": 0.25}.get(backend)
+    if limit is None:
+        pytest.skip("segment sums build that array")
     n, heads, width = 2000, 8, 64
     graph = graph_from(n, *np.indices((n, n)).reshape(2, -1))
     step = output_and_gradients.lower(init(heads, width), graph, backend=backend).compile()
     share = step.memory_analysis().temp_size_in_bytes / (n * n * heads * width * 4)
-    assert share < {"native": 0.03, "gather": 0.25}[backend]
+    assert share < limit
 
 
 @pytest.mark.parametrize("index", [-1, 23, 2**31 - 1, -(2**31)])

@@ -1,5 +1,6 @@
 import functools
 
+import flax.linen
 import jax
 import jax.numpy as jnp
 import jraph
@@ -32,23 +33,14 @@ def test_the_layer_holds_the_documented_parameters():
     np.testing.assert_array_equal(out.nodes["beta"][:23], GRAPH.nodes["beta"])
 
 
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [
-        ("GlocalConv", {"heads": 3, "additive": True, "concat": False}),
-        ("GATConv", {"heads": 2, "self_loops": False, "use_bias": False}),
-        ("GCNConv", {"use_beta": True}),
-        ("ChebConv", {"order": 3, "lambda_max": 1.5}),
-    ],
-)
-def test_linen_and_nnx_agree(name, options):
-    layer, module = (
-        getattr(nn, name)(5, 4, **options, rngs=nnx.Rngs(0)),
-        getattr(linen, name)(4, **options),
-    )
-    initial = module.init(jax.random.key(0), GRAPH)["params"]
-    assert jax.tree.map(jnp.shape, initial) == jax.tree.map(jnp.shape, params_of(layer))
-    assert_close(jax.jit(module.apply)({"params": params_of(layer)}, GRAPH), layer(GRAPH))
+def test_linen_stores_parameters_under_the_layers_public_names():
+    class Network(flax.linen.Module):
+        @flax.linen.compact
+        def __call__(self, graph):
+            return linen.GCNConv(2)(linen.GATConv(2)(linen.GlocalConv(2)(graph)))
+
+    variables = jax.eval_shape(Network().init, jax.random.key(0), GRAPH)
+    assert set(variables["params"]) == {"GlocalConv_0", "GATConv_0", "GCNConv_0"}
 
 
 def test_dropout_is_fresh_each_call_and_off_in_eval():

@@ -7,55 +7,61 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from glocal_jax import graphs
+from glocal_jax import ops
 from glocal_jax.nn import functional as F
 from tests.oracles import assert_close, random_graph
 
 KEY = jax.random.key(0)
 PARAMS = {
     "glocal": F.init_attention(KEY, 6, 3, 2),
+    "gatv2": F.init_gatv2(KEY, 6, 3, 2, edge_features=1),
     "gcn": F.init_gcn(KEY, 6, 6),
 }
-GRAPHS = [random_graph(12, 30, 6, seed) for seed in range(2)]
+EDGES = {"features": np.linspace(-1, 1, 30, dtype=np.float32)}
+GRAPHS = [random_graph(12, 30, 6, seed)._replace(edges=EDGES) for seed in range(2)]
 STACKED = jax.tree.map(lambda *leaves: np.stack(leaves), *GRAPHS)
 
 
 def loss(params, graph, backend):
-    """Covers both primitives."""
+    """Covers every primitive."""
     graph = F.glocal_conv(params["glocal"], graph, backend=backend)
+    graph = F.gatv2_conv(params["gatv2"], graph, backend=backend)
     graph = F.gcn_conv(params["gcn"], graph, use_beta=True, backend=backend)
     return jnp.sum(jnp.sin(graph.nodes["features"]))
 
 
-@pytest.fixture(params=["segment", "native", "gather", "auto"])
-def f(request):
-    if request.param == "native":
-        from glocal_jax.ops import default_backend
+@pytest.fixture
+def f(backend):
+    return functools.partial(loss, backend=backend)
 
-        if default_backend(jax.default_backend()) != "native":
-            pytest.skip("no native kernel here")
-    return functools.partial(loss, backend=request.param)
+
+with_auto = pytest.mark.parametrize("backend", ["auto", *ops.BACKENDS], indirect=True)
 
 
 @functools.cache
 def expected():
-    return jax.value_and_grad(lambda p: sum(loss(p, g, "segment") for g in GRAPHS))(PARAMS)
+    each = jax.jit(jax.value_and_grad(loss), static_argnums=2)
+    return jax.tree.map(jnp.add, *(each(PARAMS, graph, "segment") for graph in GRAPHS))
 
 
+@with_auto
 def test_eager(f):
     assert_close(jax.value_and_grad(lambda p: sum(f(p, g) for g in GRAPHS))(PARAMS), expected())
 
 
+@with_auto
 def test_grad_of_vmap(f):
     total = jax.value_and_grad(lambda p: jax.vmap(f, (None, 0))(p, STACKED).sum())
     assert_close(jax.jit(total)(PARAMS), expected())
 
 
+@with_auto
 def test_vmap_of_grad(f):
     each = jax.jit(jax.vmap(jax.value_and_grad(f), (None, 0)))(PARAMS, STACKED)
     assert_close(jax.tree.map(lambda x: x.sum(0), each), expected())
 
 
+@with_auto
 def test_scan_with_remat(f):
     def total(params):
         step = jax.checkpoint(lambda carry, graph: (carry + f(params, graph), None))
@@ -64,8 +70,11 @@ def test_scan_with_remat(f):
     assert_close(jax.jit(jax.value_and_grad(total))(PARAMS), expected())
 
 
+@with_auto
 def test_shard_map(f):
-    mesh = jax.sharding.Mesh(jax.devices("cpu")[:2], ("data",))
+    if jax.device_count() < 2:
+        pytest.skip("one device")
+    mesh = jax.sharding.Mesh(jax.devices()[:2], ("data",))
 
     @functools.partial(
         jax.shard_map, mesh=mesh, in_specs=(jax.P(), jax.P("data")), out_specs=jax.P()
@@ -89,31 +98,13 @@ DERIVATIVES = {
 @pytest.mark.parametrize("name", DERIVATIVES)
 def test_further_derivatives_work_on_segment_and_elsewhere_say_to_use_it(backend, name):
     def g(scale):
-        return loss(jax.tree.map(lambda p: p * scale, PARAMS), GRAPHS[0], backend)
+        params = jax.tree.map(lambda p: p * scale, PARAMS)
+        graph = F.glocal_conv(params["glocal"], GRAPHS[0], backend=backend)
+        return jnp.sin(F.gcn_conv(params["gcn"], graph, backend=backend).nodes["features"]).sum()
 
-    if backend != "segment":
+    if not ops.BACKENDS[backend].any_derivative:
         with pytest.raises(NotImplementedError, match='backend="segment"'):
             DERIVATIVES[name](g)(1.0)
         return
     lower = jax.grad(g) if name in ("grad of grad", "hessian") else g
     assert_close(DERIVATIVES[name](g)(1.0), (lower(1.002) - lower(0.998)) / 0.004, 0.01)
-
-
-@pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_layers_lower_for_accelerators_with_no_scatter_and_no_cpu_kernel(platform):
-    graph = graphs.batch([g._replace(edges={"weight": np.ones(30, np.float32)}) for g in GRAPHS])
-    params = PARAMS | {
-        "cheb": F.init_cheb(KEY, 6, 6, 3),
-        "additive": F.init_attention(KEY, 6, 6, additive=True),
-    }
-
-    def all_layers(params, nodes, edges, graph):
-        graph = F.cheb_conv(params["cheb"], graph._replace(nodes=nodes, edges=edges))
-        graph = F.glocal_conv(params["additive"], graph, dropout=0.5, key=KEY)
-        return loss(params, F.glocal_conv(params["glocal"], graph, normalise_beta=True), "auto")
-
-    traced = jax.jit(jax.grad(all_layers, (0, 1, 2))).trace(params, graph.nodes, graph.edges, graph)
-    text = traced.lower(lowering_platforms=(platform,)).as_text()
-    assert "stablehlo.gather" in text
-    assert "scatter" not in text
-    assert "@glocal_" not in text

@@ -50,22 +50,35 @@ int main() {
     const Edges edges{senders.data(), receivers.data(), n_edge, n, below(2) == 0};
     const Kernels& kernels = Choose(graphs % 3, width);
     Floats values = input(n * row), d_out = input(n * row), sender = input(row),
-           receiver = input(row), beta = input(n), weights = input(n_edge);
+           receiver = input(row), beta = input(n), weights = input(n_edge),
+           terms = input(edges.slots() * heads);
     Floats out = output(n * row), saved = output(n * kSavedCount * padded),
            d_values = output(n * row), d_sender = output(row), d_receiver = output(row),
            d_beta = output(n), node_scratch = output(n * portable::kScratchCount * padded),
-           edge_scratch = output(n_edge * padded), sums = output(n * row), products = output(n_edge);
+           d_terms = output(edges.slots() * heads), sums = output(n * row), products = output(n_edge);
 
     const Attention a{edges, heads, width, values.data(), sender.data(), receiver.data(),
-                      beta.data(), 0.2f, below(2) * 0.5f, {1, 2}};
+                      beta.data(), below(2) ? terms.data() : nullptr, 0.2f, below(2) * 0.5f, {1, 2}};
     kernels.attend(a, out.data(), saved.data(), parallel);
     kernels.attend_backward(a, out.data(), saved.data(), d_out.data(),
                             {d_values.data(), d_sender.data(), d_receiver.data(), d_beta.data(),
-                             node_scratch.data(), edge_scratch.data()},
+                             d_terms.data(), node_scratch.data()},
                             parallel);
     kernels.propagate({edges, row, values.data(), weights.data()}, sums.data(), parallel);
     kernels.edge_products(edges, row, values.data(), d_out.data(), products.data(), parallel);
-    for (auto* result : {&out, &saved, &d_values, &d_sender, &d_receiver, &d_beta, &sums, &products})
+
+    const Pairs p{edges, heads, width, below(4), 0.2f};
+    Floats features = input(edges.slots() * p.features), kernel = input(p.features * row);
+    Floats logits = output(terms.size()), gated = output(n * row), d_kernel = output(kernel.size()),
+           d_features = output(features.size());
+    std::vector<uint32_t> gates(edges.slots() * p.gate_words());
+    kernels.pair_logits(p, values.data(), d_out.data(), sender.data(), features.data(),
+                        kernel.data(), logits.data(), gates.data(), parallel);
+    kernels.gated_sums(p, gates.data(), terms.data(), nullptr, gated.data(), parallel);
+    kernels.gated_features(p, gates.data(), terms.data(), features.data(), d_kernel.data(), parallel);
+    kernels.gated_products(p, gates.data(), terms.data(), kernel.data(), d_features.data(), parallel);
+    for (auto* result : {&out, &saved, &d_values, &d_sender, &d_receiver, &d_beta, &sums, &products,
+                         &logits, &gated, &d_kernel, &d_features})
       for (float x : *result)
         if (std::isnan(x)) return std::fprintf(stderr, "NaN in graph %d\n", graphs), 1;
   }

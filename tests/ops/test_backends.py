@@ -1,4 +1,6 @@
+import dataclasses
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,7 +12,10 @@ import pytest
 from flax import nnx
 
 import glocal_jax.ops
-from glocal_jax.nn import BiLSTM, GlocalConv, dropout
+from glocal_jax import ops
+from glocal_jax.nn import BiLSTM, GATv2Conv, GCNConv, GlocalConv, dropout, use_backend
+from glocal_jax.ops import cases
+from glocal_jax.ops.checking import faults
 from glocal_jax.ops.ffi import extension
 from tests.oracles import assert_close, dense_glocal, random_graph
 
@@ -55,8 +60,13 @@ def test_the_lesser_instruction_sets_agree(monkeypatch, retraced, instruction_se
 
     def run(backend):
         layer = GlocalConv(5, 16, 11, dropout=0.3, backend=backend, rngs=nnx.Rngs(0))
-        graph = random_graph(40, 3000)
-        return nnx.value_and_grad(lambda m: jnp.sum(m(graph).nodes["features"] ** 2))(layer)
+        second = GATv2Conv(176, 16, 3, edge_features=2, backend=backend, rngs=nnx.Rngs(0))
+        graph = random_graph(40, 3000)._replace(edges=np.sin(np.arange(6000.0)).reshape(-1, 2))
+
+        def loss(layers):
+            return jnp.sum(layers[1](layers[0](graph)).nodes["features"] ** 2)
+
+        return nnx.jit(nnx.value_and_grad(loss))(nnx.List([layer, second]))
 
     with jax.default_device(jax.devices("cpu")[0]):
         assert_close(run("native"), run("segment"))
@@ -92,6 +102,40 @@ def test_the_kernel_is_clean_under_address_sanitizer(tmp_path):
     subprocess.run(["g++", *flags, f"-I{kernel}", source, "-o", program], check=True)
     done = subprocess.run([program], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "300 graphs, 60 LSTMs\n"), done.stderr
+
+
+def test_one_row_makes_cuda_the_default_and_a_gpu_that_cannot_run_it_falls_back(monkeypatch):
+    assert [ops.default_backend(platform) for platform in ("gpu", "tpu")] == ["flat", "flat"]
+    for fault, expected in [(None, "cuda"), ("an old driver", "flat")]:
+        working = {"not_installed": lambda: None, "device_fault": lambda fault=fault: fault}
+        row = dataclasses.replace(ops.BACKENDS["cuda"], default_on=("cuda",), **working)
+        monkeypatch.setitem(ops.BACKENDS, "cuda", row)
+        assert [ops.default_backend(platform) for platform in ("gpu", "tpu")] == [expected, "flat"]
+
+
+def test_the_docs_list_the_table():
+    page = (Path(__file__).parents[2] / "docs" / "layers.md").read_text(encoding="utf-8")
+    for name, row in [*ops.BACKENDS.items(), *ops.LSTM_BACKENDS.items()]:
+        assert re.search(rf'`"{name}"` .*{re.escape(row.summary)}', page), name
+
+
+def test_a_built_model_takes_another_back_end():
+    model = nnx.List([GCNConv(2, 2, rngs=nnx.Rngs(0)), BiLSTM(2, 2, rngs=nnx.Rngs(0))])
+    for name, expected in [("gather", ["gather", "scan"]), ("auto", ["auto", "auto"])]:
+        use_backend(model, name)
+        assert [layer.backend for layer in model] == expected
+    with pytest.raises(ValueError, match="flat"):
+        use_backend(model, "triton")
+
+
+def test_the_forms_that_a_tpu_takes_give_the_same_values(monkeypatch, retraced):
+    def as_on_tpu(*operands, default, **others):
+        return others.get("tpu", default)(*operands)
+
+    monkeypatch.setattr(jax.lax, "platform_dependent", as_on_tpu)
+    for case in cases.CASES:
+        if case.name.endswith(("8 x 8, edge terms, weights", "3 x 5, edge features")):
+            assert list(faults(case, "flat", jax.local_devices()[0])) == []
 
 
 def test_dropout_masks_are_unbiased_and_independent():
