@@ -109,9 +109,9 @@ def test_nvrtc_compiles_every_kernel_with_no_spills(architecture):
         pytest.skip("this NVRTC is older than the GPU")
     modules = [
         launching.GROUPING,
-        module("attention", 8, 16),
-        module("attention", 8, 8, bfloat16=True),
-        module("attention", 4, 8),
+        module("attention", 8, 16, terms=False),
+        module("attention", 8, 8, terms=False, bfloat16=True),
+        module("attention", 4, 8, terms=False),
         module("attention", 3, 144, terms=True),
         module("pairs", 8, 16),
         module("propagation", 32, 4),
