@@ -107,8 +107,10 @@ def _weights(a: Attention) -> tuple[Array, Array]:
     return alpha[:n_edge], alpha[n_edge:] if a.edges.skip_loops else jnp.zeros_like(as_sender)
 
 
-# Weights are seldom differentiated, so that is left to the reference.
-_weights.defjvp(lambda primals, tangents: jax.jvp(segment.attention_weights, primals, tangents))
+@_weights.defjvp
+def _weights_jvp(primals: tuple[Attention], tangents: tuple[Attention]) -> tuple[Any, Any]:
+    """Weights are seldom differentiated, so their derivative is left to the reference."""
+    return _weights(*primals), jax.jvp(segment.attention_weights, primals, tangents)[1]
 
 
 def attention_weights(a: Attention) -> tuple[Float[Array, "edge head"], Float[Array, "node head"]]:
