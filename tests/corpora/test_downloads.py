@@ -32,7 +32,7 @@ def stop(server):
     server.server_close()
 
 
-@pytest.mark.parametrize("sha256", [SHA256, None])
+@pytest.mark.parametrize("sha256", [SHA256, None], ids=["checked", "unchecked"])
 def test_a_download_shows_progress_and_is_cached(server, sha256, capsys, monkeypatch):
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     folder = locate("toy", (Remote(server.url, sha256),))
@@ -42,7 +42,7 @@ def test_a_download_shows_progress_and_is_cached(server, sha256, capsys, monkeyp
     assert (folder / "toy.gz").read_bytes() == CORPUS
 
 
-@pytest.mark.parametrize("sha256", [SHA256, None])
+@pytest.mark.parametrize("sha256", [SHA256, None], ids=["checked", "unchecked"])
 def test_a_download_that_was_cut_short_is_fetched_again(server, sha256):
     file = locate("toy", (Remote(server.url, sha256),)) / "toy.gz"
     file.write_bytes(CORPUS[:-5])
