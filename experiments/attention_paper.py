@@ -37,7 +37,8 @@ def _plot(job: Job) -> Result:
     axes = figure.subplots()
     for shift, name in ((-0.2, "A-BiLSTM"), (0.2, "HA-BiLSTM")):
         config = job.config.updated(tagger={"attention": _ATTENTION[name]})
-        own = dataclasses.replace(job, config=config, checkpoints=job.checkpoints / name)
+        checkpoints = job.checkpoints / name if job.checkpoints else None
+        own = dataclasses.replace(job, config=config, checkpoints=checkpoints)
         weights = taggers.trained(own).attention(post)
         heights = [word.weight for word in weights]
         axes.bar(np.arange(len(weights)) + shift, heights, 0.4, label=f"{name} (single)")

@@ -35,7 +35,7 @@ def _file_digest(path: Path, _stamp: tuple[int, int]) -> str:
 def content_digest(source: str | Path | None) -> str | None:
     """Digest a file, or a folder's files and their names. What is no path stands for itself."""
     if source is None or not (root := Path(source)).exists():
-        return source and str(source)
+        return None if source is None else str(source)
     files = sorted(filter(Path.is_file, root.rglob("*"))) if root.is_dir() else [root]
     return digest(
         *(

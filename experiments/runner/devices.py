@@ -26,7 +26,7 @@ def connect(options: argparse.Namespace) -> jax.sharding.Mesh | None:
                 "give --coordinator, --processes and --process"
             ) from error
     check_backend(options.backend)
-    if not jax.config.jax_compilation_cache_dir:
+    if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(work_folder() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
     devices = jax.devices()
@@ -42,7 +42,7 @@ def describe(options: argparse.Namespace, mesh: jax.sharding.Mesh | None) -> dic
     """Give what, beside the settings and the data, can change a result."""
     first, backend = jax.devices()[0], options.backend
     automatic = dict.fromkeys(f(first.platform) for f in (default_backend, default_lstm_backend))
-    precision = jax.config.jax_default_matmul_precision or "default"
+    precision = jax.config.values["jax_default_matmul_precision"] or "default"
     return {
         "device": f"{mesh.size if mesh else 1} x {first.device_kind} ({platform.machine()})",
         "backend": " and ".join(automatic) if backend == "auto" else backend,

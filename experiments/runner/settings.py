@@ -24,9 +24,9 @@ def nearest(name: str, names: Iterable[str]) -> str:
     """Give the name that is spelt most like `name`, as a whole or after its section."""
 
     def likeness(other: str) -> tuple[float, float]:
-        ends = (text.lower().rpartition(".")[2] for text in (name, other))
+        own, its = (text.lower().rpartition(".")[2] for text in (name, other))
         whole = difflib.SequenceMatcher(None, name.lower(), other.lower()).ratio()
-        return whole + difflib.SequenceMatcher(None, *ends).ratio(), whole
+        return whole + difflib.SequenceMatcher(None, own, its).ratio(), whole
 
     return max(names, key=likeness)
 

@@ -27,9 +27,10 @@ def prepare(job: Job) -> KeyCounts:
 
 
 def run(job: Job) -> Result:
-    seen_in, (train, _, test) = prepare(job), Corpora.of(job).splits[job.corpus]
+    counts, (train, _, test) = prepare(job), Corpora.of(job).splits[job.corpus]
     scored = (
-        kpminer_scores(tokenise(d.text), job.config.kpminer, seen_in, len(train)) for d in test
+        kpminer_scores(tokenise(d.text), job.config.kpminer, counts.__call__, len(train))
+        for d in test
     )
     rankings = [candidates.keys[best_first(scores)].tolist() for candidates, scores in scored]
     job.examples = len(test)

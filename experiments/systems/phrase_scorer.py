@@ -29,7 +29,8 @@ def trained(job: Job, names: Sequence[str]) -> PaperModel:
     corpora, width = Corpora.of(job), job.config.network.vector_width
     collections = [
         Collection(
-            *(list(analysed(split, job.config)) for split in corpora.splits[name][:2]),
+            list(analysed(corpora.splits[name].train, job.config)),
+            list(analysed(corpora.splits[name].validation, job.config)),
             None if job.options.quick else _PER_EPOCH.get(name),
         )
         for name in corpora.names

@@ -59,7 +59,7 @@ def fit_together(
     histories: list[list[Epoch]] = [[] for _ in jobs]
     best: list[Any] = [None] * len(jobs)
 
-    def numbered(epoch: int) -> list[tuple[Any, np.int32]]:
+    def numbered(epoch: int) -> list[tuple[Any, Any]]:
         return [(batch, np.int32(epoch * len(batches) + n)) for n, batch in enumerate(batches)]
 
     def validate_each(_: Any) -> float:

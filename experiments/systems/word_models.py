@@ -118,7 +118,8 @@ def textrank(job: Job) -> Scorer:
 def _untrained_model(job: Job) -> tuple[PaperModel, Collection]:
     corpora, config = Corpora.of(job), job.on_each_device(paper_config(job))
     splits, width = corpora.splits[job.corpus], config.network.vector_width
-    collection = Collection(*(list(analysed(split, config)) for split in splits[:2]))
+    train, validation = (list(analysed(split, config)) for split in splits[:2])
+    collection = Collection(train, validation)
     vectors = corpora.vectors(width)
     vectors = vectors.narrowed(width) if width < vectors.codes.shape[1] else vectors
     return PaperModel(config, Tables.count(collection.train), vectors), collection

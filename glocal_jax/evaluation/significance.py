@@ -38,6 +38,6 @@ def paired_bootstrap(
 
     observed, resampled = np.split(f1(ours) - f1(theirs), [1])
     low, high = np.percentile(resampled, [2.5, 97.5])
-    tail = min(np.sum(resampled <= 0), np.sum(resampled >= 0))
+    tail = min(int(np.sum(resampled <= 0)), int(np.sum(resampled >= 0)))
     p = min(1.0, 2 * (tail + 1) / (samples + 1))
     return Difference(float(observed[0]), float(low), float(high), float(p))

@@ -91,7 +91,7 @@ def option(default: Any) -> Any:
 
 
 class LinenLayer(linen.Module):
-    param_dtype: Any = option(jnp.float32)
+    param_dtype: Any = dataclasses.field(default=jnp.float32, kw_only=True)
 
     def __init_subclass__(cls, **options: Any) -> None:
         # Linen stores a submodule's parameters under its class's name, as in "GATConv_0".

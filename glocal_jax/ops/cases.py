@@ -72,10 +72,11 @@ class Case:
 
 def _attention(heads: int, width: int, terms: bool = False, **settings: Any) -> Callable:
     def operands(draw: Draw, size: Size, edges: Edges) -> Attention:
-        n, seed = size.n_node, np.array([1, 2], np.uint32)
+        n, seed = size.n_node, jnp.array([1, 2], jnp.uint32)
         arrays: Any = draw(n, heads, width), draw(heads, width), draw(heads, width), draw(n) + 1
         own: Any = draw(edges.n_slot(n), heads) if terms else None
-        return Attention(*arrays, edges, seed, terms=own, **settings)  # type: ignore[call-arg]
+        values, sender, receiver, beta = arrays
+        return Attention(values, sender, receiver, beta, edges, seed, terms=own, **settings)
 
     return operands
 

@@ -161,9 +161,9 @@ def _scored(job: Job, model: CopyRNN, vocabulary: Vocabulary) -> Result:
     found = generate(job, model, vocabulary, texts)
     golds = [document.gold for document in splits.validation[: len(texts)]]
     choices = itertools.starmap(Choice, itertools.product((True, False), repeat=2))
-    hits = {choice: word_hits(list(map(choice, found, texts)), golds) for choice in choices}
+    hits = {c: word_hits(list(map(c.__call__, found, texts)), golds) for c in choices}
     best, texts = max(hits, key=lambda c: mean_f1(hits[c])), _texts(job, job.corpus, "test")
-    rankings = list(map(best, generate(job, model, vocabulary, texts), texts))
+    rankings = list(map(best.__call__, generate(job, model, vocabulary, texts), texts))
     return {
         "parameters": sum(x.size for x in jax.tree.leaves(nnx.state(model, nnx.Param))),
         "ranking": best._asdict(),

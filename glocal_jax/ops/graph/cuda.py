@@ -39,7 +39,7 @@ def _attention(a: Attention, keep: bool) -> tuple[Teams, list[Array]]:
 def _attend(a: Attention, keep: bool, gradients: bool = True) -> tuple[Array, Any]:
     (n_node, heads, _), (teams, operands) = a.values.shape, _attention(a, keep)
     low, (rows, *_) = teams.sizes.keep_low and gradients, operands
-    results = [((n, rows.shape[1]), rows.dtype) for n in (n_node, n_node * low)]
+    results: list[Any] = [((n, rows.shape[1]), rows.dtype) for n in (n_node, n_node * low)]
     out, *saved = teams.launch(
         "attend_keeping_low" if low else "attend",
         n_node,
@@ -126,7 +126,7 @@ def _pair_logits(p: Pairs) -> tuple[Float[Array, "slot head"], Array]:
     n_slot, ends = len(p.features), (p.edges.senders, p.edges.receivers)
     operands = [p.at_sender, p.at_receiver, p.attention, p.features, p.kernel, *ends]
     gates = (n_slot, p.attention.size // QUAD), jnp.uint8
-    results = [(n_slot, len(p.attention)), gates]
+    results: list[Any] = [(n_slot, len(p.attention)), gates]
     return tuple(_pairs(p).launch("pair_logits", n_slot, operands, results))
 
 
