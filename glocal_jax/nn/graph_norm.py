@@ -64,8 +64,9 @@ class LinenGraphNorm(LinenLayer):
     """See `glocal_jax.nn.GraphNorm`."""
 
     epsilon: float = option(1e-5)
+    param_dtype: Any = option(jnp.float32)
 
     @linen.compact
     def __call__(self, graph: GraphsTuple) -> GraphsTuple:
-        params = self._params(_layout(read_features(graph).shape[1]))
+        params = self._params(_layout(read_features(graph).shape[1]), self.param_dtype)
         return graph_norm(params, graph, epsilon=self.epsilon)

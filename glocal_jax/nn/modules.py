@@ -91,16 +91,14 @@ def option(default: Any) -> Any:
 
 
 class LinenLayer(linen.Module):
-    param_dtype: Any = dataclasses.field(default=jnp.float32, kw_only=True)
-
     def __init_subclass__(cls, **options: Any) -> None:
         # Linen stores a submodule's parameters under its class's name, as in "GATConv_0".
         cls.__name__ = cls.__name__.removeprefix("Linen")
         super().__init_subclass__(**options)
 
     @linen.nowrap
-    def _params(self, layout: Layout) -> Params:
-        return {name: self.param(name, *entry, self.param_dtype) for name, entry in layout.items()}
+    def _params(self, layout: Layout, dtype: Any) -> Params:
+        return {name: self.param(name, *entry, dtype) for name, entry in layout.items()}
 
 
 class LinenConvolution(LinenLayer):
@@ -108,10 +106,11 @@ class LinenConvolution(LinenLayer):
     use_bias: bool = option(True)
     backend: ops.Backend = option("auto")
     dtype: Any = option(None)
+    param_dtype: Any = option(jnp.float32)
 
     @linen.nowrap
     def _run(self, function: Callable, layout: Layout, graph: GraphsTuple, **options: Any) -> Any:
-        params = self._params(layout)
+        params = self._params(layout, self.param_dtype)
         return function(params, graph, backend=self.backend, dtype=self.dtype, **options)
 
 
