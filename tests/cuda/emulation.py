@@ -44,7 +44,8 @@ def module_library(folder, source, *flags):
         for kernel in re.findall(r"^KERNEL (\w+)", source, re.MULTILINE)
     )
     program = "".join(['#include "emulate.h"\n', source, *entries])
-    command = [*COMPILE, *flags, "-shared", "-xc++", "-", "-xnone", driver_library(folder)]
+    shared = ["-shared", "-fno-gnu-unique"]  # else all modules would get the first's shared arrays
+    command = [*COMPILE, *flags, *shared, "-xc++", "-", "-xnone", driver_library(folder)]
     subprocess.run([*command, "-o", path], input=program.encode(), check=True)
     return path
 
