@@ -90,6 +90,8 @@ def _places(name: str, array: np.ndarray, graph: GraphsTuple) -> list[_Place]:
                 f"{name} has shape {array.shape}, and there are {sizes[field]} {field}"
             )
         return [_Place(field, ())]
+    if array.ndim > 1 and ("index" in name or name == "face"):  # PyG's names for node numbers
+        return []
     likeliest = "globals" if name == "y" else "edges" if "edge" in name else "nodes"
     length, row = (len(array), array.shape[1:]) if array.ndim else (1, ())
     fields = sorted(sizes, key=lambda field: field != likeliest)

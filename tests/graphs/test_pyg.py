@@ -79,7 +79,7 @@ def test_a_data_set_s_labels_all_go_to_one_place(label, field):
 
 def test_what_cannot_be_kept_is_named():
     with pytest.warns(UserWarning, match="face is left out"):
-        graphs.from_pyg([chain(n, face=torch.zeros(3, n)) for n in (5, 6)])
+        graphs.batch([graphs.from_pyg(chain(n, face=torch.zeros(3, n))) for n in (3, 6)])
     with pytest.raises(ValueError, match="y cannot be kept"):
         graphs.from_pyg([chain(n, y=torch.zeros(n + 1)) for n in (5, 6)])
     with pytest.raises(TypeError, match="to_homogeneous"):
