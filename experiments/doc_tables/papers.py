@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from experiments import published
+from experiments import glocal_paper, published
 from experiments.doc_tables.register import load, register, seeds
+from experiments.readings import READINGS
 from experiments.runner.summary import spread
 from glocal_jax.bench.markdown import table
 from glocal_jax.evaluation.scores import Counts
@@ -39,14 +40,12 @@ def _paper_tests(corpus: str, model: str) -> list[dict[str, Any]]:
 @register
 def table2() -> str:
     rows = []
-    for model in published.TABLE_2["semeval"]:
+    for model in glocal_paper.ROWS:
         cells = []
         for corpus in ("schutz", "krapivin", "semeval"):
             tests = _paper_tests(corpus, model)
-            for key, quoted in zip(F1, published.TABLE_2[corpus][model], strict=True):
-                cells.append(
-                    f"{spread([t[key] for t in tests]) if tests else ''} ({quoted})".strip()
-                )
+            quoted = [f" ({x})" for x in published.TABLE_2[corpus].get(model, ())] or [""] * 3
+            cells += [spread([t[k] for t in tests]) + q for k, q in zip(F1, quoted, strict=True)]
         rows.append([model, *cells])
     return table(
         ["", *(f"{c} {k[2:]}" for c in ("Schutz", "Krapivin", "SemEval") for k in F1)], rows
@@ -64,6 +63,26 @@ def table3() -> str:
         ]
         rows.append([model, *(f"{a} ({b})".strip() for a, b in zip(ours, figures, strict=True))])
     return table(["", "author", "reader"], rows)
+
+
+@register
+def readings() -> str:
+    models, rows = ("TextRank", "GCN", "GAT", "Glocal"), []
+
+    def row(corpus: str, name: str, scores: dict[str, list[float]]) -> list[str]:
+        order = sorted(models[1:], key=lambda model: -np.mean(scores[model]))
+        return [f"{NAMES[corpus]}: {name}", *map(spread, scores.values()), ", ".join(order)]
+
+    for corpus in glocal_paper.THREE:
+        runs = {model: seeds("readings", f"{corpus}/{model}") for model in models}
+        if all(runs.values()):
+            quoted = {model: [published.TABLE_2[corpus][model][2]] for model in models}
+            rows.append(row(corpus, "**the paper**", quoted))
+            rows += [
+                row(corpus, name, {m: [run[name]["f1@15"] for run in runs[m]] for m in models})
+                for name in READINGS
+            ]
+    return table(["F1@15", *models, "best first"], rows)
 
 
 @register

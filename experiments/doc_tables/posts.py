@@ -103,5 +103,14 @@ def attention_tuning() -> str:
 
 
 @register
+def stall() -> str:
+    rows = []
+    for row in tune_posts.TABLES["stall"].rows:
+        history = load("tune_posts")[f"stall/{row}/3"]["history"]
+        rows.append([f"`{row}`", *(f"{score:.1f}" for _, score in history)])
+    return table(["validation F1 after epoch", *map(str, range(1, len(rows[0])))], rows)
+
+
+@register
 def shipped_posts_tuning() -> str:
     return table(["settings", "validation F1"], [row[1:] for row in _tuning("default")])
