@@ -57,10 +57,8 @@ def test_the_full_training_step_lowers_for_accelerators(name, platform, tmp_path
     step = make_train_step(graphdef, type(model.network).loss, model.config.training)
     state = initial_state(nnx.to_pure_dict(params), model.config.training)
     text = step.trace(state, constants, batch, 0.1).lower(lowering_platforms=(platform,)).as_text()
-    assert "stablehlo.sort" in text
+    assert "stablehlo.sort" not in text and "stablehlo.while" not in text
     assert "@glocal_" not in text
-    # The scorer's look-up of its candidates' words has a scatter for its gradient; no layer has.
-    assert name == "default" or "scatter" not in text
 
 
 def test_the_scorer_s_loss_is_cross_entropy_and_a_softmax_in_each_document(tmp_path):

@@ -147,7 +147,7 @@ def test_another_run_s_checkpoint_is_refused(tmp_path):
 
 @pytest.mark.parametrize("parallel", [False, True])
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_the_training_step_lowers_with_no_scatter_and_no_cpu_kernel(platform, parallel):
+def test_the_training_step_lowers_with_no_loop_no_sort_and_no_cpu_kernel(platform, parallel):
     mesh = two_devices() if parallel else None
     graphdef, params, constants = nnx.split(toy.make_model(0.5), nnx.Param, ...)
     step = make_train_step(graphdef, toy.loss, TrainConfig(), mesh)
@@ -155,5 +155,5 @@ def test_the_training_step_lowers_with_no_scatter_and_no_cpu_kernel(platform, pa
     traced = step.trace(initial_state(params, TrainConfig()), constants, batch, 0.1)
     text = traced.lower(lowering_platforms=(platform,)).as_text()
     assert "stablehlo.gather" in text
-    assert "scatter" not in text
+    assert "stablehlo.sort" not in text and "stablehlo.while" not in text
     assert "@glocal_" not in text
