@@ -107,4 +107,6 @@ def test_the_step_lowers_for_accelerators(name, corpus, arguments, gaze_data, re
         importlib.import_module(f"experiments.{name}").EXPERIMENT.run([*arguments, *own])
     for text in lowered.value.args:
         assert "dot_general" in text and "custom_call @glocal" not in text
-        assert bool(re.search(r"dot_general.* : \(tensor<\w+bf16>", text)) == ("--bfloat16" in arguments)
+        assert bool(re.search(r"dot_general.* : \(tensor<\w+bf16>", text)) == (
+            "--bfloat16" in arguments
+        )
