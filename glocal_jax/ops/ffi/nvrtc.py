@@ -5,11 +5,9 @@ import ctypes
 import functools
 import hashlib
 import importlib.metadata
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 
-from glocal_jax.folders import cache_folder
+from glocal_jax.folders import cache_folder, written_whole
 
 # For each CUDA version, newest first: JAX's plugin, and the package that holds NVRTC.
 _PACKAGES = {
@@ -91,18 +89,14 @@ def compile_source(source: str, architecture: int, *flags: str) -> tuple[bytes, 
 
 def cubin(source: str, architecture: int) -> bytes:
     """Compile, or read the cache. A file starts with its hash, so a damaged one is remade."""
-    key = hashlib.sha256(f"{version()} {architecture} {_OPTIONS} {source}".encode()).hexdigest()[
-        :32
-    ]
-    path = cache_folder() / "cuda" / f"1-{key}"
+    key = hashlib.sha256(f"{version()} {architecture} {_OPTIONS} {source}".encode()).hexdigest()
+    path = cache_folder() / "cuda" / f"1-{key[:32]}"
     with contextlib.suppress(OSError):
         cached = path.read_bytes()
         if hashlib.sha256(cached[32:]).digest() == cached[:32]:
             return cached[32:]
     code, _ = compile_source(source, architecture)
-    with contextlib.suppress(OSError):  # with no cache, each process compiles for itself
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            Path(folder, key).write_bytes(hashlib.sha256(code).digest() + code)
-            Path(folder, key).replace(path)
+    # With no cache, each process compiles for itself.
+    with contextlib.suppress(OSError), written_whole(path) as file:
+        file.write(hashlib.sha256(code).digest() + code)
     return code
