@@ -14,7 +14,7 @@ def _no_reason() -> None:
     return None
 
 
-def _named(platform: str) -> str:
+def lowering_name(platform: str) -> str:
     """Give the name that JAX compiles for, where `jax.default_backend()` says "gpu"."""
     return "cuda" if platform == "gpu" else platform
 
@@ -39,7 +39,7 @@ class Row:
 
     def unavailable(self, platform: str) -> str | None:
         """Say why it cannot run on this process's devices of a platform, or give None."""
-        if self.platform and self.platform != _named(platform):
+        if self.platform and self.platform != lowering_name(platform):
             return wrong_platform(self.platform, platform)
         return self.not_installed() or self.device_fault()
 
@@ -65,7 +65,7 @@ class Table(dict[str, Row]):
         """Name the back end that "auto" takes on a platform."""
         return next(
             name
-            for wanted in (_named(platform), OTHER)
+            for wanted in (lowering_name(platform), OTHER)
             for name, row in self.items()
             if wanted in row.default_on and not row.unavailable(platform)
         )

@@ -14,7 +14,7 @@ from jax.interpreters import batching, mlir
 from jaxtyping import Array
 
 from glocal_jax.ops.gradients import Shape, type_like
-from glocal_jax.ops.table import wrong_platform
+from glocal_jax.ops.table import lowering_name, wrong_platform
 
 INSTRUCTION_SETS = ("portable", "avx2", "avx512")
 
@@ -58,7 +58,7 @@ def _lower(context: Any, x: Any, *, prepare: Callable[[str], None]) -> list[Any]
 
 def _run_at_once(x: Array, *, prepare: Callable[[str], None]) -> Array:
     platform = next(iter(jax.numpy.asarray(x).devices())).platform
-    prepare("cuda" if platform == "gpu" else platform)
+    prepare(lowering_name(platform))
     return x
 
 
