@@ -1,9 +1,8 @@
 """Fast graph attention for JAX, and a keyphrase extractor built on it."""
 
 from glocal_jax.errors import InputError
-from glocal_jax.extraction import Extractor
+from glocal_jax.extraction import Extractor, Keyphrase
 from glocal_jax.loading import load
-from glocal_jax.results import Keyphrase
 
 __all__ = ["Extractor", "InputError", "Keyphrase", "load"]
 __version__ = "0.1.0"

@@ -1,29 +1,5 @@
-"""What extractors return."""
+"""The earlier home of what extractors return. Pickled results name it too."""
 
-import dataclasses
-from typing import NamedTuple
+from glocal_jax.extraction import Keyphrase, WordGraph, WordWeight
 
-
-@dataclasses.dataclass(frozen=True)
-class Keyphrase:
-    """A phrase as the text spells it, tidied, with its (start, end) character offsets there."""
-
-    text: str
-    score: float
-    spans: list[tuple[int, int]]
-
-
-class WordWeight(NamedTuple):
-    """The attention on the token at `start:end`."""
-
-    start: int
-    end: int
-    weight: float
-
-
-class WordGraph(NamedTuple):
-    """A text's most central words, and the attention among them."""
-
-    words: list[str]
-    beta: list[float]
-    edges: list[tuple[int, int, float]]  # sender, receiver and mean α over heads; strongest first
+__all__ = ["Keyphrase", "WordGraph", "WordWeight"]

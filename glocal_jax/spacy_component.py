@@ -8,9 +8,9 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from glocal_jax.extraction import Extractor
+from glocal_jax.extraction.selection import Selection
 from glocal_jax.forking import check_not_forked
 from glocal_jax.loading import METHODS, load, shipped_models
-from glocal_jax.selection import Selection
 
 
 class KeyphraseComponent:

@@ -7,12 +7,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 LEVELS = [
-    ["errors", "results", "folders", "forking", "stored", "documents"],
+    ["errors", "folders", "forking", "stored", "documents"],
     ["graphs"],
     ["ops"],
     ["nn"],
     ["training", "text", "readers"],
-    ["selection", "extraction", "corpora"],
+    ["extraction", "results", "corpora"],
     ["papers", "posts", "evaluation"],
     ["loading"],
     ["spacy_component", "recipes"],

@@ -2,7 +2,7 @@ import pytest
 
 import glocal_jax
 from glocal_jax import Keyphrase
-from glocal_jax.selection import Selection
+from glocal_jax.extraction.selection import Selection
 
 TEXTS = [
     "sensor networks",

@@ -23,7 +23,8 @@ from glocal_jax.papers.analysis import Analysis
 from glocal_jax.papers.config import Config, NetworkConfig
 from glocal_jax.papers.examples import Example
 from glocal_jax.papers.model import PaperModel
-from glocal_jax.papers.networks import Key, WordClassifier
+from glocal_jax.papers.networks.convolution import Key
+from glocal_jax.papers.networks.word_classifier import WordClassifier
 from glocal_jax.papers.training import Collection, log_likelihood
 from glocal_jax.papers.word_graph import word_graph
 from glocal_jax.text.references import in_references

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from glocal_jax import InputError
 from glocal_jax.cli import options, output, report
 from glocal_jax.errors import Note
-from glocal_jax.selection import Selection
+from glocal_jax.extraction.selection import Selection
 
 _FORMATS = {
     "table": output.as_table,

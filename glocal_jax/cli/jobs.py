@@ -13,7 +13,8 @@ from glocal_jax import Extractor, InputError
 from glocal_jax.cli.output import Result
 from glocal_jax.cli.startup import cache_compilations
 from glocal_jax.documents import Document
-from glocal_jax.extraction import TextWarning, chunked
+from glocal_jax.extraction import TextWarning
+from glocal_jax.extraction.chunking import chunked
 from glocal_jax.readers.files import Unread
 
 Item = Document | Unread | InputError

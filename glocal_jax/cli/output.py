@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO, TypeVar
 
-from glocal_jax.results import Keyphrase, WordGraph, WordWeight
+from glocal_jax.extraction import Keyphrase, WordGraph, WordWeight
 
 T = TypeVar("T")
 _bar: Any = None  # the progress bar on the terminal, if there is one

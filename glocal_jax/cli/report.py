@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from glocal_jax.cli.output import Result
-from glocal_jax.results import Keyphrase, WordGraph, WordWeight
+from glocal_jax.extraction import Keyphrase, WordGraph, WordWeight
 
 _STRONGEST = 45  # edges drawn
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")

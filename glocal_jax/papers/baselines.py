@@ -6,12 +6,11 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
-from glocal_jax.extraction import Extractor
+from glocal_jax.extraction import Extractor, Keyphrase
 from glocal_jax.papers.analysis import Analysis, analyse
 from glocal_jax.papers.config import GraphConfig, RankingConfig
 from glocal_jax.papers.ranking import keyphrases, sum_over_words
 from glocal_jax.papers.tables import Tables
-from glocal_jax.results import Keyphrase
 from glocal_jax.text.tokens import tokenise
 from glocal_jax.training import storage
 

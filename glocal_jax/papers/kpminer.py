@@ -7,12 +7,11 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float, Int, UInt64
 
-from glocal_jax.extraction import Extractor
+from glocal_jax.extraction import Extractor, Keyphrase
 from glocal_jax.papers.candidates import Candidates
 from glocal_jax.papers.ngrams import ngrams, words_before
 from glocal_jax.papers.ranking import best_first, keyphrases
 from glocal_jax.papers.tables import SEEN, Tables
-from glocal_jax.results import Keyphrase
 from glocal_jax.text.tokens import Tokens, tokenise
 from glocal_jax.training import storage
 

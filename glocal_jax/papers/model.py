@@ -10,7 +10,7 @@ import numpy as np
 from flax import nnx
 
 from glocal_jax.errors import InputError
-from glocal_jax.extraction import Extractor
+from glocal_jax.extraction import Extractor, Keyphrase, WordGraph
 from glocal_jax.graphs.shapes import Buckets, Shape
 from glocal_jax.graphs.streaming import collate, pack
 from glocal_jax.papers.analysis import Analysis, analyse
@@ -20,7 +20,6 @@ from glocal_jax.papers.networks import Network, edge_attention, make_network
 from glocal_jax.papers.ranking import equation_14, keyphrases
 from glocal_jax.papers.tables import Tables
 from glocal_jax.papers.word_graph import central_words
-from glocal_jax.results import Keyphrase, WordGraph
 from glocal_jax.text.spacy_tags import spacy_tokeniser
 from glocal_jax.text.tokens import Tokens, tokenise
 from glocal_jax.text.vectors import WordVectors

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 from jaxtyping import Float
 
+from glocal_jax.extraction import Keyphrase
 from glocal_jax.papers.analysis import Analysis
 from glocal_jax.papers.candidates import Candidates
 from glocal_jax.papers.config import RankingConfig
-from glocal_jax.results import Keyphrase
 from glocal_jax.text.stemming import stem
 from glocal_jax.text.tidying import tidy
 from glocal_jax.text.tokens import Tokens

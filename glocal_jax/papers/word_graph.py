@@ -6,10 +6,10 @@ import numpy as np
 from jaxtyping import Bool, Int
 from jraph import GraphsTuple
 
+from glocal_jax.extraction import WordGraph
 from glocal_jax.graphs import positionrank, textrank
 from glocal_jax.graphs.converters import make_graph
 from glocal_jax.papers.config import GraphConfig
-from glocal_jax.results import WordGraph
 from glocal_jax.text.tagging import Tag
 from glocal_jax.text.tokens import Tokens
 

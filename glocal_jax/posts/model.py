@@ -10,13 +10,12 @@ import jax
 import numpy as np
 from flax import nnx
 
-from glocal_jax.extraction import Extractor
+from glocal_jax.extraction import Extractor, Keyphrase, WordWeight
 from glocal_jax.posts.batches import LENGTHS, Batch, Example, by_length, make_batch
 from glocal_jax.posts.config import Config
 from glocal_jax.posts.phrases import PhraseTable
 from glocal_jax.posts.spans import Span, constrained_spans, greedy_spans, keyphrases
 from glocal_jax.posts.tagger import Tagger
-from glocal_jax.results import Keyphrase, WordWeight
 from glocal_jax.text.post_tokens import PostToken, tokenise_post
 from glocal_jax.text.vectors import WordVectors
 from glocal_jax.training import storage

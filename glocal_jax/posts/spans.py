@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from glocal_jax.results import Keyphrase
+from glocal_jax.extraction import Keyphrase
 from glocal_jax.text.post_tokens import PostToken
 from glocal_jax.text.tidying import tidy
 

@@ -7,8 +7,8 @@ from unittest import mock
 
 from glocal_jax import Keyphrase
 from glocal_jax.cli import main, output, report
+from glocal_jax.extraction import WordGraph, WordWeight
 from glocal_jax.papers import model
-from glocal_jax.results import WordGraph, WordWeight
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = str(ROOT / "examples" / "tidal-power.txt")

@@ -5,39 +5,23 @@ import itertools
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import Any
 
+from glocal_jax.extraction.chunking import chunked
+from glocal_jax.extraction.results import Keyphrase, WordGraph, WordWeight
+from glocal_jax.extraction.selection import Selection
 from glocal_jax.forking import check_not_forked
 from glocal_jax.readers.limits import check_length
-from glocal_jax.results import Keyphrase, WordGraph, WordWeight
-from glocal_jax.selection import Selection
 
 _FILE_NAME = re.compile(
     r"\S+\.(txt|text|md|pdf|html?|jsonl?|csv|tsv|gz|docx?|tex|ris|n?bib|n?xml)", re.IGNORECASE
 )
 _LETTER = re.compile(r"[^\W\d_]")
-_CHUNK_TEXTS, _CHUNK_CHARACTERS = 512, 400_000  # the most that `extract_many` reads ahead
-
-T = TypeVar("T")
 
 
 class TextWarning(UserWarning):
     """A text is not what the model is for."""
-
-
-def chunked(items: Iterable[T], length: Callable[[T], int]) -> Iterator[list[T]]:
-    """Group texts by their number and `length`. The first groups are small, to be done soon."""
-    chunk: list[T] = []
-    size, room = 16, _CHUNK_CHARACTERS
-    for item in items:
-        chunk.append(item)
-        room -= length(item)
-        if len(chunk) == size or room <= 0:
-            yield chunk
-            chunk, size, room = [], min(4 * size, _CHUNK_TEXTS), _CHUNK_CHARACTERS
-    if chunk:
-        yield chunk
 
 
 class Extractor(abc.ABC):

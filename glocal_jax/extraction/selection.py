@@ -5,7 +5,7 @@ import functools
 import itertools
 from collections.abc import Collection, Iterable, Iterator
 
-from glocal_jax.results import Keyphrase
+from glocal_jax.extraction.results import Keyphrase
 
 
 def _stems(phrase: str) -> tuple[str, ...]:
