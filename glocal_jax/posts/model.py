@@ -14,7 +14,7 @@ from glocal_jax.extraction import Extractor, Keyphrase, WordWeight
 from glocal_jax.posts.batches import LENGTHS, Batch, Example, by_length, make_batch
 from glocal_jax.posts.config import Config
 from glocal_jax.posts.phrases import PhraseTable
-from glocal_jax.posts.spans import Span, constrained_spans, greedy_spans, keyphrases
+from glocal_jax.posts.spans import Span, constrained_spans, greedy_spans, keyphrases, over_pieces
 from glocal_jax.posts.tagger import Tagger
 from glocal_jax.text.post_tokens import PostToken, tokenise_post
 from glocal_jax.text.vectors import WordVectors
@@ -75,6 +75,7 @@ class PostModel(Extractor):
             ([], np.zeros(len(tokens))) for tokens in posts
         ]
         decode = constrained_spans if self.config.tagger.constrained else greedy_spans
+        scored: list[list[tuple[list[Span], np.ndarray]]] = [[] for _ in posts]
         graphdef, state = nnx.split(self.network)
         size = _BATCH if len(examples) > 2 * _SMALL_BATCH else _SMALL_BATCH
         for group in by_length(examples, range(len(examples)), size):
@@ -82,11 +83,17 @@ class PostModel(Extractor):
             scores, attention = jax.device_get(_predict(graphdef, state, batch))
             for row, (n, piece) in enumerate(map(parts.__getitem__, group)):
                 spans = decode(scores[row, : len(piece)])
-                found[n][0].extend(Span(a + piece.start, b + piece.start, s) for a, b, s in spans)
+                spans = [Span(a + piece.start, b + piece.start, s) for a, b, s in spans]
+                found[n][0].extend(spans)
+                if self.config.tagger.constrained and len(piece) < len(posts[n]):
+                    scored[n].append((spans, scores[row, : len(piece)]))
                 if attention is not None:
                     share = len(piece) / len(posts[n])
                     found[n][1][piece] = attention[row, : len(piece)] * share
-        return found
+        return [
+            (over_pieces(tokens, own) if own else spans, attention)
+            for tokens, own, (spans, attention) in zip(posts, scored, found, strict=True)
+        ]
 
     def _rank(self, texts: list[str]) -> list[Iterator[Keyphrase]]:
         posts = list(map(tokenise_post, texts))

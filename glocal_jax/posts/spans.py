@@ -2,6 +2,7 @@
 
 import enum
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -72,15 +73,37 @@ def constrained_spans(logits: Float[np.ndarray, "token length"]) -> list[Span]:
     return spans
 
 
+def over_pieces(
+    tokens: Sequence[PostToken],
+    pieces: Sequence[tuple[list[Span], Float[np.ndarray, "token length"]]],
+) -> list[Span]:
+    """Rescore the `constrained_spans` of a long post's pieces by one softmax over all their logits.
+
+    Spans that read the same pool their shares, so that a phrase loses nothing by recurring.
+    """
+    masses = np.array([np.logaddexp.reduce(logits, axis=None, dtype=float) for _, logits in pieces])
+    shares = np.exp(masses - np.logaddexp.reduce(masses))
+    totals: dict[str, float] = defaultdict(float)
+    for (spans, _), share in zip(pieces, shares.tolist(), strict=True):
+        for span in spans:
+            totals[_reading(tokens, span)] += span.score * share
+    every = (span for spans, _ in pieces for span in spans)
+    return [span._replace(score=min(totals[_reading(tokens, span)], 1.0)) for span in every]
+
+
+def _reading(tokens: Sequence[PostToken], span: Span) -> str:
+    return " ".join(token.form for token in tokens[span.start : span.end])
+
+
 def keyphrases(
     text: str, tokens: Sequence[PostToken], spans: Iterable[Span]
 ) -> Iterator[Keyphrase]:
     """Yield spans as phrases, best first. Those that read the same are one phrase."""
     found: dict[str, Keyphrase] = {}
-    for start, end, score in sorted(spans, key=lambda span: -span.score):
-        offsets = tokens[start].start, tokens[end - 1].end
-        phrase = Keyphrase(tidy(text[slice(*offsets)]), score, [])
-        found.setdefault(" ".join(t.form for t in tokens[start:end]), phrase).spans.append(offsets)
+    for span in sorted(spans, key=lambda span: -span.score):
+        offsets = tokens[span.start].start, tokens[span.end - 1].end
+        phrase = Keyphrase(tidy(text[slice(*offsets)]), span.score, [])
+        found.setdefault(_reading(tokens, span), phrase).spans.append(offsets)
     for phrase in found.values():
         phrase.spans.sort()
         yield phrase

@@ -43,6 +43,15 @@ def test_ten_thousand_words(model):
     assert sum(w.weight for w in model.attention(text)) == pytest.approx(1, abs=1e-3)
 
 
+def test_a_long_post_s_pieces_share_one_softmax(model):
+    """Alone, the first piece's only word would have all the probability."""
+    dull = "@sam " * 40 + "so " + "@sam " * 23
+    assert model.extract(dull)[0].score == 1
+    phrases = model.extract(f"{dull} {POST} {'and so on, ' * 6}")
+    assert [p.text for p in phrases[:2]] == ["World Cup", "so"]
+    assert phrases[1].score < 0.1 and sum(p.score for p in phrases) <= 1
+
+
 def test_it_scores_on_general_twitter_what_the_results_record(model, data):
     posts = split_by_bucket(list(read_general_twitter(data / "general-twitter"))).test
     recorded = json.loads(
