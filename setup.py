@@ -33,7 +33,7 @@ setup(
     ext_modules=[
         Extension(
             "glocal_jax.ops.ffi._kernel",
-            [(KERNEL / "module.cc").as_posix()],
+            [(KERNEL / name).as_posix() for name in ("module.cc", "text/bindings.cc")],
             depends=sorted(
                 path.as_posix() for path in [*KERNEL.rglob("*.h"), *KERNEL.rglob("*.inc")]
             ),

@@ -19,7 +19,7 @@ from glocal_jax.bench.markdown import table
 from glocal_jax.corpora.downloads import locate
 from glocal_jax.corpora.keyphrases import CORPORA, read_corpus
 
-_PAPERS = 16
+_PAPERS, _ROUNDS = 16, 5
 _GLOCAL = (sys.executable, "-m", "glocal_jax.cli", "extract")
 # A child's peak includes its parent's at the fork, so a small process in between measures it.
 _PEAK = (
@@ -38,18 +38,21 @@ def _run(*command: Any) -> str:
 def in_process(texts: list[str]) -> dict[str, float]:
     from yake import KeywordExtractor
 
-    model, yake, papers = glocal_jax.load("papers"), KeywordExtractor(n=2, top=15), texts[:_PAPERS]
-    book = "\n\n".join(texts[:10])
-    runs = {
-        "ours": lambda: list(model.extract_many(papers, top=15)),
-        "yake": lambda: list(map(yake.extract_keywords, papers)),
-        "book": lambda: model.extract(book),
-        "book of ten times the length": lambda: model.extract("\n\n".join(texts[:100])),
-    }
-    # Taken in turns, so that a slow spell of the machine falls on all. The first round warms up.
-    rounds = [{name: timing.seconds_once(run) for name, run in runs.items()} for _ in range(4)]
-    seconds = {name: statistics.median(times[name] for times in rounds[1:]) for name in runs}
-    return seconds | {"length ratio": len("\n\n".join(texts[:100])) / len(book)}
+    model, yake = glocal_jax.load("papers"), KeywordExtractor(n=2, top=15)
+    # Taken in turns, so that a slow spell of the machine falls on both. Each round has papers that
+    # the process has not seen, so that no cache of words flatters it. The first round warms up.
+    rounds = []
+    for at in range(0, (1 + _ROUNDS) * _PAPERS, _PAPERS):
+        papers = texts[at : at + _PAPERS]
+        ours, theirs = model.extract_many(papers, top=15), map(yake.extract_keywords, papers)
+        rounds.append([timing.seconds_once(functools.partial(list, run)) for run in (ours, theirs)])
+    medians = map(statistics.median, zip(*rounds[1:], strict=True))
+    figures = dict(zip(("ours", "yake"), medians, strict=True))
+
+    book, longer = "\n\n".join(texts[:10]), "\n\n".join(texts[:100])
+    for name, text in (("book", book), ("book of ten times the length", longer)):
+        figures[name] = timing.median_seconds(functools.partial(model.extract, text), 3)
+    return figures | {"length ratio": len(longer) / len(book)}
 
 
 def commands(texts: list[str], folder: Path) -> dict[str, float]:
@@ -90,7 +93,7 @@ def main() -> None:
         os.environ["GLOCAL_CACHE"] = folder
         f = commands(texts, Path(folder)) | in_process(texts)
     rows = [
-        ("papers a second, warm: ours, and YAKE", _PAPERS / f["ours"], _PAPERS / f["yake"]),
+        ("new papers a second, warm: ours, and YAKE", _PAPERS / f["ours"], _PAPERS / f["yake"]),
         ("seconds for one paper, second run, and to import Flax", f["one paper"], f["import"]),
         ("seconds for 1,000 papers, and for 100", f["1000 papers"], f["100 papers"]),
         ("MB of the largest process, likewise", f["1000 papers, MB"], f["100 papers, MB"]),

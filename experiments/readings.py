@@ -23,7 +23,9 @@ from glocal_jax.evaluation.lenient import Phrase, count_partial, count_words
 from glocal_jax.evaluation.scores import CUTOFFS, count_matches, present_gold
 from glocal_jax.papers.config import RankingConfig
 from glocal_jax.papers.ranking import best_first
-from glocal_jax.text.tokens import split, tokenise
+from glocal_jax.text.scanning import split
+from glocal_jax.text.stemming import stem
+from glocal_jax.text.tokens import tokenise
 
 READINGS = (
     "exact",
@@ -40,7 +42,7 @@ def with_keywords(document: Document) -> Document:
     """Print the authors' stemmed keywords before the introduction, spelt as the text has them."""
     tokens = tokenise(document.text)
     by_count = (tokens.words[i] for i in np.argsort(np.bincount(tokens.word), kind="stable"))
-    spelling = {word.stem: word.text for word in by_count}
+    spelling = {stem(word): word for word in by_count}
     authors = document.gold_by.get("author", ())
     listed = ", ".join(" ".join(spelling.get(w, w) for w in split(forms[0])) for forms in authors)
     at = heading.start() if (heading := _AFTER_ABSTRACT.search(document.text)) else 0

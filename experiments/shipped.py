@@ -2,37 +2,83 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 
 from experiments.inputs import documents as inputs
 from experiments.inputs.documents import Corpora, analysed, vectors_flag
+from experiments.inputs.own import labelled_documents
 from experiments.runner import Experiment, Job, Result, Row, Table
+from experiments.runner.cache import digest
 from experiments.systems import phrase_scorer, saved
 from experiments.systems.phrase_scorer import SCORER
 from experiments.systems.scoring import F1, score_phrases, score_test
+from glocal_jax import Keyphrase
+from glocal_jax.corpora.unseen import UNSEEN, read_unseen
+from glocal_jax.documents import Document
 from glocal_jax.evaluation.scores import CUTOFFS
 from glocal_jax.papers.baselines import tfidf_scores
+from glocal_jax.papers.config import STYLES
 from glocal_jax.papers.training import count_hits, coverage
+from glocal_jax.text.stemming import stem
 
 HEADLINE = {"semeval": 15, "inspec": 10, "krapivin": 5, "schutz": 5, "duc": 10}  # the cut-offs
+_LEAST_SCORES = (0.1, 0.2, 0.3, 0.5)
+_MOST = 100  # phrases of a document; more than reach the lowest of those scores
 
 
-def _score(job: Job) -> Result:
-    model, documents = saved.opened(job, "papers"), Corpora.of(job).splits[job.corpus].test
-    found = model.extract_many((document.text for document in documents), top=CUTOFFS[-1])
-    labelled, job.examples = list(analysed(documents, model.config)), len(documents)
+def _scored(job: Job, documents: Sequence[Document]) -> Result:
+    """Score a saved model and tf.idf, and give the precision at some least scores."""
+    model = phrase_scorer.styled(saved.opened(job, "papers"), job.corpus)
+    found = list(model.extract_many((document.text for document in documents), top=_MOST))
+    labelled = list(analysed(documents, model.config))
     analyses, (reached, total) = [analysis for analysis, _ in labelled], coverage(labelled)
     tfidf = [tfidf_scores(analysis, model.encoder.tables) for analysis in analyses]
+    job.examples += len(documents)
     return {
-        "model": dataclasses.asdict(model.config),
+        "style": model.encoder.style,
         "test": score_phrases(documents, ([p.text for p in phrases] for phrases in found)),
         "coverage": 100 * reached / max(total, 1),
         "tf.idf": score_test(documents, functools.partial(count_hits, analyses, tfidf)),
+        "least score": {str(least): _kept(documents, found, least) for least in _LEAST_SCORES},
     }
 
 
-def _without(*names: str) -> tuple[str, Row]:
-    run = functools.partial(phrase_scorer.run, left_out=names)
-    return f"without {' and '.join(names)}", dataclasses.replace(SCORER, run=run, seeds=1)
+def _kept(documents: Sequence[Document], found: list[list[Keyphrase]], least: float) -> Result:
+    right = [
+        any(stem(phrase.text) in forms for forms in document.gold)
+        for document, phrases in zip(documents, found, strict=True)
+        for phrase in phrases
+        if phrase.score >= least
+    ]
+    return {"precision": 100 * sum(right) / max(len(right), 1), "phrases": len(right) / len(found)}
+
+
+def _score(job: Job) -> Result:
+    test = Corpora.of(job).splits[job.corpus].test
+    result = _scored(job, test)
+    if job.corpus in phrase_scorer.WITH_OPENINGS:
+        result["openings"] = _scored(job, list(map(inputs.opening, test)))
+    if result["style"] != STYLES[0]:
+        found = saved.opened(job, "papers").extract_many((d.text for d in test), top=CUTOFFS[-1])
+        result["default style"] = score_phrases(test, ([p.text for p in ps] for ps in found))
+    return result
+
+
+def _never_trained_on(job: Job) -> list[Document]:
+    known = job.corpus in UNSEEN
+    documents = (
+        read_unseen(job.corpus, job.options.data) if known else labelled_documents(job.corpus)
+    )
+    return documents[: inputs.QUICK_DOCUMENTS if job.options.quick else None]
+
+
+_ONE = SCORER.but(network={"members": 1})  # a third of the cost, for the comparisons
+
+
+def _without(name: str) -> Row:
+    return dataclasses.replace(
+        _ONE, run=functools.partial(phrase_scorer.run_without, name), seeds=1
+    )
 
 
 _SCORE = Row(
@@ -41,8 +87,21 @@ _SCORE = Row(
     lambda job: Corpora.of(job).splits,
     seeds=0,
 )
+_TRAVEL = Row(
+    lambda job: _scored(job, _never_trained_on(job)),
+    lambda job: (digest(_never_trained_on(job)), saved.model_digest(job, "papers")),
+    _never_trained_on,
+    seeds=0,
+)
 _TRAIN = saved.saving(SCORER, lambda job: phrase_scorer.trained(job, job.corpora))
-_LAYERS = {"Glocal": "glocal", "GAT": "gat", "no graph": "none"}
+_GRAPHS = {
+    "Glocal": _ONE,
+    "GAT": _ONE.but(network={"layer": "gat"}),
+    "no graph": _ONE.but(network={"layer": "none"}),
+    "rich graph": _ONE.but(
+        graph={"window": 3, "edge_features": True, "passages": True}, network={"layer": "gatv2"}
+    ),
+}
 _ALL = ("semeval", "inspec", "krapivin", "schutz", "duc")
 _pooled = functools.partial(
     Table,
@@ -62,13 +121,20 @@ TABLES = {
     ),
     "train": _pooled("train it, and save it to --model", {"train": _TRAIN}),
     "ablations": _pooled(
-        "the same recipe with GAT, and with no graph",
-        {name: SCORER.but(network={"layer": layer}) for name, layer in _LAYERS.items()},
+        "the same recipe with GAT, with no graph, and with passages, edge features and GATv2",
+        _GRAPHS,
         label="{row}/{seed}",
     ),
     "unseen": _pooled(
-        "scores on the corpora that training left out",
-        dict([_without("semeval", "schutz", "duc"), _without("krapivin", "inspec")]),
+        "scores on the corpus that training left out",
+        {f"without {name}": _without(name) for name in _ALL},
+    ),
+    "travel": Table(
+        "a saved model beside tf.idf, on collections that no model is trained on",
+        {"shipped": _TRAVEL},
+        tuple(UNSEEN),
+        F1 | {"tf.idf F1@10": ("tf.idf", "f1@10")},
+        label="{row}/{corpus}",
     ),
 }
 EXPERIMENT = Experiment("shipped", __doc__, TABLES, [saved.model_flag, vectors_flag])

@@ -3,6 +3,7 @@
 from glocal_jax.errors import InputError
 from glocal_jax.extraction import Extractor, Keyphrase
 from glocal_jax.loading import load
+from glocal_jax.recipes import train
 
-__all__ = ["Extractor", "InputError", "Keyphrase", "load"]
+__all__ = ["Extractor", "InputError", "Keyphrase", "load", "train"]
 __version__ = "0.1.0"

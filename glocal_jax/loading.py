@@ -1,5 +1,8 @@
 """Open a model or an unsupervised method. JAX is imported only then."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +10,6 @@ from glocal_jax.errors import InputError
 from glocal_jax.extraction import Extractor
 from glocal_jax.forking import check_not_forked
 
-METHODS = ("tfidf", "textrank", "positionrank", "kpminer", "hatr")
 _PRETRAINED = Path(__file__).with_name("pretrained")
 
 
@@ -27,47 +29,74 @@ def load(
 ) -> Extractor:
     """Open a shipped model, an unsupervised method or a trained model's folder. No code in it runs.
 
-    A name wins over a folder of that name; write "./papers" for the folder.
+    A name wins over a folder of that name; write "./papers" for the folder. An argument that
+    the model would not use is refused.
 
     Args:
         gaze: the reading times that "hatr" needs, and `frequencies` its BNC list, if any.
-        spacy: the pipeline that tags for a model which was trained with one.
+        spacy: the pipeline that tags for a model which was trained with one, or for a baseline.
         backend: what runs a model's layers. It is not stored, so any model takes any.
     """
-    if model in METHODS and backend != "auto":
-        raise InputError(f"{model} has no network, so it takes no back end")
-    if model == "kpminer":
-        from glocal_jax.papers.kpminer import KPMiner
-
-        return KPMiner(shipped_models()["papers"])
-    if model == "hatr":
-        return _hatr(gaze, frequencies)
+    given = {"gaze": gaze, "frequencies": frequencies, "spacy": spacy}
+    given = {name: value for name, value in given.items() if value}
+    if backend != "auto":
+        given["backend"] = backend
     if model in METHODS:
-        from glocal_jax.papers.baselines import Baseline
-
-        return Baseline(str(model), shipped_models()["papers"])
+        return _opened(model, METHODS[str(model)], given)
     shipped = shipped_models()
     folder = shipped[model] if isinstance(model, str) and model in shipped else Path(model)
     if not folder.is_dir():
         raise InputError(
             f"{model}: no such folder, and not one of {', '.join([*shipped, *METHODS])}"
         )
-    from glocal_jax.nn import use_backend
     from glocal_jax.training.storage import read_header
 
     check_not_forked()
+    opener = _posts if read_header(folder)["kind"] == "posts" else _papers
+    return _opened(model, functools.partial(opener, folder), given)
+
+
+def _opened(
+    model: str | Path, opener: Callable[..., Extractor], given: dict[str, Any]
+) -> Extractor:
+    for name in given.keys() - inspect.signature(opener).parameters.keys():
+        what = (
+            "has no network, so it takes no back end" if name == "backend" else f"takes no {name}"
+        )
+        raise InputError(f"{model} {what}")
+    return opener(**given)
+
+
+def _on_backend(model: Any, backend: str) -> Extractor:
+    from glocal_jax.nn import use_backend
+
     check_backend(backend)
-    trained: Any
-    if read_header(folder)["kind"] == "posts":
-        from glocal_jax.posts.model import PostModel
+    use_backend(model.network, backend)
+    return model
 
-        trained = PostModel.load(folder)
-    else:
-        from glocal_jax.papers.model import PaperModel
 
-        trained = PaperModel.load(folder, spacy)
-    use_backend(trained.network, backend)
-    return trained
+def _papers(folder: Path, spacy: str | None = None, backend: str = "auto") -> Extractor:
+    from glocal_jax.papers.model import PaperModel
+
+    return _on_backend(PaperModel.load(folder, spacy), backend)
+
+
+def _posts(folder: Path, backend: str = "auto") -> Extractor:
+    from glocal_jax.posts.model import PostModel
+
+    return _on_backend(PostModel.load(folder), backend)
+
+
+def _baseline(method: str, spacy: str | None = None) -> Extractor:
+    from glocal_jax.papers.baselines import Baseline
+
+    return Baseline(method, shipped_models()["papers"], spacy)
+
+
+def _kpminer() -> Extractor:
+    from glocal_jax.papers.kpminer import KPMiner
+
+    return KPMiner(shipped_models()["papers"])
 
 
 def check_backend(backend: str) -> None:
@@ -82,7 +111,7 @@ def check_backend(backend: str) -> None:
         raise InputError(str(error)) from None
 
 
-def _hatr(gaze: str | Path | None, frequencies: str | Path | None) -> Extractor:
+def _hatr(gaze: str | Path | None = None, frequencies: str | Path | None = None) -> Extractor:
     if gaze is None:
         raise InputError(
             "hatr needs reading times, which do not ship: name GECO or ZuCo files as gaze"
@@ -91,3 +120,11 @@ def _hatr(gaze: str | Path | None, frequencies: str | Path | None) -> Extractor:
     from glocal_jax.posts.hatr import PostWalk
 
     return PostWalk(read_lexicon(gaze, frequencies))
+
+
+# The unsupervised methods. Each takes the arguments of `load` that its function names.
+METHODS: dict[str, Callable[..., Extractor]] = {
+    **{name: functools.partial(_baseline, name) for name in ("tfidf", "textrank", "positionrank")},
+    "kpminer": _kpminer,
+    "hatr": _hatr,
+}

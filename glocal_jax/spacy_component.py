@@ -21,7 +21,9 @@ class KeyphraseComponent:
     """
 
     def __init__(self, model: str, top: int, options: dict[str, Any]) -> None:
-        self._source, self.selection = model, Selection(top, **options)
+        options = dict(options)
+        self._source, self._style = model, options.pop("style", None)
+        self.selection = Selection(top, **options)
         if model == "hatr" or not (model in (*METHODS, *shipped_models()) or Path(model).is_dir()):
             load(model)  # raises now, with the cause
         if not Doc.has_extension("keyphrases"):
@@ -29,7 +31,7 @@ class KeyphraseComponent:
 
     @functools.cached_property
     def model(self) -> Extractor:
-        return load(self._source)
+        return load(self._source).styled(self._style)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "model"}

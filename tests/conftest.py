@@ -41,9 +41,15 @@ def _lacking(reason):
 
 
 @pytest.fixture(scope="session")
-def builds(tmp_path_factory):
+def extension():
+    if reason := ops.BACKENDS["native"].not_installed():
+        _lacking(reason)
+
+
+@pytest.fixture(scope="session")
+def builds(tmp_path_factory, extension):
     """The folder of the emulated GPU's libraries."""
-    if reason := ops.BACKENDS["native"].not_installed() or emulation.unavailable():
+    if reason := emulation.unavailable():
         _lacking(reason)
     return tmp_path_factory.mktemp("emulation")
 

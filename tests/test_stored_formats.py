@@ -1,6 +1,7 @@
 """Folders saved by each format's first release. Later versions must open them as they are."""
 
 import json
+import pickle
 import shutil
 from pathlib import Path
 
@@ -26,6 +27,18 @@ def test_a_stored_model_gives_the_phrases_it_gave(folder, name):
     assert [p.score for p in phrases] == pytest.approx(
         [score for _, score in expected[name]], rel=1e-4
     )
+
+
+@pytest.mark.parametrize("name", ["scorer", "gcn_scorer"])
+def test_a_scorer_of_format_1_ranks_a_whole_paper_as_it_did(name):
+    """That format names no features, and its GCN's phrase rounds have loops."""
+    expected = json.loads((VERSIONS[0] / "whole_paper.json").read_text())
+    phrases = glocal_jax.load(VERSIONS[0] / name).extract(expected["text"], top=25)
+    assert [[p.text, pytest.approx(p.score, rel=1e-4)] for p in phrases] == expected[name]
+
+
+def test_pickled_results_still_open():
+    assert pickle.loads(b"cglocal_jax.results\nKeyphrase\n.") is glocal_jax.Keyphrase
 
 
 @pytest.mark.parametrize("folder", VERSIONS, ids=lambda path: path.name)

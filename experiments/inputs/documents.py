@@ -14,11 +14,11 @@ from glocal_jax.corpora.keyphrases import CORPORA, Splits, load_corpora
 from glocal_jax.documents import Document
 from glocal_jax.papers.cache import CachedCorpus, Labelled
 from glocal_jax.papers.config import Config
-from glocal_jax.text.tokens import tokenise
-from glocal_jax.text.vectors import WordVectors, read_vectors, stem_sentences, train_vectors
+from glocal_jax.papers.recipe import SKIP_GRAM_WIDTH, skip_gram
+from glocal_jax.text.vectors import WordVectors, read_vectors
 
-_QUICK_DOCUMENTS = 8
-_VECTOR_WIDTH = 300
+QUICK_DOCUMENTS = 8
+_OPENING_WORDS = 170  # a typical abstract's
 
 
 def vectors_flag(parser: argparse.ArgumentParser) -> None:
@@ -65,20 +65,17 @@ class Corpora:
         found = cached("corpora", self._digests(public), lambda: load_corpora(public, self.data))
         for name in set(self.names) - set(public):
             found[name] = cached("own", self._digests([name]), functools.partial(own_splits, name))
-        limit = _QUICK_DOCUMENTS if self.quick else None
+        limit = QUICK_DOCUMENTS if self.quick else None
         return {name: Splits(*(part[:limit] for part in found[name])) for name in self.names}
 
-    def vectors(self, width: int = _VECTOR_WIDTH) -> WordVectors:
+    def vectors(self, width: int = SKIP_GRAM_WIDTH) -> WordVectors:
         """Give `--vectors`, or else skip-gram vectors of the training splits, at least 300 wide."""
         if source := self.vector_source:
             return cached("vectors", content_digest(source), lambda: read_vectors(source))
 
-        def train() -> WordVectors:
-            texts = (document.text for splits in self.splits.values() for document in splits.train)
-            sentences = (sentence for text in texts for sentence in stem_sentences(tokenise(text)))
-            return train_vectors(sentences, width=max(width, _VECTOR_WIDTH), min_count=8)
-
-        return cached("vectors", (self.identity, max(width, _VECTOR_WIDTH)), train)
+        documents = (document for splits in self.splits.values() for document in splits.train)
+        settings = self.identity, max(width, SKIP_GRAM_WIDTH)
+        return cached("vectors", settings, lambda: skip_gram(documents, width))
 
 
 @functools.lru_cache(2)
@@ -89,6 +86,13 @@ def _splits(corpora: Corpora, _identity: str) -> dict[str, Splits]:
 def identity(job: Job) -> object:
     """Identify the documents and vectors of a job, for its key."""
     return Corpora.of(job).identity, job.corpus or job.corpora
+
+
+def opening(document: Document) -> Document:
+    """Keep the first line as a title, and an abstract's worth of words after it."""
+    title, _, rest = document.text.strip().partition("\n")
+    words = rest.split(maxsplit=_OPENING_WORDS)[:_OPENING_WORDS]
+    return dataclasses.replace(document, text=f"{title}\n\n{' '.join(words)}")
 
 
 def analysed(documents: Sequence[Document], config: Config) -> Sequence[Labelled]:

@@ -16,7 +16,7 @@ S = TypeVar("S", bound=Sections)
 _TRUTH = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
 _KINDS = {int: "a whole number", float: "a number"}
 # Whole numbers are sizes and counts, which only these fields may have at zero.
-_MAY_BE_ZERO = {"seed", "warmup", "phrase_layers", "patience", "posts"}
+_MAY_BE_ZERO = {"seed", "warmup", "phrase_layers", "patience", "posts", "cuts"}
 _BELOW_ONE = ("dropout", "average")
 
 

@@ -1,68 +1,116 @@
-"""The recipe of the shipped `papers` model: one phrase scorer, trained on several corpora."""
+"""The shipped `papers` model: the package's recipe, on several corpora at once."""
 
+import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+
+import numpy as np
 
 from experiments.inputs import documents as inputs
-from experiments.inputs.documents import Corpora, analysed
+from experiments.inputs.documents import Corpora, analysed, opening
 from experiments.runner import Job, Result, Row
-from experiments.systems.scoring import score_test, summarise
+from experiments.runner.cache import work_folder
+from experiments.systems.scoring import Hits, score_test, summarise
+from glocal_jax.documents import Document, Gold
 from glocal_jax.errors import InputError
-from glocal_jax.papers.config import preset
+from glocal_jax.papers.baselines import tfidf_scores
+from glocal_jax.papers.config import STYLES, Config, FallbackConfig, preset
 from glocal_jax.papers.model import PaperModel
-from glocal_jax.papers.tables import Tables
+from glocal_jax.papers.recipe import Recipe
 from glocal_jax.papers.training import Collection, count_hits, train
+from glocal_jax.text.vectors import WordVectors
 
-# Documents an epoch from the large collections, in rotation. The others are gone through whole.
-_PER_EPOCH = {"krapivin": 500, "schutz": 200, "inspec": 500}
+WITH_OPENINGS = ("krapivin", "schutz")  # whose openings stand for abstracts with authors' keywords
+_INDEXED = ("inspec", "duc")  # whose gold is in the indexer's style; any other's is the author's
+# Documents an epoch, in rotation. Any other collection is gone through once.
+_PER_EPOCH = {"semeval": 174, "krapivin": 600, "schutz": 400, "inspec": 700}
+
+
+def style_of(corpus: str) -> str:
+    return STYLES[corpus in _INDEXED]
+
+
+@functools.lru_cache(5)
+def _collection(corpora: Corpora, _identity: str, name: str, config: Config) -> Collection:
+    splits = corpora.splits[name]
+    c = Recipe(config, work_folder() / "graphs").collection(lambda: splits.train, splits.validation)
+    per_epoch = None if corpora.quick else _PER_EPOCH.get(name)
+    return Collection(list(c.train), list(c.validation), per_epoch, style_of(name), list(c.cuts))
+
+
+def _collections(job: Job, names: Sequence[str]) -> list[Collection]:
+    """Runs that differ only in their networks or training share their documents in memory."""
+    corpora, own = Corpora.of(job), job.config
+    if not own.network.scorer:
+        raise InputError(
+            "network.scorer: the word classifier's experiment is experiments.glocal_paper"
+        )
+    config = Config(graph=own.graph, features=own.features).updated(data={"cuts": own.data.cuts})
+    return [_collection(corpora, corpora.identity, n, config) for n in corpora.names if n in names]
 
 
 def prepare(job: Job) -> None:
-    corpora = Corpora.of(job)
-    corpora.vectors(job.config.network.vector_width)
-    for name in job.corpora:
-        for split in corpora.splits[name]:
-            analysed(split, job.config)
+    Corpora.of(job).vectors(job.config.network.vector_width)
+    _collections(job, job.corpora)
 
 
-def trained(job: Job, names: Sequence[str]) -> PaperModel:
-    corpora, width = Corpora.of(job), job.config.network.vector_width
-    collections = [
-        Collection(
-            list(analysed(corpora.splits[name].train, job.config)),
-            list(analysed(corpora.splits[name].validation, job.config)),
-            None if job.options.quick else _PER_EPOCH.get(name),
-        )
-        for name in corpora.names
-        if name in names
-    ]
-    tables = Tables.count(document for collection in collections for document in collection.train)
-    vectors = corpora.vectors(width).narrowed(width)
-    model = PaperModel(job.on_each_device(job.config), tables, vectors)
+def trained(job: Job, names: Sequence[str], own_words: bool = False) -> PaperModel:
+    """Train on the corpora `names`. With `own_words`, no word that they lack has a vector."""
+    collections, recipe = (
+        _collections(job, names),
+        Recipe(job.on_each_device(job.config), work_folder()),
+    )
+    vectors = Corpora.of(job).vectors(job.config.network.vector_width)
+    if own_words:
+        held = np.concatenate([a.graph.nodes["key"] for c in collections for a, _ in c.train])
+        kept = np.append(True, np.isin(vectors.keys, held))
+        vectors = WordVectors(vectors.keys[kept[1:]], vectors.codes[kept], vectors.scales[kept])
+    model = recipe.new_model(collections, vectors)
     job.set_up(model.network)
     job.history = train(model, collections, **job.fit_options)
     model.config = job.config
     return model
 
 
-def run(job: Job, left_out: Sequence[str] = ()) -> Result:
-    """Score each corpus that was trained on or, if some are left out of training, those."""
-    seen = [name for name in job.corpora if name not in left_out]
-    unseen = [name for name in job.corpora if name in left_out]
-    if not seen or (left_out and not unseen):
-        raise InputError(
-            f"{job.name}: choose a corpus that it leaves out, and one that it does not"
-        )
-    model, result = trained(job, seen), {}
-    for name in unseen or seen:
+def _scores(model: PaperModel, validation: Sequence[Document], test: Sequence[Document]) -> Result:
+    def hits(documents: Sequence[Document]) -> Callable[[list[Gold]], Hits]:
+        analyses = [a for a, _ in analysed(documents, model.config)]
+        return functools.partial(count_hits, analyses, list(model.score(analyses)))
+
+    return {
+        "validation": summarise(hits(validation)([d.gold for d in validation])),
+        "test": score_test(test, hits(test)),
+    }
+
+
+def styled(model: PaperModel, corpus: str) -> PaperModel:
+    return model.styled(style_of(corpus)) if style_of(corpus) in model.styles else model
+
+
+def run(job: Job) -> Result:
+    """Train on all the corpora, and score each in its own style."""
+    model, result = trained(job, job.corpora), {}
+    for name in job.corpora:
         _, *held_out = Corpora.of(job).splits[name]
-        analyses = [[a for a, _ in analysed(split, job.config)] for split in held_out]
-        validation, test = (functools.partial(count_hits, a, [*model.score(a)]) for a in analyses)
-        result[name] = {
-            "validation": summarise(validation([d.gold for d in held_out[0]])),
-            "test": score_test(held_out[1], test),
-        }
+        result[name] = _scores(styled(model, name), *held_out)
+        if name in WITH_OPENINGS:
+            result[f"{name} openings"] = _scores(model, *(list(map(opening, s)) for s in held_out))
     return result
+
+
+def run_without(name: str, job: Job) -> Result:
+    """Train on all the corpora but one. Score that as it is, with no fallback, and by tf.idf."""
+    seen = [other for other in job.corpora if other != name]
+    if not seen or name not in job.corpora:
+        raise InputError(f"{job.name}: choose the corpus that it leaves out, and another")
+    model = styled(trained(job, seen, own_words=True), name)
+    _, validation, test = Corpora.of(job).splits[name]
+    result, analyses = _scores(model, validation, test), [a for a, _ in analysed(test, job.config)]
+    tfidf = [tfidf_scores(a, model.encoder.tables) for a in analyses]
+    result["tf.idf"] = score_test(test, functools.partial(count_hits, analyses, tfidf))
+    plain = dataclasses.replace(job.config, fallback=FallbackConfig(0, 0))
+    model.encoder = dataclasses.replace(model.encoder, config=plain)
+    return {name: result | {"no fallback": _scores(model, validation, test)}}
 
 
 SCORER = Row(
@@ -71,8 +119,8 @@ SCORER = Row(
     prepare,
     preset("default"),
     quick={
-        "network": {"dropout": 0.0, "table_dropout": 0.0},
+        "network": {"dropout": 0.0, "table_dropout": 0.0, "members": 1},
         "training": {"epochs": 1, "batch_size": 32},
     },
-    seeds=3,
+    seeds=2,
 )

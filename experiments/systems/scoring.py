@@ -6,8 +6,9 @@ from experiments.runner import Result
 from glocal_jax.documents import Document, Gold
 from glocal_jax.evaluation.scores import CUTOFFS, Counts, count_matches, present_gold
 from glocal_jax.papers.training import keyed_gold
+from glocal_jax.text.scanning import split
 from glocal_jax.text.stemming import stem
-from glocal_jax.text.tokens import split, stem_key
+from glocal_jax.text.tokens import stem_key
 
 Hits = dict[int, Counts]  # by cut-off
 F1 = {f"F1@{k}": ("test", f"f1@{k}") for k in CUTOFFS}  # a table's columns

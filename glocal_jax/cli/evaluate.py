@@ -57,7 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
     from glocal_jax.cli.labelled import LabelledData
 
     cache_compilations()
-    model = glocal_jax.load(**options.model_options(arguments))
+    model = glocal_jax.load(**options.model_options(arguments)).styled(arguments.style)
     data = LabelledData(arguments.data, options.reading(arguments))
     documents, again = itertools.tee(data)
     pairs = zip(documents, model.extract_many((d.text for d in again), top=15), strict=True)

@@ -67,7 +67,10 @@ def run(arguments: argparse.Namespace) -> int:
     from glocal_jax.readers.files import find_documents
 
     task = Task(
-        options.model_options(arguments), vars(_selection(arguments)), arguments.format == "html"
+        options.model_options(arguments),
+        vars(_selection(arguments)),
+        arguments.format == "html",
+        arguments.style,
     )
     _ = task.extractor  # a bad model is reported before anything is printed
     items = find_documents(arguments.paths, options.reading(arguments))

@@ -39,11 +39,12 @@ class Task:
     model: dict[str, Any]  # for `glocal_jax.load`
     selection: dict[str, Any]  # for `extract_many`
     explain: bool = False  # keep the text, word graph and attention
+    style: str | None = None
 
     @functools.cached_property
     def extractor(self) -> Extractor:
         cache_compilations()
-        return glocal_jax.load(**self.model)
+        return glocal_jax.load(**self.model).styled(self.style)
 
     def __call__(self, items: list[Item]) -> Done:
         notes: list[list[str]] = []

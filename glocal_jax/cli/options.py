@@ -76,6 +76,11 @@ def add_backend(parser: argparse.ArgumentParser) -> None:
 def add_model(parser: argparse.ArgumentParser) -> None:
     names = "papers (the default), posts, tfidf, textrank, positionrank, kpminer, hatr"
     parser.add_argument("--model", default="papers", help=f"{names}, or a trained model's folder")
+    parser.add_argument(
+        "--style",
+        metavar="NAME",
+        help="for papers: author, a text's topics (the default), or indexer, fuller phrases",
+    )
     add_backend(parser)
     add_resources(parser)
 

@@ -1,17 +1,16 @@
 """Train a model on your own labelled documents. Run it again to resume."""
 
 import argparse
-import dataclasses
-import hashlib
-from typing import Any
 
 from glocal_jax.cli import options
 from glocal_jax.cli.output import complain
 from glocal_jax.cli.startup import cache_compilations
+from glocal_jax.errors import InputError
+from glocal_jax.recipes import KINDS, run_recipe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("kind", choices=("papers", "posts"))
+    parser.add_argument("kind", choices=KINDS)
     parser.add_argument(
         "data",
         metavar="DATA",
@@ -44,57 +43,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_reading(parser, lines=False)
 
 
-def _check(arguments: argparse.Namespace) -> None:
-    problems = {
-        "a model given with --from keeps its own vectors": arguments.start and arguments.vectors,
-        "--spacy is for papers": arguments.spacy and arguments.kind != "papers",
-        "--gaze is for posts": arguments.gaze and arguments.kind != "posts",
-        "DATA is read several times, so it cannot be stdin": "-"
-        in (arguments.data, arguments.validation),
-        "--seed must be from 0 to 2**31 - 1": not 0 <= arguments.seed < 2**31,
-        "--learning-rate must be above 0": arguments.learning_rate is not None
-        and not arguments.learning_rate > 0,
-    }
-    for message, found in problems.items():
-        if found:
-            raise options.UsageError(message)
-
-
-def _identity(arguments: argparse.Namespace, *sources: Any) -> dict[str, Any]:
-    """Give what must be the same for a run to resume: its options, and its documents' content."""
-    digest = hashlib.sha256()
-    for source in filter(None, sources):
-        for document in source:
-            digest.update(repr((document.text, document.phrases)).encode())
-    names = (
-        "kind",
-        "start",
-        "preset",
-        "vectors",
-        "learning_rate",
-        "seed",
-        "gaze",
-        "frequencies",
-        "spacy",
-    )
-    return {name: getattr(arguments, name) for name in names} | {"data": digest.hexdigest()}
-
-
 def run(arguments: argparse.Namespace) -> int:
-    _check(arguments)
     from glocal_jax.cli.labelled import LabelledData
-    from glocal_jax.loading import check_backend
-    from glocal_jax.recipes import RECIPES, Request
-    from glocal_jax.training.runs import Run
+    from glocal_jax.extraction.requests import Request
 
+    request = Request(**{name: getattr(arguments, name) for name in vars(Request())})
+    if "-" in (arguments.data, arguments.validation):
+        raise options.UsageError("DATA is read several times, so it cannot be stdin")
+    try:
+        request.check(arguments.kind)
+    except InputError as error:
+        raise options.UsageError(str(error)) from error
     cache_compilations()
-    check_backend(arguments.backend)
     how = options.reading(arguments)
     data = LabelledData(arguments.data, how)
     validation = LabelledData(arguments.validation, how) if arguments.validation else None
-    request = Request(
-        **{field.name: getattr(arguments, field.name) for field in dataclasses.fields(Request)}
-    )
-    with Run(arguments.out, lambda: _identity(arguments, data, validation), complain) as run:
-        RECIPES[arguments.kind](request, data, validation, run)
+    run_recipe(arguments.kind, request, data, validation, arguments.out, complain)
     return int(data.failed or bool(validation and validation.failed))

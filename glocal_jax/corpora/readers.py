@@ -96,6 +96,14 @@ def read_schutz(files: Files) -> Iterator[Entry]:
         yield _authored(id_, named.text(f"{id_}.txt"), _lines(authors))
 
 
+def read_keyed(files: Files) -> Iterator[Document]:
+    """Read texts that each have a key file with one phrase a line."""
+    named = _Named(files)
+    for id_ in named.ids(".key"):
+        gold = _gold(_lines(named.text(f"{id_}.key")), f"{id_}.key")
+        yield Document(id_, named.text(f"{id_}.txt"), gold)
+
+
 def read_inspec(files: Files) -> Iterator[Entry]:
     """Read Inspec with its uncontrolled terms as gold."""
     named = _Named(files)

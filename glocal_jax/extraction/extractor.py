@@ -6,8 +6,9 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, Self
 
+from glocal_jax.errors import InputError
 from glocal_jax.extraction.chunking import chunked
 from glocal_jax.extraction.results import Keyphrase, WordGraph, WordWeight
 from glocal_jax.extraction.selection import Selection
@@ -30,17 +31,20 @@ class Extractor(abc.ABC):
     english = True
     for_posts = False  # then its phrases are a set of tagged spans, not the top of a ranking
     uses_jax = False  # then it cannot be used in a forked process
+    styles: tuple[str, ...] = ()  # the kinds of phrases that it can give; the first is its default
 
-    def extract(self, text: str, top: int = 10, **options: Any) -> list[Keyphrase]:
-        """Give at most `top` keyphrases of a text, best first.
+    def extract(
+        self, text: str, top: int = 10, *, style: str | None = None, **options: Any
+    ) -> list[Keyphrase]:
+        """Give at most `top` keyphrases of a text, best first, in one of the model's `styles`.
 
         `options` are `min_score`, `min_words`, `max_words`, `exclude`, `nested` and `max_overlap`.
         """
         select = Selection(top, **options)
-        return select(self._rank([self._checked(text)])[0])
+        return select(self.styled(style)._rank([self._checked(text)])[0])
 
     def extract_many(
-        self, texts: Iterable[str], top: int = 10, **options: Any
+        self, texts: Iterable[str], top: int = 10, *, style: str | None = None, **options: Any
     ) -> Iterator[list[Keyphrase]]:
         """Give each text's keyphrases, in order. Texts are read lazily and scored in batches."""
         if isinstance(texts, str | bytes):
@@ -50,7 +54,7 @@ class Extractor(abc.ABC):
                 'extract_many takes texts, not a table; pass a column, as table["text"]'
             )
         chunks = chunked(map(self._checked, texts), len)
-        rankings = itertools.chain.from_iterable(map(self._rank, chunks))
+        rankings = itertools.chain.from_iterable(map(self.styled(style)._rank, chunks))
         return map(Selection(top, **options), rankings)
 
     def attention(self, text: str) -> list[WordWeight]:
@@ -62,12 +66,24 @@ class Extractor(abc.ABC):
         return None
 
     def explain(
-        self, text: str, top: int = 10, **options: Any
+        self, text: str, top: int = 10, *, style: str | None = None, **options: Any
     ) -> tuple[list[Keyphrase], WordGraph | None, list[WordWeight]]:
         """Give what `extract`, `word_graph` and `attention` give, for the HTML report."""
         select = Selection(top, **options)
-        ranking, graph = self._rank_with_graph(self._checked(text))
+        ranking, graph = self.styled(style)._rank_with_graph(self._checked(text))
         return select(ranking), graph, self.attention(text)
+
+    def styled(self, style: str | None) -> Self:
+        """Give this model with another default style. The two share their weights."""
+        if style is None:
+            return self
+        if style not in self.styles:
+            has = f"it has {' and '.join(self.styles)}" if self.styles else "it has no styles"
+            raise InputError(f"this model has no style {style!r}: {has}")
+        return self._in_style(style)
+
+    def _in_style(self, style: str) -> Self:
+        return self
 
     def _rank_with_graph(self, text: str) -> tuple[Iterator[Keyphrase], WordGraph | None]:
         """A model with a word graph makes both from one analysis."""

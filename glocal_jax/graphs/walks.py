@@ -5,6 +5,7 @@ proportion to `edges["weight"]` if there is one, and restarts at a node with no 
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, Literal
 
 import jax
@@ -58,7 +59,7 @@ def pagerank(
     restart = np.ones(n_node) if restart is None else restart
     # Mass lost at dead ends would come back in proportion to `restart`, so scaling at the end
     # does the same, and no step needs a sum over each graph.
-    return (_on_device if traced else _on_host)(graph, weights, restart, damping, scale)
+    return (_on_device if traced else on_host)(graph, weights, restart, damping, scale)
 
 
 def _count_nodes(graph: GraphsTuple, restart: Any) -> int:
@@ -74,19 +75,32 @@ def _steps(damping: float, error: float) -> int:
     return math.ceil(math.log(error) / math.log(damping)) if damping else 0
 
 
-def _on_host(graph: GraphsTuple, weights: Any, restart: Any, damping: float, scale: Scale) -> Any:
+def iterate(senders: Any, receivers: Any, shares: Any, restart: Any, n_step: int) -> np.ndarray:
+    """Pass `shares` of the scores along the edges and add `restart`, again and again."""
     import scipy.sparse
 
+    step = scipy.sparse.csr_array((shares, (receivers, senders)), shape=(len(restart),) * 2)
+    scores = restart
+    for _ in range(n_step):
+        scores = step @ scores + restart
+    return scores
+
+
+def on_host(
+    graph: GraphsTuple,
+    weights: Any,
+    restart: Any,
+    damping: float,
+    scale: Scale,
+    iterate: Callable[..., np.ndarray] = iterate,
+) -> Any:
     weights, restart = np.asarray(weights, float), np.asarray(restart, float)
     if not all(np.isfinite(w).all() and (w >= 0).all() for w in (weights, restart)):
         raise ValueError("edge and restart weights must be finite and not negative")
     senders, receivers = (np.asarray(ends, np.int32) for ends in edge_ends(graph))
     n, sizes = len(restart), np.asarray(graph.n_node)
     shares = damping * weights / np.bincount(senders, weights, n).clip(1e-300)[senders]
-    step = scipy.sparse.csr_array((shares, (receivers, senders)), shape=(n, n))
-    scores = restart
-    for _ in range(_steps(damping, 1e-9)):
-        scores = step @ scores + restart
+    scores = iterate(senders, receivers, shares, restart, _steps(damping, 1e-9))
     owner = np.repeat(np.arange(len(sizes)), sizes)
     if scale == "length":
         norms = np.sqrt(np.bincount(owner, scores**2, len(sizes)))

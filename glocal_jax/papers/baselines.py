@@ -11,6 +11,7 @@ from glocal_jax.papers.analysis import Analysis, analyse
 from glocal_jax.papers.config import GraphConfig, RankingConfig
 from glocal_jax.papers.ranking import keyphrases, sum_over_words
 from glocal_jax.papers.tables import Tables
+from glocal_jax.text.spacy_tags import spacy_tokeniser
 from glocal_jax.text.tokens import tokenise
 from glocal_jax.training import storage
 
@@ -28,7 +29,8 @@ def walk_scores(a: Analysis, config: RankingConfig) -> Float[np.ndarray, " candi
 class Baseline(Extractor):
     """The method "tfidf", with the idf of a saved model, or "textrank" or "positionrank"."""
 
-    def __init__(self, method: str, model: Path) -> None:
+    def __init__(self, method: str, model: Path, spacy: str | None = None) -> None:
+        self.tokeniser, self.english = spacy_tokeniser(spacy) if spacy else tokenise, not spacy
         self.tables = (
             Tables.from_saved(*storage.load(model, "papers")) if method == "tfidf" else None
         )
@@ -42,8 +44,8 @@ class Baseline(Extractor):
         return list(map(self._rank_one, texts))
 
     def _rank_one(self, text: str) -> Iterator[Keyphrase]:
-        tokens = tokenise(text)
-        a, candidates = analyse(tokens, self.graph, with_features=False)
+        tokens = self.tokeniser(text)
+        a, candidates = analyse(tokens, self.graph)
         # Whole noun phrases, which in a long text must recur: a sum favours any long rarity.
         ranking = RankingConfig(
             max_words=3, min_count=1 + min(a.n_token // 1500, 3), whole_only=True

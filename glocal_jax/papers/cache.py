@@ -17,7 +17,7 @@ from glocal_jax.papers.analysis import Analysis, analyse
 from glocal_jax.papers.config import Config
 from glocal_jax.text.tokens import Tokens, tokenise
 
-VERSION = 1  # raise it whenever `analyse` gives another result for the same text
+VERSION = 2  # raise it whenever `analyse` gives another result for the same text
 
 
 class Labelled(NamedTuple):
@@ -29,7 +29,8 @@ def _write(path: Path, analysis: Analysis) -> None:
     graph = analysis.graph
     arrays = {k: v for k, v in vars(analysis).items() if k != "graph" and v is not None}
     arrays |= {f"node_{name}": values for name, values in graph.nodes.items()}
-    arrays |= {"senders": graph.senders, "receivers": graph.receivers, **graph.edges}
+    arrays |= {f"edge_{name}": values for name, values in graph.edges.items()}
+    arrays |= {"senders": graph.senders, "receivers": graph.receivers}
     with written_whole(path) as file:
         np.savez(file, **arrays)
 
@@ -38,7 +39,7 @@ def _is_sound(path: Path) -> bool:
     """Check each array's CRC, so that a missing, cut or damaged file is made again."""
     try:
         with zipfile.ZipFile(path) as archive:
-            return archive.testzip() is None and "weight.npy" in archive.namelist()
+            return archive.testzip() is None and "receivers.npy" in archive.namelist()
     except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
         return False
 
@@ -46,12 +47,14 @@ def _is_sound(path: Path) -> bool:
 def _read(path: Path) -> Analysis:
     with np.load(path, allow_pickle=False) as file:
         arrays = dict(file)
-    nodes = {k.removeprefix("node_"): v for k, v in arrays.items() if k.startswith("node_")}
-    ends, edges = (arrays["senders"], arrays["receivers"]), {"weight": arrays["weight"]}
+    nodes, edges = (
+        {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+        for prefix in ("node_", "edge_")
+    )
     fields: dict[str, Any] = {
         field.name: arrays.get(field.name) for field in dataclasses.fields(Analysis)
     }
-    graph = make_graph(len(nodes["key"]), *ends, nodes, edges)
+    graph = make_graph(len(nodes["key"]), arrays["senders"], arrays["receivers"], nodes, edges)
     fields.update(graph=graph, n_token=int(arrays["n_token"]))
     return Analysis(**fields)
 
@@ -67,14 +70,14 @@ class CachedCorpus(Sequence[Labelled]):
         tokeniser: Callable[[str], Tokens] = tokenise,
         pipeline: str = "",
     ) -> None:
-        settings = repr((VERSION, config.graph, config.network.scorer)).encode() + pipeline.encode()
+        settings = repr((VERSION, config.graph, config.scored)).encode() + pipeline.encode()
         self._entries: list[tuple[Path, Gold]] = []
         for document in documents:
             content = settings + document.text.encode("utf-8", "surrogatepass")
             path = folder / f"{hashlib.sha256(content).hexdigest()[:32]}.npz"
             if not _is_sound(path):
                 tokens = tokeniser(document.text)
-                _write(path, analyse(tokens, config.graph, config.network.scorer)[0])
+                _write(path, analyse(tokens, config.graph, config.scored)[0])
             self._entries.append((path, document.gold))
 
     def __len__(self) -> int:

@@ -7,8 +7,11 @@ import numpy as np
 from jaxtyping import Bool, Int, UInt64
 
 from glocal_jax.documents import Gold
+from glocal_jax.text.compiled import compiled
+from glocal_jax.text.keys import find
+from glocal_jax.text.scanning import split
 from glocal_jax.text.tagging import Tag
-from glocal_jax.text.tokens import Shape, Tokens, split, stem_key
+from glocal_jax.text.tokens import Shape, Tokens, stem_key
 
 MAX_WORDS = 6
 MAX_CANDIDATES = 8192  # a book has more; the least frequent are dropped
@@ -40,11 +43,17 @@ class Candidates:
         first = self.start[self.bounds[:-1], None]
         return np.where(offsets < self.length[:, None], first + offsets, -1)
 
+    def only(self, kept: Bool[np.ndarray, " candidate"]) -> "Candidates":
+        bounds, own = np.append(0, np.diff(self.bounds)[kept].cumsum()), kept[self.owner]
+        return Candidates(
+            self.keys[kept], self.length[kept], bounds, self.start[own], self.whole[own]
+        )
+
 
 def among(tags: np.ndarray, *wanted: Tag) -> Bool[np.ndarray, "*shape"]:
     table = np.zeros(len(Tag), bool)
     table[list(wanted)] = True
-    return table[tags]
+    return table.take(tags)
 
 
 def phrase_key(stemmed: str) -> int:
@@ -64,16 +73,19 @@ def gold_keys(gold: Gold) -> UInt64[np.ndarray, " form"]:
     return np.array([phrase_key(form) for forms in gold for form in forms], np.uint64)
 
 
-def _runs(tokens: Tokens) -> tuple[np.ndarray, ...]:
-    """List every run that could be a phrase: its key, start, length and joining word's tag."""
-    tags, n = tokens.tags, len(tokens)
-    content = tags <= Tag.NUMBER
-    capital = tokens.has(Shape.CAPITAL)
+def _joins(tokens: Tokens) -> Bool[np.ndarray, " token"]:
+    """Mark the words of which a phrase may have one within it."""
+    tags, capital = tokens.tags, tokens.has(Shape.CAPITAL)
     possessive = (tags == Tag.POSSESSIVE) & np.append(False, capital[:-1])  # Parkinson's disease
     possessive &= np.append(tags[1:] <= Tag.NAME, False)
     is_and = (tokens.keys == stem_key("and")) & (tags == Tag.CONJUNCTION)
-    joins = among(tags, Tag.OF, Tag.PREPOSITION) | is_and | possessive
+    return among(tags, Tag.OF, Tag.PREPOSITION) | is_and | possessive
 
+
+def _runs(tokens: Tokens) -> tuple[np.ndarray, ...]:
+    """List every run that could be a phrase: its key, start, length and joining word's tag."""
+    tags, n = tokens.tags, len(tokens)
+    content, joins = tags <= Tag.NUMBER, _joins(tokens)
     start = np.flatnonzero(content)
     key, joiner = tokens.keys[start], np.zeros(len(start), np.int8)
     has_word = tags[start] != Tag.NUMBER
@@ -100,7 +112,7 @@ def neighbour_tags(tokens: Tokens, start: np.ndarray, end: np.ndarray) -> tuple[
     return before[start], after[end]
 
 
-def find_candidates(tokens: Tokens, in_body: Bool[np.ndarray, " token"]) -> Candidates:
+def plain_candidates(tokens: Tokens, in_body: Bool[np.ndarray, " token"]) -> Candidates:
     """Keep the runs that look like noun phrases. Rarer ones must look more so.
 
     Only the body decides, but a candidate's occurrences include those in reference lists.
@@ -129,30 +141,36 @@ def find_candidates(tokens: Tokens, in_body: Bool[np.ndarray, " token"]) -> Cand
     evidence = nominal.astype(int) + stands_alone + salient
     keep = evidence >= np.where(plain, 2, 3)
     keep &= (joiner[first] != Tag.PREPOSITION) | (counts > 2)
-    if keep.sum() > MAX_CANDIDATES:
-        keep[np.lexsort((start[first], -counts * keep))[MAX_CANDIDATES:]] = False
-
-    kept = keep[owner]
-    return Candidates(
-        keys=key[first][keep],
-        length=length[first][keep],
-        bounds=np.append(0, np.cumsum(np.bincount(owner, minlength=len(first))[keep])),
-        start=start[kept],
-        whole=(bounded & ~among(before, Tag.ADJECTIVE, Tag.PLURAL))[kept],
+    whole = bounded & ~among(before, Tag.ADJECTIVE, Tag.PLURAL)
+    return Candidates(key[first], length[first], np.append(first, len(key)), start, whole).only(
+        keep
     )
+
+
+def find_candidates(tokens: Tokens, in_body: Bool[np.ndarray, " token"]) -> Candidates:
+    """Give the most frequent `plain_candidates`, by its C++ twin if that was built."""
+    if twin := compiled("candidates"):
+        text = tokens.keys, tokens.tags, _joins(tokens), tokens.opens_paragraph, in_body
+        arrays = twin(*text, MAX_WORDS, _PLAIN_WORDS, _EARLY)
+        found = Candidates(*map(np.frombuffer, arrays, (np.uint64, *[np.int64] * 3, bool)))
+    else:
+        found = plain_candidates(tokens, in_body)
+    if len(found) <= MAX_CANDIDATES:
+        return found
+    counts = np.bincount(found.owner[in_body[found.start]], minlength=len(found))
+    ranks = np.lexsort((found.start[found.bounds[:-1]], -counts)).argsort()
+    return found.only(ranks < MAX_CANDIDATES)
 
 
 def containment(tokens: Tokens, candidates: Candidates) -> Int[np.ndarray, "2 pair"]:
     """List the pairs of a candidate and a shorter one within it."""
-    keys, first = candidates.keys, candidates.start[candidates.bounds[:-1]]
-    pairs = []
-    for offset in range(MAX_WORDS):
-        outer = np.arange(len(keys))
-        key = np.zeros(len(keys), np.uint64)
-        for length in range(1, MAX_WORDS - offset + 1):
-            fits = candidates.length[outer] >= offset + length + (offset == 0)
-            outer = outer[fits]
-            key = longer_keys(key[fits], tokens.keys[first[outer] + offset + length - 1])
-            inner = np.searchsorted(keys, key).clip(max=len(keys) - 1)
-            pairs.append(np.stack([outer, inner])[:, keys[inner] == key])
-    return np.concatenate(pairs, axis=1).astype(np.int32)
+    words, offsets = tokens.keys[candidates.positions().T], np.arange(MAX_WORDS)[:, None]
+    parts, outers, keys = [], [], words  # keys[offset] is of the run of `length` words from there
+    for length in range(1, MAX_WORDS):
+        fits = offsets[: len(keys)] + length <= candidates.length[None]
+        fits[0] = length < candidates.length
+        parts.append(keys[fits])
+        outers.append(fits.nonzero()[1])
+        keys = longer_keys(keys[:-1], words[length:])
+    inner = find(candidates.keys, np.concatenate(parts))
+    return np.array([np.concatenate(outers), inner], np.int32)[:, inner >= 0]

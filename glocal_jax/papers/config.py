@@ -1,12 +1,18 @@
 """Settings of the keyphrase model, and its two presets."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any, Literal
 
+from glocal_jax.errors import InputError
 from glocal_jax.graphs.walks import Scale
+from glocal_jax.papers.features import PHRASE_FEATURES, WORD_FEATURES, sets
 from glocal_jax.training.config import Sections, TrainConfig
 
-Layer = Literal["glocal", "additive", "normalised", "gat", "gcn", "gcn_beta", "none"]
+Layer = Literal["glocal", "additive", "normalised", "gat", "gatv2", "gcn", "gcn_beta", "none"]
+
+# The kinds of gold that a network can be told to give. The first is the usual one.
+STYLES = ("author", "indexer")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,6 +27,23 @@ class GraphConfig:
     walk: Literal["textrank", "positionrank"] = "textrank"  # what gives β
     scale: Scale = "mean"  # which of β's mean, sum and length is 1
     log_beta: bool = True  # use log(1 + β), which tames the hubs
+    edge_features: bool = False  # attention sees how often, how near and in what order words meet
+    passages: bool = False  # add a node for each early sentence and each section
+
+
+@dataclasses.dataclass(frozen=True)
+class FeatureConfig:
+    """What the phrase scorer is told, by the names in `papers.features`."""
+
+    phrases: tuple[str, ...] = sets.PHRASES
+    words: tuple[str, ...] = sets.WORDS  # beside the paper's three
+    shortlist: int | None = 640  # the candidates that it scores; the rest rank below them
+
+    def __post_init__(self) -> None:
+        for field, table in (("phrases", PHRASE_FEATURES), ("words", WORD_FEATURES)):
+            object.__setattr__(self, field, names := tuple(getattr(self, field)))
+            if unknown := [name for name in names if name not in table]:
+                raise InputError(f"features.{field}: there is no feature {unknown[0]!r}")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,9 +59,28 @@ class NetworkConfig:
     beta_feature: bool = False  # give β to the network as a node feature too
     scorer: bool = True  # score phrases with a network, not with Eq. 14
     hidden: int = 128  # the scorer's width
+    members: int = 3  # scorers that are trained side by side and averaged
     phrase_layers: int = 1  # rounds in which candidates attend to their parts and longer forms
+    phrase_loops: bool = False  # in those rounds a candidate also hears itself
     listwise: float = 0.5  # weight of the softmax loss over a document's candidates
-    table_dropout: float = 0.1  # share of documents trained on without "was it gold elsewhere"
+    table_dropout: float = 0.25  # share of documents trained on without "was it gold elsewhere"
+    word_head: bool = True  # also learn whether a single word is within gold, for the fallback
+
+
+@dataclasses.dataclass(frozen=True)
+class FallbackConfig:
+    """How far the "author" style moves in a wholly strange text; see `papers.fallback`."""
+
+    tfidf: float = 0.8  # the weight of log tf.idf beside the network's log odds
+    words: float = 0.12  # what a word scores for being within gold, where gold itself scores 1
+
+
+@dataclasses.dataclass(frozen=True)
+class DataConfig:
+    """What the phrase scorer is trained on, beside the documents as they are."""
+
+    cuts: int = 3  # shorter copies of each long document
+    foreign: float = 0.35  # share of examples in which the model is made to forget rare words
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,12 +93,12 @@ class RankingConfig:
 
 
 _TRAINING = TrainConfig(
-    learning_rate=0.003,
-    decay=0.88,
+    learning_rate=0.004,
+    decay=0.86,
     weight_decay=0.15,
     average=0.99,
     clip=1.0,
-    epochs=12,
+    epochs=10,
     patience=4,
 )
 
@@ -64,9 +106,35 @@ _TRAINING = TrainConfig(
 @dataclasses.dataclass(frozen=True)
 class Config(Sections):
     graph: GraphConfig = GraphConfig()
+    features: FeatureConfig = FeatureConfig()
     network: NetworkConfig = NetworkConfig()
+    fallback: FallbackConfig = FallbackConfig()
+    data: DataConfig = DataConfig()
     ranking: RankingConfig = RankingConfig()
     training: TrainConfig = _TRAINING
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        network = self.network
+        unheeded = network.layer in ("gcn", "gcn_beta", "none")
+        unused = {
+            "graph.edge_features needs a layer that attends": self.graph.edge_features and unheeded,
+            "graph.passages needs network.scorer": self.graph.passages and not network.scorer,
+            "fallback.words needs network.word_head": self.fallback.words and not network.word_head,
+        }
+        for message, found in unused.items():
+            if found:
+                raise InputError(message)
+
+    @property
+    def scored(self) -> FeatureConfig | None:
+        """Give the features, unless the network is the word classifier, which takes none."""
+        return self.features if self.network.scorer else None
+
+    @property
+    def word_features(self) -> tuple[str, ...]:
+        beta = ["beta"] if self.network.beta_feature else []
+        return ("glocal_paper", *beta, *(self.scored.words if self.scored else ()))
 
 
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
@@ -79,6 +147,7 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
             "dropout": 0.5,
             "scorer": False,
         },
+        "data": {"cuts": 0, "foreign": 0.0},
         "training": {
             "learning_rate": 0.01,
             "decay": 1.0,
@@ -96,3 +165,23 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
 
 def preset(name: str) -> Config:
     return Config().with_preset(PRESETS, name)
+
+
+def stored_config(sections: Mapping[str, Mapping[str, Any]]) -> Config:
+    """Read a saved model's settings. Those that format 1 lacks get the values that it implied."""
+    format_1 = Config().updated(
+        graph={"edge_features": False, "passages": False},
+        features={
+            "phrases": sets.FORMAT_1_PHRASES,
+            "words": sets.FORMAT_1_WORDS,
+            "shortlist": None,
+        },
+        network={
+            "members": 1,
+            "word_head": False,
+            "phrase_loops": sections["network"]["layer"].startswith("gcn"),
+        },
+        fallback={"tfidf": 0.0, "words": 0.0},
+        data={"cuts": 0, "foreign": 0.0},
+    )
+    return format_1.updated(**sections)

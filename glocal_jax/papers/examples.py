@@ -1,20 +1,27 @@
 """A document as the networks take it: a graph of words and a graph of candidate phrases."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from jaxtyping import Bool, Float
 from jraph import GraphsTuple
 
 from glocal_jax.documents import Gold
 from glocal_jax.graphs.converters import make_graph
 from glocal_jax.papers.analysis import Analysis
 from glocal_jax.papers.candidates import gold_keys
-from glocal_jax.papers.config import NetworkConfig
-from glocal_jax.papers.tables import ENDS_GOLD, GOLD, IN_GOLD, SEEN, Tables, gold_words
+from glocal_jax.papers.config import STYLES, Config
+from glocal_jax.papers.fallback import fallback_weights
+from glocal_jax.papers.features import PHRASE_FEATURES, WORD_FEATURES, Source
+from glocal_jax.papers.features.knowledge import KnownPhrases, KnownWords
+from glocal_jax.papers.passages import with_passages
+from glocal_jax.papers.tables import Tables, gold_words
+from glocal_jax.papers.word_graph import subgraph
 from glocal_jax.text.vectors import WordVectors
 
-_LEAD = 40  # tokens whose words stand for the title
+_COMMON = 0.1  # a word in this share of the training documents is known in any field
+_FORGOTTEN = 0.6  # the share of the other words that a "foreign" document loses
 
 
 class Example(NamedTuple):
@@ -22,95 +29,99 @@ class Example(NamedTuple):
 
     Words also hold "beta" and their vector's "row". Phrases hold the indices of their "words";
     their edges go from a phrase to the shorter ones within it. "history" is the features that
-    come from other documents' gold.
+    come from other documents' gold. For "fallback", see `fallback_weights`.
     """
 
     words: GraphsTuple
     phrases: GraphsTuple
 
 
-def _columns(*columns: np.ndarray) -> np.ndarray:
-    return np.stack(columns, axis=1, dtype=np.float32)
-
-
-def _rate(counts: np.ndarray, column: int) -> np.ndarray:
-    """Give how often an entry was chosen when seen, on a log scale that is 0 for never."""
-    return (
-        np.log1p(50 * counts[:, column] / (np.maximum(counts[:, SEEN], counts[:, column]) + 3)) / 2
-    )
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9)
-
-
 @dataclasses.dataclass(frozen=True)
 class Encoder:
     """Joins a document's analysis with what was learned from the training texts."""
 
-    config: NetworkConfig
+    config: Config
     tables: Tables
     vectors: WordVectors
+    style: str = STYLES[0]
+    familiarity: float = 0.0  # that is usual; see `papers.fallback`
 
-    def __call__(self, a: Analysis, gold: Gold | None = None, counted: bool = False) -> Example:
-        """Encode a document that has candidates. `counted` says that the tables include it."""
-        word_counts, phrase_counts = self.tables.look_up(a, gold if counted else None)
-        nodes, idf = a.graph.nodes, self.tables.idf(word_counts)
-        tfidf = nodes["count"] * idf
-        holders = np.bincount(a.words[a.words >= 0], minlength=len(idf))
-        # The paper's three: first position, tf.idf and n-gram count.
-        columns = [nodes["first"] / a.n_token, np.log1p(tfidf) / 2, np.log1p(holders) / 2]
-        if self.config.beta_feature:
-            columns.append(np.log1p(nodes["beta"] / nodes["beta"].mean()))
+    def __call__(
+        self,
+        a: Analysis,
+        gold: Gold | None = None,
+        counted: bool = False,
+        forget: np.random.Generator | None = None,
+    ) -> Example:
+        """Encode a document that has candidates. `counted` says that the tables include it.
+
+        With `forget`, it is encoded as if from a field that the training texts do not cover.
+        """
+        word_counts, phrase_counts = self.tables.look_up(a, gold if counted else None, a.listed)
+        nodes, members = a.graph.nodes, a.words[a.listed]
+        rows = self.vectors.rows(nodes["key"])
+        if forget is not None:
+            lost = self.tables.idf(word_counts) > -np.log(_COMMON)
+            lost &= forget.random(len(lost)) < _FORGOTTEN
+            rows[lost] = word_counts[lost] = phrase_counts[np.append(lost, 0)[members].any(1)] = 0
+        known = KnownWords(
+            **self._known(nodes["count"], word_counts),
+            first=nodes["first"],
+            beta=nodes["beta"],
+            holders=np.bincount(a.words[a.words >= 0], minlength=len(rows)),
+            vectors=self.vectors.codes[rows] * self.vectors.scales[rows, None],
+            n_token=a.n_token,
+        )
+        names = self.config.word_features
         words = {
-            "row": self.vectors.rows(nodes["key"]),
+            "row": rows,
             "beta": nodes["beta"],
-            "real": np.ones(len(idf), bool),
+            "real": np.ones(len(rows), bool),
+            "features": WORD_FEATURES.columns(names, Source.MODEL, known, len(rows)),
         }
-        phrases = {"real": np.ones(len(a.keys), bool)}
-        if self.config.scorer:
-            columns += [np.log(nodes["count"]) - 1, np.log1p(nodes["first"]) / 2 - 3, idf / 2 - 1]
-            columns += [tfidf / tfidf.max(initial=1e-9), nodes["first"] < _LEAD]
-            words["history"] = _columns(_rate(word_counts, IN_GOLD), _rate(word_counts, ENDS_GOLD))
-            phrases |= self._phrases(a, phrase_counts, words["row"], tfidf, idf)
-        words["features"] = _columns(*columns)
+        phrases = {"real": np.ones(len(members), bool)}
         if gold is not None:
             words["label"] = gold_words(a, gold)
-            phrases["label"] = np.isin(a.keys, gold_keys(gold))
-        if not self.config.scorer:
-            phrases = {name: values[:0] for name, values in phrases.items()}
+            phrases["label"] = np.isin(a.keys[a.listed], gold_keys(gold))
+            phrases["word_label"] = np.append(words["label"], False)[members[:, 0]]
+        if not self.config.network.scorer:
             return Example(a.graph._replace(nodes=words), make_graph(0, [], [], phrases))
-        return Example(
-            a.graph._replace(nodes=words), make_graph(len(a.keys), a.pairs[0], a.pairs[1], phrases)
+
+        words["history"] = WORD_FEATURES.columns(names, Source.HISTORY, known, len(rows))
+        phrases |= self._phrases(a, phrase_counts, known)
+        graph, place = subgraph(a.graph._replace(nodes=words), self.shown_words(a))
+        phrases["words"] = place[members]
+        phrases["last"] = phrases["words"][np.arange(len(members)), a.length[a.listed] - 1]
+        if a.passages is not None:
+            graph = with_passages(graph, a.passages, place)
+        return Example(graph, make_graph(len(members), a.pairs[0], a.pairs[1], phrases))
+
+    def shown_words(self, a: Analysis) -> Bool[np.ndarray, " node"]:
+        """Mark the words that the network sees: with a shortlist, those of its phrases."""
+        shown = np.full(
+            a.graph.n_node[0] + 1, not (self.config.scored and self.config.scored.shortlist)
         )
+        shown[a.words[a.listed]] = True
+        return shown[:-1]
 
-    def _phrases(
-        self, a: Analysis, counts: np.ndarray, rows: np.ndarray, tfidf: np.ndarray, idf: np.ndarray
-    ) -> dict[str, np.ndarray]:
-        import scipy.sparse
+    def _known(self, count: np.ndarray, counts: Float[np.ndarray, "row 4"]) -> dict[str, Any]:
+        named = dict(zip(("seen", "gold", "in_gold", "ends_gold"), counts.T, strict=True))
+        return named | {"count": count, "idf": self.tables.idf(counts), "style": self.style}
 
+    def _phrases(self, a: Analysis, counts: np.ndarray, words: KnownWords) -> dict[str, np.ndarray]:
         assert a.features is not None, "the document was analysed for the word classifier"
-        phrase_idf = self.tables.idf(counts)
-        weight = a.count * phrase_idf
-        vectors = self.vectors.codes[rows] * self.vectors.scales[rows, None]
-        phrase, slot = np.nonzero(a.words >= 0)
-        membership = scipy.sparse.csr_array(
-            (np.ones(len(phrase), np.float32), (phrase, a.words[phrase, slot])),
-            shape=(len(a.keys), len(rows)),
+        known = KnownPhrases(
+            **self._known(a.count[a.listed], counts), words=words, members=a.words[a.listed].T
         )
-        meaning = _unit(membership @ vectors)
-        topics = _unit(np.stack([tfidf, idf * (a.graph.nodes["first"] < _LEAD)]) @ vectors)
-        features = _columns(
-            phrase_idf / 2 - 2,
-            np.log1p(weight) / 2 - 1,
-            weight / weight.max(initial=1e-9),
-            np.log1p(np.searchsorted(np.sort(-weight), -weight)) / 2 - 2,
-            *(2 * topics.astype(np.float32) @ meaning.T),
+        length, usual = a.length[a.listed], self.familiarity * (self.style == STYLES[0])
+        learned, history = (
+            PHRASE_FEATURES.columns(self.config.features.phrases, source, known, len(counts))
+            for source in (Source.MODEL, Source.HISTORY)
         )
         return {
-            "features": np.hstack([a.features, features.astype(np.float16)]),
-            "history": _columns(np.log1p(counts[:, GOLD]), _rate(counts, GOLD)),
-            "words": a.words,
-            "last": a.words[np.arange(len(a.keys)), a.length - 1],
-            "context": self.vectors.rows(a.context.ravel()).reshape(-1, 2),
+            "features": np.hstack([a.features, learned.astype(np.float16)]),
+            "history": history,
+            "single": length == 1,
+            "fallback": fallback_weights(known, length, usual, self.config.fallback),
+            "context": self.vectors.rows(a.context),
         }

@@ -80,8 +80,7 @@ class KPMiner(Extractor):
         self.config, self.tables = MinerConfig(), Tables.from_saved(*storage.load(model, "papers"))
 
     def _seen_in(self, keys: np.ndarray) -> np.ndarray:
-        at = np.searchsorted(self.tables.keys, keys).clip(max=len(self.tables.keys) - 1)
-        return self.tables.counts[at, SEEN] * (self.tables.keys[at] == keys)
+        return self.tables.counts_of(keys)[:, SEEN]
 
     def _rank(self, texts: list[str]) -> list[Iterator[Keyphrase]]:
         return list(map(self._rank_one, texts))

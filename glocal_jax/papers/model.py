@@ -1,9 +1,12 @@
 """A trained keyphrase model: extraction, saving and loading."""
 
+import copy
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Self
 
 import jax
 import numpy as np
@@ -14,12 +17,12 @@ from glocal_jax.extraction import Extractor, Keyphrase, WordGraph
 from glocal_jax.graphs.shapes import Buckets, Shape
 from glocal_jax.graphs.streaming import collate, pack
 from glocal_jax.papers.analysis import Analysis, analyse
-from glocal_jax.papers.config import Config
+from glocal_jax.papers.config import STYLES, Config, stored_config
 from glocal_jax.papers.examples import Encoder, Example
-from glocal_jax.papers.networks import Network, edge_attention, make_network
-from glocal_jax.papers.ranking import equation_14, keyphrases
+from glocal_jax.papers.networks import Network, make_network
+from glocal_jax.papers.ranking import equation_14, keyphrases, with_unlisted
 from glocal_jax.papers.tables import Tables
-from glocal_jax.papers.word_graph import central_words
+from glocal_jax.papers.word_graph import central_words, subgraph
 from glocal_jax.text.spacy_tags import spacy_tokeniser
 from glocal_jax.text.tokens import Tokens, tokenise
 from glocal_jax.text.vectors import WordVectors
@@ -27,6 +30,8 @@ from glocal_jax.training import storage
 
 KIND = "papers"
 
+# Two papers, or some twenty abstracts. With one shape, a warm process compiles nothing more.
+_SHORTLIST_BUCKETS = Buckets([Shape(1024, 4096, 33), Shape(1344, 2560, 33)])
 # A quarter of each holds a typical paper.
 _SCORER_BUCKETS = Buckets.quartered([Shape(5120, 16384, 65), Shape(8192, 16384, 65)])
 _CLASSIFIER_BUCKETS = Buckets.quartered([Shape(6144, 65536, 65), Shape(4, 0, 65)])
@@ -35,10 +40,10 @@ _CLASSIFIER_BUCKETS = Buckets.quartered([Shape(6144, 65536, 65), Shape(4, 0, 65)
 @functools.partial(jax.jit, static_argnums=0)
 def _probabilities(graphdef: nnx.GraphDef, state: nnx.State, batch: Example) -> jax.Array:
     with jax.default_matmul_precision("highest"):  # a TPU's default reorders close phrases
-        return jax.nn.sigmoid(nnx.merge(graphdef, state)(batch))
+        return nnx.merge(graphdef, state).scores(batch)
 
 
-_edge_attention = nnx.jit(edge_attention)
+_edge_attention = nnx.jit(lambda network, words: network.attention(words))
 
 
 def _missing_pipeline(name: str, _: str) -> Tokens:
@@ -58,20 +63,31 @@ class PaperModel(Extractor):
         tables: Tables,
         vectors: WordVectors,
         weights: storage.Arrays | None = None,
+        styles: Sequence[str] = STYLES[:1],
+        familiarity: float = 0.0,
     ) -> None:
         """Make a model with stored weights, or else with untrained ones."""
-        self.config = config
+        if not styles or set(styles) - set(STYLES):
+            raise ValueError(f"its styles must be among {', '.join(STYLES)}")
+        self.config, self.styles = config, tuple(styles)
         self.pipeline = ""  # the name of the spaCy pipeline that tagged its training texts, if any
         self.tokeniser: Callable[[str], Tokens] = tokenise
-        self.encoder = Encoder(config.network, tables, vectors)
+        self.encoder = Encoder(config, tables, vectors, styles[0], familiarity)
         matrix = jax.device_put(vectors.matrix())
-        make = functools.partial(make_network, config.network, matrix, config.training.seed)
+        make = functools.partial(make_network, config, matrix)
         self.network: Network = make() if weights is None else storage.restore_module(make, weights)
-        self.network.vectors = nnx.Variable(matrix)
-        self._buckets = _SCORER_BUCKETS if config.network.scorer else _CLASSIFIER_BUCKETS
+        self.network.vectors.set_value(matrix)
+        self._buckets = _CLASSIFIER_BUCKETS
+        if config.scored:
+            self._buckets = _SHORTLIST_BUCKETS if config.scored.shortlist else _SCORER_BUCKETS
+
+    def _in_style(self, style: str) -> Self:
+        styled = copy.copy(self)
+        styled.encoder = dataclasses.replace(self.encoder, style=style)
+        return styled
 
     def probabilities(self, examples: Iterable[Example]) -> Iterator[np.ndarray]:
-        """Give the network's output for each example: over candidates, or else over words."""
+        """Give the network's output for each example: over listed candidates, or over words."""
         graphdef, state = nnx.split(self.network)
         scorer = self.config.network.scorer
         running = []
@@ -83,24 +99,30 @@ class PaperModel(Extractor):
         for output, ends in running:
             yield from np.split(np.asarray(output), ends)[:-1]
 
-    def score(self, analyses: Sequence[Analysis]) -> Iterator[np.ndarray]:
+    def score(self, analyses: Iterable[Analysis]) -> Iterator[np.ndarray]:
         """Give each document's candidates their scores."""
-        outputs = self.probabilities(self.encoder(a) for a in analyses if len(a.keys))
+        analyses, again = itertools.tee(analyses)
+        outputs = self.probabilities(self.encoder(a) for a in again if len(a.keys))
         for a in analyses:
             if not len(a.keys):
                 yield np.zeros(0)
             elif self.config.network.scorer:
-                yield next(outputs)
+                yield with_unlisted(a, next(outputs))
             else:
                 yield equation_14(a, next(outputs), self.config.ranking)
 
     def _rank(self, texts: list[str]) -> list[Iterator[Keyphrase]]:
-        return self.rank_tokens(texts, list(map(self.tokeniser, texts)))
+        return self.rank_tokens(texts, map(self.tokeniser, texts))
 
-    def rank_tokens(self, texts: list[str], tokens: list[Tokens]) -> list[Iterator[Keyphrase]]:
-        analysed = [analyse(t, self.config.graph, self.config.network.scorer) for t in tokens]
-        scores = self.score([analysis for analysis, _ in analysed])
-        return list(map(keyphrases, texts, tokens, (found for _, found in analysed), scores))
+    def rank_tokens(self, texts: list[str], tokens: Iterable[Tokens]) -> list[Iterator[Keyphrase]]:
+        """Texts are analysed as the batches need them, while the network runs on earlier ones."""
+        each = ((t, *analyse(t, self.config.graph, self.config.scored)) for t in tokens)
+        analysed, again = itertools.tee(each)
+        scores = self.score(a for _, a, _ in again)
+        return [
+            keyphrases(text, own, candidates, own_scores)
+            for text, (own, _, candidates), own_scores in zip(texts, analysed, scores, strict=True)
+        ]
 
     def use_pipeline(self, name: str, tokeniser: Callable[[str], Tokens]) -> None:
         self.pipeline, self.tokeniser, self.english = name, tokeniser, False
@@ -108,12 +130,12 @@ class PaperModel(Extractor):
     def word_graph(self, text: str, size: int = 36) -> WordGraph | None:
         """Give the `size` words with the highest β, and the first layer's attention among them."""
         tokens = self.tokeniser(text)
-        a, _ = analyse(tokens, self.config.graph, self.config.network.scorer)
+        a, _ = analyse(tokens, self.config.graph, self.config.scored)
         return self._central_words(tokens, a, size)
 
     def _rank_with_graph(self, text: str) -> tuple[Iterator[Keyphrase], WordGraph | None]:
         tokens = self.tokeniser(text)
-        a, candidates = analyse(tokens, self.config.graph, self.config.network.scorer)
+        a, candidates = analyse(tokens, self.config.graph, self.config.scored)
         [scores] = self.score([a])
         return keyphrases(text, tokens, candidates, scores), self._central_words(tokens, a)
 
@@ -121,8 +143,9 @@ class PaperModel(Extractor):
         if not len(a.keys):
             return None
         [batch] = collate([[self.encoder(a)]], self._buckets)
-        weights = np.asarray(_edge_attention(self.network, batch.words))[: len(a.graph.senders)]
-        return central_words(tokens, a.graph, weights, size)
+        graph, _ = subgraph(a.graph, self.encoder.shown_words(a))
+        weights = np.asarray(_edge_attention(self.network, batch.words))[: len(graph.senders)]
+        return central_words(tokens, graph, weights, size)
 
     def save(self, folder: str | Path) -> None:
         """Write the model to a new folder, which `glocal_jax.load` opens."""
@@ -133,18 +156,18 @@ class PaperModel(Extractor):
             **storage.flatten({"keys": tables.keys, "counts": tables.counts}, "tables"),
         }
         metadata = {"config": dataclasses.asdict(self.config), "documents": tables.n_document}
-        storage.save(folder, KIND, metadata | {"pipeline": self.pipeline}, arrays)
+        metadata |= {"pipeline": self.pipeline, "styles": list(self.styles)}
+        metadata |= {"familiarity": self.encoder.familiarity}
+        storage.save(folder, KIND, metadata, arrays)
 
     @classmethod
     def load(cls, folder: str | Path, spacy: str | None = None) -> "PaperModel":
         """A model never opens the pipeline that it names: that would run code of its choosing."""
         metadata, arrays = storage.load(folder, KIND)
         with storage.as_damage(folder):
-            config, tables = (
-                Config().updated(**metadata["config"]),
-                Tables.from_saved(metadata, arrays),
-            )
-            model = cls(config, tables, WordVectors.from_arrays(arrays), arrays)
+            config, tables = stored_config(metadata["config"]), Tables.from_saved(metadata, arrays)
+            learned = metadata.get("styles", STYLES[:1]), float(metadata.get("familiarity", 0))
+            model = cls(config, tables, WordVectors.from_arrays(arrays), arrays, *learned)
         if spacy:
             model.use_pipeline(spacy, spacy_tokeniser(spacy))
         elif name := metadata.get("pipeline"):

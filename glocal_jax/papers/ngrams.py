@@ -15,7 +15,7 @@ def content_words(tokens: Tokens) -> Bool[np.ndarray, " token"]:
 
     The tagger's closed classes, its adverbs and single letters stand in for a stop list.
     """
-    is_long = np.array([len(word.text) > 1 for word in tokens.words], bool)
+    is_long = np.array([len(word) > 1 for word in tokens.words], bool)
     return (tokens.tags < Tag.ADVERB) & is_long[tokens.word]
 
 

@@ -37,6 +37,18 @@ def equation_14(
     return a.length * sum_over_words(a, probabilities, config)
 
 
+def with_unlisted(
+    a: Analysis, scores: Float[np.ndarray, " listed"]
+) -> Float[np.ndarray, " candidate"]:
+    """Rank the candidates that missed the shortlist below all those on it, by their promise."""
+    if len(scores) == len(a.keys):
+        return scores
+    promise = a.promise()
+    every = promise / promise.max() * float(scores.min()) / 2
+    every[a.listed] = scores
+    return every
+
+
 def best_first(scores: Float[np.ndarray, " candidate"]) -> np.ndarray:
     """Give the indices of the allowed candidates. Ties go by key, which no other text affects."""
     order = np.argsort(-scores, kind="stable")
@@ -55,7 +67,9 @@ def keyphrases(
         first = candidates.start[candidates.bounds[c] : candidates.bounds[c + 1]]
         ends = tokens.ends[first + candidates.length[c] - 1]
         spans = list(zip(tokens.starts[first].tolist(), ends.tolist(), strict=True))
-        spellings = Counter(tidy(text[start:end]) for start, end in spans[:_SPELLINGS])
+        spellings: Counter[str] = Counter()
+        for written, times in Counter(text[a:b] for a, b in spans[:_SPELLINGS]).items():
+            spellings[tidy(written)] += times
         spelling = max(spellings, key=lambda s: (spellings[s], not s.isupper(), not s.istitle()))
         if (key := stem(spelling).replace("-", " ")) not in seen:
             seen.add(key)

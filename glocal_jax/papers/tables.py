@@ -6,12 +6,15 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float, UInt16, UInt64
+from jaxtyping import Float, Int
 
 from glocal_jax.documents import Gold
+from glocal_jax.extraction.counts import KeyedCounts
 from glocal_jax.papers.analysis import Analysis
 from glocal_jax.papers.candidates import gold_keys
-from glocal_jax.text.tokens import split, stem_key
+from glocal_jax.text.keys import find
+from glocal_jax.text.scanning import split
+from glocal_jax.text.tokens import stem_key
 
 # The columns: documents that hold it, have it as gold, have it in gold, and end gold with it.
 SEEN, GOLD, IN_GOLD, ENDS_GOLD = range(4)
@@ -37,11 +40,7 @@ def gold_words(analysis: Analysis, gold: Gold) -> np.ndarray:
 
 
 @dataclasses.dataclass(frozen=True)
-class Tables:
-    """Keys are hashes, so the tables hold no text."""
-
-    keys: UInt64[np.ndarray, " entry"]  # sorted
-    counts: UInt16[np.ndarray, "entry 4"]
+class Tables(KeyedCounts):
     n_document: int
 
     @classmethod
@@ -53,7 +52,7 @@ class Tables:
         cls, documents: Iterable[tuple[Analysis, Gold]], start: "Tables | None" = None
     ) -> "Tables":
         """Count documents, on top of `start`. Memory is bounded by dropping rare entries early."""
-        tables = start or cls(np.zeros(1, np.uint64), np.zeros((1, 4), np.uint16), 0)
+        tables = start or cls(np.zeros(0, np.uint64), np.zeros((0, 4), np.uint16), 0)
         each = (_own_keys(analysis, gold) for analysis, gold in documents)
         while own := list(itertools.islice(each, _AT_A_TIME)):
             tables = (tables._pruned() if len(tables.keys) > _MOST_ENTRIES else tables)._plus(own)
@@ -73,27 +72,26 @@ class Tables:
     def _pruned(self) -> "Tables":
         counts = self.counts.copy()
         counts[counts[:, SEEN] < _LEAST_SEEN, SEEN] = 0
-        kept = counts.any(axis=1) | (self.keys == 0)  # key 0 keeps the table from being empty
+        kept = counts.any(axis=1)
         return Tables(self.keys[kept], counts[kept], self.n_document)
 
     def look_up(
-        self, analysis: Analysis, own_gold: Gold | None = None
+        self,
+        analysis: Analysis,
+        own_gold: Gold | None = None,
+        candidates: Int[np.ndarray, " candidate"] | slice = slice(None),
     ) -> tuple[Float[np.ndarray, "node 4"], Float[np.ndarray, "candidate 4"]]:
         """Give the counts of a document's words and of its candidates.
 
         For a document that the tables were counted on, `own_gold` takes its share out again.
-        Otherwise training would learn to read its answers from the table.
         """
-        keys = np.append(analysis.graph.nodes["key"], analysis.keys)
-        at = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
-        counts = (self.counts[at] * (self.keys[at] == keys)[:, None]).astype(np.float32)
+        n_node, own = analysis.graph.n_node[0], None
+        keys = np.append(analysis.graph.nodes["key"], analysis.keys[candidates])
         if own_gold is not None:
-            counts -= np.stack(
-                [np.isin(keys, own) for own in _own_keys(analysis, own_gold)], axis=1
-            )
+            own = np.stack([find(k, keys) >= 0 for k in _own_keys(analysis, own_gold)], axis=1)
+        counts = self.counts_of(keys, own).astype(np.float32)
         counts[counts[:, SEEN] < _LEAST_SEEN, SEEN] = 0
-        n_node = len(keys) - len(analysis.keys)
-        return counts[:n_node].clip(0), counts[n_node:].clip(0)
+        return counts[:n_node], counts[n_node:]
 
     def idf(self, counts: Float[np.ndarray, "entry 4"]) -> Float[np.ndarray, " entry"]:
         return np.log(np.float32(self.n_document + 2) / (counts[:, SEEN] + 1))

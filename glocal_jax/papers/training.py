@@ -11,15 +11,17 @@ from jax.sharding import Mesh
 from glocal_jax.documents import Gold
 from glocal_jax.errors import InputError
 from glocal_jax.evaluation.scores import CUTOFFS, Counts, count_matches
+from glocal_jax.extraction.requests import NOTHING_TO_LEARN
 from glocal_jax.graphs.dataset import Dataset
 from glocal_jax.graphs.feed import Feed
 from glocal_jax.graphs.shapes import Buckets
 from glocal_jax.papers.analysis import Analysis
 from glocal_jax.papers.cache import Labelled
 from glocal_jax.papers.candidates import gold_keys
+from glocal_jax.papers.config import STYLES
 from glocal_jax.papers.examples import Example
 from glocal_jax.papers.model import PaperModel
-from glocal_jax.papers.ranking import best_first
+from glocal_jax.papers.ranking import best_first, with_unlisted
 from glocal_jax.training import Epoch, fit
 
 _MOST_VALIDATED = 4096  # documents of a collection; they stay in memory
@@ -33,6 +35,8 @@ class Collection:
     train: Sequence[Labelled]
     validation: Sequence[Labelled]
     per_epoch: int | None = None  # documents an epoch, taken in rotation; by default all
+    style: str = STYLES[0]  # of its gold
+    cuts: Sequence[Labelled] = ()  # of `train`; an epoch takes the same share of both
 
 
 def keyed_gold(gold: Gold) -> list[list[int]]:
@@ -82,12 +86,10 @@ def train(
     tables must include the training documents.
     """
     if not any(coverage([document])[0] for c in collections for document in c.train):
-        raise InputError(
-            "no gold phrase matches a candidate in its text, so nothing can be learned"
-        )
+        raise InputError(NOTHING_TO_LEARN)
 
     feed = _feed(model, collections, options.get("mesh"))
-    validators = [_validator(model, c.validation) for c in collections]
+    validators = [validator(model.styled(c.style), c.validation) for c in collections]
     loss = type(model.network).loss
     return fit(
         model.network,
@@ -101,32 +103,41 @@ def train(
 
 def _feed(model: PaperModel, collections: Sequence[Collection], mesh: Mesh | None) -> Feed:
     """Encode each training document once, into a data set that holds its phrases and labels too."""
-    config = model.config.training
-    numbers = [np.full(len(c.train), -1) for c in collections]  # -1 where it has no candidate
+    config, random = model.config.training, np.random.default_rng(model.config.training.seed)
+    parts = [(c, documents) for c in collections for documents in (c.train, c.cuts) if documents]
+    numbers = [np.full(len(documents), -1) for _, documents in parts]  # -1: it has no candidate
 
     def examples() -> Iterator[Example]:
         count = itertools.count()
-        for collection, own in zip(collections, numbers, strict=True):
-            for index, (analysis, gold) in enumerate(collection.train):
+        for (collection, documents), own in zip(parts, numbers, strict=True):
+            encode = model.styled(collection.style).encoder
+            for index, (analysis, gold) in enumerate(documents):
                 if len(analysis.keys):
                     own[index] = next(count)
-                    yield model.encoder(analysis, gold, counted=True)
+                    foreign = random.random() < model.config.data.foreign
+                    yield encode(analysis, gold, counted=True, forget=random if foreign else None)
+
+    def each_epoch(c: Collection) -> int:
+        return c.per_epoch or len(c.train)
 
     def order(epoch: int) -> np.ndarray:
         turns = [
             own.take(np.arange(epoch * size, (epoch + 1) * size), mode="wrap")
-            for collection, own in zip(collections, numbers, strict=True)
-            for size in [collection.per_epoch or len(own)]
+            for (c, _), own in zip(parts, numbers, strict=True)
+            for size in [each_epoch(c) * len(own) // len(c.train)]
         ]
         chosen = np.random.default_rng([config.seed, epoch]).permutation(np.concatenate(turns))
         return chosen[chosen >= 0]
 
     dataset = Dataset(examples())
-    buckets = Buckets.fit(dataset.packed.sizes[order(0)[:_SAMPLE]], config.batch_size)
+    # A batch holds `batch_size` documents' worth: their cuts come on top.
+    per_document = max(len(order(0)) / sum(map(each_epoch, collections)), 1)
+    sample = dataset.packed.sizes[order(0)[:_SAMPLE]]
+    buckets = Buckets.fit(sample, round(config.batch_size * per_document))
     return Feed(dataset, buckets, order, mesh)
 
 
-def _validator(model: PaperModel, documents: Sequence[Labelled]) -> Callable[[], float]:
+def validator(model: PaperModel, documents: Sequence[Labelled]) -> Callable[[], float]:
     usable = [d for d in documents[:_MOST_VALIDATED] if len(d.analysis.keys)]
     if not usable:
         raise InputError("no validation document has a candidate phrase")
@@ -134,4 +145,9 @@ def _validator(model: PaperModel, documents: Sequence[Labelled]) -> Callable[[],
     if not model.config.network.scorer:
         return lambda: log_likelihood(model.probabilities(examples), examples)
     analyses, golds = zip(*usable, strict=True)
-    return lambda: mean_f1(count_hits(analyses, model.probabilities(examples), golds))
+
+    def f1() -> float:
+        scores = map(with_unlisted, analyses, model.probabilities(examples))
+        return mean_f1(count_hits(analyses, scores, golds))
+
+    return f1

@@ -1,17 +1,30 @@
 """One graph for a document: stems are nodes, and words that meet are joined."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Int
 from jraph import GraphsTuple
 
 from glocal_jax.extraction import WordGraph
-from glocal_jax.graphs import positionrank, textrank
+from glocal_jax.graphs import walks
 from glocal_jax.graphs.converters import make_graph
 from glocal_jax.papers.config import GraphConfig
+from glocal_jax.text.compiled import compiled
+from glocal_jax.text.keys import find
 from glocal_jax.text.tagging import Tag
 from glocal_jax.text.tokens import Tokens
+
+# With `edge_features`: the log count of meetings, their mean nearness and mean direction, and for
+# an edge of a passage the log count of the word there.
+EDGE_FEATURES = 4
+_DAMPING = 0.85
+
+
+def _iterate(*arguments: Any) -> np.ndarray:
+    twin = compiled("walk")
+    return np.frombuffer(twin(*arguments)) if twin else walks.iterate(*arguments)
 
 
 def word_graph(
@@ -30,49 +43,70 @@ def word_graph(
     )
     n = len(keys)
 
-    pairs = [np.zeros(0, np.int64)]
-    for gap in range(1, config.window):
-        a, b = node[:-gap], node[gap:]
-        meet = (a != b) & (config.filtered | (at[gap:] - at[:-gap] < config.window))
-        pairs += [a[meet] * n + b[meet], b[meet] * n + a[meet]]
-    edges, meetings = np.unique(np.concatenate(pairs), return_counts=True)
-    receivers, senders = np.divmod(edges, max(n, 1))
-    weights = (meetings if config.weighted else np.ones(len(edges))).astype(np.float32)
-
-    whole = make_graph(n, senders, receivers, edges={"weight": weights})
-    if config.walk == "positionrank":
-        beta = positionrank(whole, np.bincount(node, 1 / (position + 1), n), scale=config.scale)
-    else:
-        beta = textrank(whole, scale=config.scale)
-
-    kept = np.sort(np.lexsort((first, -beta))[: config.max_nodes])
-    renumbered = np.full(n, -1, np.int32)
-    renumbered[kept] = np.arange(len(kept))
-    senders, receivers = renumbered[senders], renumbered[receivers]
-    inside = (senders >= 0) & (receivers >= 0)
-    nodes = {
-        "beta": np.log1p(beta[kept]) if config.log_beta else beta[kept],
-        "key": keys[kept],
-        "count": counts[kept].astype(np.int32),
-        "first": position[first[kept]].astype(np.int32),
-    }
-    graph = make_graph(
-        len(kept), senders[inside], receivers[inside], nodes, {"weight": weights[inside]}
+    whole = _joined(node, at, n, config)
+    restart = (
+        np.bincount(node, 1 / (position + 1), n) if config.walk == "positionrank" else np.ones(n)
     )
+    beta = walks.on_host(whole, whole.edges["weight"], restart, _DAMPING, config.scale, _iterate)
+
+    kept = np.ones(n, bool)
+    if n > config.max_nodes:
+        kept[np.lexsort((first, -beta))[config.max_nodes :]] = False
+    nodes = {
+        "beta": np.log1p(beta) if config.log_beta else beta,
+        "key": keys,
+        "count": counts.astype(np.int32),
+        "first": position[first].astype(np.int32),
+    }
+    graph, place = subgraph(whole._replace(nodes=nodes), kept)
     # By stem, so that "learning" finds the node of "learned" whatever its own tag.
-    known = np.array([word.key for word in tokens.words], np.uint64)
-    at_key = np.searchsorted(keys, known)
-    found = np.append(keys, np.uint64(0))[at_key] == known
-    node_of_word = np.where(found, np.append(renumbered, -1)[at_key], -1)
+    node_of_word = place[find(keys, tokens.word_keys)]
     return graph, np.where(tokens.tags <= Tag.NUMBER, node_of_word[tokens.word], -1)
+
+
+def _joined(node: np.ndarray, at: np.ndarray, n: int, config: GraphConfig) -> GraphsTuple:
+    """Join the nodes that meet, given the node and the token of each of the graph's words."""
+    meetings, distances = [np.zeros(0, np.int64)], [np.zeros(0)]
+    for gap in range(1, config.window):
+        a, b, apart = node[:-gap], node[gap:], at[gap:] - at[:-gap]
+        meet = (a != b) & (config.filtered | (apart < config.window))
+        a, b, apart = a[meet], b[meet], apart[meet]
+        meetings += [a * n + b, b * n + a]
+        distances += [-apart, apart]
+    edges, counts = np.unique(np.concatenate(meetings), return_counts=True)
+    fields = {"weight": (counts if config.weighted else np.ones(len(edges))).astype(np.float32)}
+    if config.edge_features:
+        edge, distance = edges.searchsorted(np.concatenate(meetings)), np.concatenate(distances)
+        means = [
+            np.bincount(edge, x, len(edges)) / counts
+            for x in (1 / abs(distance), np.sign(distance))
+        ]
+        fields["features"] = np.stack([np.log(counts), *means, 0 * counts], 1, dtype=np.float32)
+    receivers, senders = np.divmod(edges, max(n, 1))
+    return make_graph(n, senders, receivers, edges=fields)
+
+
+def subgraph(
+    graph: GraphsTuple, kept: Bool[np.ndarray, " node"]
+) -> tuple[GraphsTuple, Int[np.ndarray, " node_and_one"]]:
+    """Keep some nodes. Also give each node's new number or -1, and -1 for the node -1."""
+    place = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1).astype(np.int32)
+    if kept.all():
+        return graph, place
+    senders, receivers = place[graph.senders], place[graph.receivers]
+    inside = (senders >= 0) & (receivers >= 0)
+    nodes = {name: values[kept] for name, values in graph.nodes.items()}
+    edges = {name: values[inside] for name, values in graph.edges.items()}
+    return make_graph(
+        np.count_nonzero(kept), senders[inside], receivers[inside], nodes, edges
+    ), place
 
 
 def central_words(tokens: Tokens, graph: GraphsTuple, weights: np.ndarray, size: int) -> WordGraph:
     """Cut a graph down to the words with the highest β, each in its commonest spelling."""
     beta, keys = graph.nodes["beta"], graph.nodes["key"]
-    spelling = {}
-    for i in np.argsort(np.bincount(tokens.word), kind="stable"):
-        spelling[tokens.words[i].key] = tokens.words[i].text
+    rarest_first = np.argsort(np.bincount(tokens.word), kind="stable")
+    spelling = {int(tokens.word_keys[i]): tokens.words[i] for i in rarest_first}
     ranked = (
         n for n in np.argsort(-beta, kind="stable").tolist() if spelling[int(keys[n])][:1].isalpha()
     )

@@ -4,7 +4,9 @@ import dataclasses
 from collections.abc import Iterable, Mapping
 
 import numpy as np
-from jaxtyping import Bool, Float, Int, UInt64
+from jaxtyping import Bool, Float, UInt64
+
+from glocal_jax.extraction.counts import KeyedCounts
 
 _BASE, _MODULUS = 0x9E3779B97F4A7C15, 1 << 64
 _LEAST_SEEN = 3  # a rarer run that was never gold counts as unseen, so the table need not hold it
@@ -33,9 +35,8 @@ def _known(counts: np.ndarray) -> Bool[np.ndarray, "..."]:
 
 
 @dataclasses.dataclass(frozen=True)
-class PhraseTable:
-    keys: UInt64[np.ndarray, " phrase"]  # sorted
-    counts: Int[np.ndarray, "phrase 2"]  # of the posts that hold it, and that have it as gold
+class PhraseTable(KeyedCounts):
+    """Its columns count the posts that hold a run, and those that have it as gold."""
 
     @classmethod
     def empty(cls) -> "PhraseTable":
@@ -62,10 +63,6 @@ class PhraseTable:
         self, keys: UInt64[np.ndarray, " span"], own_gold: Bool[np.ndarray, " span"] | None = None
     ) -> Float[np.ndarray, "span 2"]:
         """Give both counts. With `own_gold`, leave out the counted post that a span is from."""
-        if not len(self.keys):
-            return np.zeros((len(keys), 2), np.float32)
-        at = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
-        counts = self.counts[at] * (self.keys[at] == keys)[:, None]
-        if own_gold is not None:
-            counts = (counts - np.stack([np.ones_like(own_gold), own_gold], axis=1)).clip(0)
+        own = None if own_gold is None else np.stack([np.ones_like(own_gold), own_gold], axis=1)
+        counts = self.counts_of(keys, own)
         return (counts * _known(counts)[:, None]).astype(np.float32)

@@ -43,6 +43,8 @@ def tidy(text: str) -> str:
     """
     if text.isascii() and text.isalnum():
         return text
+    if text.isascii() and text.isprintable():
+        return " ".join(text.split())
     text = normalised(text)
     if "\n" in text or "\r" in text:
         text = _BROKEN.sub(_rejoin, text)

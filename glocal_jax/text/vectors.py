@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float, Int, Int8, UInt64
 
 from glocal_jax.readers.vector_files import read_keyed_vectors
+from glocal_jax.text.keys import find
 from glocal_jax.text.stemming import stem
 from glocal_jax.text.tagging import Tag
 from glocal_jax.text.tokens import Tokens, stem_key
@@ -39,20 +40,17 @@ class WordVectors:
         """Give the same stems other vectors."""
         return WordVectors(self.keys, *_quantise(matrix))
 
-    def rows(self, keys: UInt64[np.ndarray, " word"]) -> Int[np.ndarray, " word"]:
+    def rows(self, keys: UInt64[np.ndarray, "*shape"]) -> Int[np.ndarray, "*shape"]:
         """Find the row of each stem key."""
-        if not len(self.keys):
-            return np.zeros(len(keys), np.int32)
-        at = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
-        return np.where(self.keys[at] == keys, at + 1, 0).astype(np.int32)
+        return (find(self.keys, keys) + 1).astype(np.int32)
 
     def matrix(self) -> Float[np.ndarray, "row width"]:
         """Decode all rows to float32."""
         return self.codes * self.scales[:, None]
 
     def narrowed(self, width: int) -> "WordVectors":
-        """Keep the leading principal components, each row at unit length."""
-        if self.codes.shape[1] <= width or len(self.keys) <= width:
+        """Centre the vectors and keep their leading principal components, at unit length."""
+        if len(self.keys) < 2:
             return self.with_matrix(_unit(self.matrix()[:, :width]))
         matrix = _unit(self.matrix()[1:])
         matrix -= matrix.mean(axis=0)
@@ -72,7 +70,7 @@ def _quantise(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def stem_sentences(tokens: Tokens) -> Iterator[list[str]]:
     """Give a text's stems, without punctuation, in pieces that gensim takes whole."""
-    stems = [word.stem for word in tokens.words]
+    stems = list(map(stem, tokens.words))
     words = [stems[i] for i in tokens.word[tokens.tags < Tag.COMMA].tolist()]
     return (words[at : at + 1000] for at in range(0, len(words), 1000))
 

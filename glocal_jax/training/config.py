@@ -2,7 +2,9 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args, get_origin
+
+from glocal_jax.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,6 +23,15 @@ class TrainConfig:
 
 class Sections:
     """A frozen dataclass whose fields are frozen dataclasses of settings."""
+
+    def __post_init__(self) -> None:
+        for name, section in vars(self).items():
+            for field in dataclasses.fields(section):
+                value, choices = getattr(section, field.name), get_args(field.type)
+                if get_origin(field.type) is Literal and value not in choices:
+                    raise InputError(
+                        f"{name}.{field.name} must be one of {', '.join(choices)}, not {value!r}"
+                    )
 
     def updated(self, **sections: Mapping[str, Any]) -> Self:
         """Override fields by section: `config.updated(training={"seed": 1})`."""

@@ -63,7 +63,8 @@ def test_a_folder_of_texts_and_keys_tunes_the_shipped_model(capsys):
 
 def test_a_killed_run_resumes_to_the_same_model(capsys):
     call = ["train", "papers", "data.jsonl", "--epochs", "3", "--out"]
-    script = "from glocal_jax import cli, recipes; recipes._CHECKPOINT_SECONDS = 0; cli.main()"
+    script = "from glocal_jax import cli; from glocal_jax.extraction import requests as r; "
+    script += "r._CHECKPOINT_SECONDS = 0; cli.main()"
     prelude = f"import sys; sys.path.insert(0, {str(ROOT)!r}); "
 
     def start(out):
@@ -130,7 +131,7 @@ def spacy():
 
 def test_the_spacy_component(spacy):
     nlp = spacy.blank("en")
-    nlp.add_pipe("glocal", config={"top": 1, "options": {"min_words": 2}})
+    nlp.add_pipe("glocal", config={"top": 1, "options": {"min_words": 2, "style": "indexer"}})
     doc = nlp("A solar cell is one of many solar cells.")
     assert [span.text for span in doc.spans["keyphrases"]] == ["solar cell", "solar cells"]
     assert (
@@ -155,6 +156,8 @@ def test_training_on_another_language_s_tags(spacy):
         best("m")
     text = "Der Hund ist hier."
     assert [p.text for p in glocal_jax.load("m", spacy="german").extract(text)] == ["Hund"]
+    for method in ("tfidf", "textrank"):
+        assert [p.text for p in glocal_jax.load(method, spacy="german").extract(text)] == ["Hund"]
     nlp.add_pipe("glocal", config={"model": "m"})
     doc = nlp(text)
     assert [span.text for span in doc.spans["keyphrases"]] == ["Hund"]

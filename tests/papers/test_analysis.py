@@ -55,7 +55,7 @@ def test_the_lowest_scored_words_are_dropped():
 
 
 def test_a_candidate_is_linked_to_those_within_it():
-    a = analysed()
+    a, _ = analyse(tokenise(TEXT), GraphConfig(), Config().scored)
     inner = a.pairs[1, a.pairs[0] == index(a.keys, "large sensor network")]
     assert {index(a.keys, p) for p in ("sensor network", "sensor", "network")} <= set(inner)
     assert (a.length[a.pairs[0]] > a.length[a.pairs[1]]).all()
@@ -90,7 +90,8 @@ def test_the_cache_is_keyed_by_text_and_settings_and_mends_itself(tmp_path):
     cache(TEXT, Config())
     [path] = tmp_path.iterdir()
     path.write_bytes(path.read_bytes()[:500])
-    np.testing.assert_equal(vars(cache(TEXT, Config())), vars(analysed()))
+    expected, _ = analyse(tokenise(TEXT), GraphConfig(), Config().scored)
+    np.testing.assert_equal(vars(cache(TEXT, Config())), vars(expected))
     cache(TEXT + "!", Config())
     cache(TEXT, Config().updated(graph={"window": 3}))
     cache(TEXT, Config().updated(training={"seed": 3}))

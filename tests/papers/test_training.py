@@ -25,19 +25,27 @@ def document(number, gold=None):
     return Document(number, text, stem_gold([gold or phrases[0]]))
 
 
+RICH = {
+    "graph": {"passages": True, "edge_features": True},
+    "network": {"layer": "gatv2", "members": 1},
+}
+
+
 def untrained(name, folder, documents):
-    config = preset(name).updated(training={"epochs": 12, "batch_size": 4, "learning_rate": 0.01})
+    config = preset("default").updated(**RICH) if name == "rich" else preset(name)
+    config = config.updated(training={"epochs": 12, "batch_size": 4, "learning_rate": 0.01})
     corpus = CachedCorpus(documents, config, folder)
     return PaperModel(config, Tables.count(corpus), VECTORS), Collection(corpus[4:], corpus[:4])
 
 
-@pytest.mark.parametrize("name", ["default", "paper"])
+@pytest.mark.parametrize("name", ["paper", "rich"])
 def test_a_model_learns_and_is_the_same_once_saved(name, tmp_path):
     documents = [*map(document, range(40)), Document("empty", "", stem_gold(["absent"]))]
     model, collection = untrained(name, tmp_path / "cache", documents)
     train(model, [collection])
     phrases = model.extract(document(99).text)
     assert phrases[0].text == "alpha99x0 beta99x0"
+    assert "alpha99x0" in model.word_graph(document(99).text).words
     model.save(tmp_path / "model")
     assert glocal_jax.load(tmp_path / "model").extract(document(99).text) == phrases
 
@@ -66,10 +74,12 @@ def test_the_scorer_s_loss_is_cross_entropy_and_a_softmax_in_each_document(tmp_p
     model, collection = untrained("default", tmp_path, documents)
     examples = [model.encoder(*labelled) for labelled in collection.train]
     [batch] = Batcher(examples)
-    logits, loss = nnx.jit(lambda n: (n(batch), n.loss(batch, None)))(model.network)
+    logits, loss = nnx.jit(lambda n: (n(batch), n.loss(batch, None)))(model.network.members[0])
     ends, expected = np.cumsum([e.phrases.n_node[0] for e in examples]), 0
-    for own, example in zip(np.split(np.asarray(logits, float), ends), examples, strict=False):
-        gold = example.phrases.nodes["label"]
+    for both, example in zip(np.split(np.asarray(logits, float), ends), examples, strict=False):
+        (own, within), nodes = both.T, example.phrases.nodes
+        gold, word_odds = nodes["label"], np.where(nodes["word_label"], -within, within)
+        expected += 0.2 * np.logaddexp(0, word_odds[nodes["single"]]).sum()
         expected += np.logaddexp(0, np.where(gold, -own, own)).sum()
         expected += model.config.network.listwise * (np.logaddexp.reduce(own) - own[gold]).sum()
     assert_close(loss, (expected, 3))

@@ -6,10 +6,11 @@ import pytest
 from glocal_jax.text import lexicon
 from glocal_jax.text.post_tokens import tokenise_post
 from glocal_jax.text.references import in_references
+from glocal_jax.text.scanning import split
 from glocal_jax.text.stemming import stem
 from glocal_jax.text.tagging import Tag, penn_tag
 from glocal_jax.text.tidying import tidy
-from glocal_jax.text.tokens import split, tokenise
+from glocal_jax.text.tokens import tokenise
 
 
 def test_technical_words_stay_whole():
@@ -59,7 +60,7 @@ def test_a_damaged_lexicon_in_the_cache_is_made_again(tmp_path, monkeypatch):
 
 def test_clitics_are_function_words():
     tokens = tokenise("It\u2019s what we've said, isn't it")
-    assert [tokens.words[i].text for i in tokens.word[tokens.tags <= Tag.NUMBER]] == ["said"]
+    assert [tokens.words[i] for i in tokens.word[tokens.tags <= Tag.NUMBER]] == ["said"]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,9 @@
 #include "launcher.h"
 
 namespace glocal {
+namespace text {
+extern PyMethodDef methods[];  // in text/bindings.cc
+}
 namespace {
 
 PyObject* Capsule(XLA_FFI_Handler* handler) {
@@ -60,4 +63,8 @@ PyModuleDef module = {PyModuleDef_HEAD_INIT, "_kernel", "Fused graph and LSTM ke
 }  // namespace
 }  // namespace glocal
 
-PyMODINIT_FUNC PyInit__kernel() { return PyModule_Create(&glocal::module); }
+PyMODINIT_FUNC PyInit__kernel() {
+  PyObject* module = PyModule_Create(&glocal::module);
+  if (module && PyModule_AddFunctions(module, glocal::text::methods)) Py_CLEAR(module);
+  return module;
+}

@@ -1,26 +1,18 @@
-"""The two networks: the paper's word classifier, and the phrase scorer that ships."""
+"""The networks: the paper's word classifier, and the phrase scorers that ship."""
 
-import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float
-from jraph import GraphsTuple
+from jaxtyping import Array
 
-from glocal_jax.nn import GlocalConv
-from glocal_jax.papers.config import NetworkConfig
+from glocal_jax.papers.config import Config
+from glocal_jax.papers.networks.ensemble import Ensemble
 from glocal_jax.papers.networks.phrase_scorer import PhraseScorer
 from glocal_jax.papers.networks.word_classifier import WordClassifier
 
-Network = WordClassifier | PhraseScorer
+# Each has `scores`, `loss`, and `attention`: the first layer's α on each edge of the words.
+Network = WordClassifier | PhraseScorer | Ensemble
 
 
-def make_network(config: NetworkConfig, vectors: Array, seed: int) -> Network:
-    return (PhraseScorer if config.scorer else WordClassifier)(config, vectors, nnx.Rngs(seed))
-
-
-def edge_attention(network: Network, words: GraphsTuple) -> Float[Array, " edge"]:
-    """Give the first layer's α on each edge, averaged over heads, or 0 if it has no attention."""
-    first, x = network.layers[0], network.inputs(words)
-    if not isinstance(first.layer, GlocalConv):
-        return jnp.zeros(len(words.senders))
-    graph = words._replace(nodes={"features": x, "beta": words.nodes["beta"]})
-    return first.layer(graph, deterministic=True, return_weights=True)[1].edges.mean(axis=1)
+def make_network(config: Config, vectors: Array) -> Network:
+    scorer = Ensemble if config.network.members > 1 else PhraseScorer
+    kind = scorer if config.network.scorer else WordClassifier
+    return kind(config, vectors, nnx.Rngs(config.training.seed))

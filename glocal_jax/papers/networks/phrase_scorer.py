@@ -12,19 +12,31 @@ from jraph import GraphsTuple
 
 from glocal_jax.graphs.fields import graph_of_node
 from glocal_jax.nn import dropout
-from glocal_jax.papers.config import NetworkConfig
+from glocal_jax.papers.config import Config, NetworkConfig
 from glocal_jax.papers.examples import Example
+from glocal_jax.papers.features import PHRASE_FEATURES, WORD_FEATURES
 from glocal_jax.papers.networks.convolution import Convolution, Key, fold
 
-_SCORER_WORD_FEATURES, _PHRASE_FEATURES = 10, 109
 _CONTEXT_WIDTH = 16  # leading components of the vectors of the words around a phrase
+_WORD_LOSS = 0.2  # the weight of `word_head`'s loss
+
+
+def with_fallback(
+    odds: Float[Array, "phrase question"], phrases: GraphsTuple
+) -> Float[Array, " phrase"]:
+    """Turn a scorer's log odds into scores from 0 to 1; see `papers.fallback`."""
+    (logits, *within), (lean, credit) = odds.T, phrases.nodes["fallback"].T
+    gold = nnx.sigmoid(logits + lean)
+    return gold + (1 - gold) * credit * nnx.sigmoid(within[0]) if within else gold
 
 
 class _PhraseRound(nnx.Module):
     """Candidates attend to their longer forms and to their parts, with their own scores as β."""
 
     def __init__(self, config: NetworkConfig, rngs: nnx.Rngs) -> None:
-        make = functools.partial(Convolution, config, config.hidden, 8, 4, rngs, self_loops=False)
+        make = functools.partial(
+            Convolution, config, config.hidden, 8, 4, rngs, config.phrase_loops
+        )
         self.longer, self.parts = make(), make()
         self.importance = nnx.Linear(config.hidden, 1, rngs=rngs)
         self.mix = nnx.Linear(config.hidden + 64, config.hidden, rngs=rngs)
@@ -39,19 +51,25 @@ class _PhraseRound(nnx.Module):
 class PhraseScorer(nnx.Module):
     """Two graph layers over the words, then a network over each candidate's words and features."""
 
-    def __init__(self, config: NetworkConfig, vectors: Array, rngs: nnx.Rngs) -> None:
-        units, hidden = config.heads * config.width, config.hidden
-        self.config, self.vectors = config, nnx.Variable(vectors)
-        inputs = vectors.shape[1] + _SCORER_WORD_FEATURES + config.beta_feature
+    def __init__(self, config: Config, vectors: Array, rngs: nnx.Rngs) -> None:
+        own, edges = config.network, config.graph.edge_features
+        units, hidden = own.heads * own.width, own.hidden
+        self.config, self.vectors = own, nnx.Variable(vectors)
+        inputs = (
+            vectors.shape[1] + WORD_FEATURES.width(config.word_features) + config.graph.passages
+        )
         self.embed = nnx.Linear(inputs, units, rngs=rngs)
         self.layers = nnx.List(
-            Convolution(config, units, config.width, config.heads, rngs) for _ in range(2)
+            Convolution(own, units, own.width, own.heads, rngs, edge_features=edges)
+            for _ in range(2)
         )
         context = 2 * min(_CONTEXT_WIDTH, vectors.shape[1])
-        self.join = nnx.Linear(3 * units + _PHRASE_FEATURES + context, hidden, rngs=rngs)
-        self.rounds = nnx.List(_PhraseRound(config, rngs) for _ in range(config.phrase_layers))
+        features = PHRASE_FEATURES.width(config.features.phrases)
+        self.join = nnx.Linear(3 * units + features + context, hidden, rngs=rngs)
+        self.rounds = nnx.List(_PhraseRound(own, rngs) for _ in range(own.phrase_layers))
         self.last = nnx.Linear(hidden, hidden // 2, rngs=rngs)
-        self.output = nnx.Linear(hidden // 2, 1, bias_init=nnx.initializers.constant(-4), rngs=rngs)
+        rare = nnx.initializers.constant(-4)
+        self.output = nnx.Linear(hidden // 2, 1 + own.word_head, bias_init=rare, rngs=rngs)
 
     def _history(self, graph: GraphsTuple, key: Key) -> Array:
         """Hide, in some training documents, what other documents chose: new fields have none."""
@@ -72,8 +90,8 @@ class PhraseScorer(nnx.Module):
             x += nnx.relu(layer(words, x, words.nodes["beta"], fold(key, 2 + number)))
         return dropout(x, self.config.dropout, fold(key, 4))
 
-    def __call__(self, batch: Example, key: Key = None) -> Float[Array, " phrase"]:
-        """Give the log odds that each candidate is a keyphrase."""
+    def __call__(self, batch: Example, key: Key = None) -> Float[Array, "phrase question"]:
+        """Give the log odds of being gold and, with `word_head`, of being a word of gold."""
         words, phrases = batch
         nodes, states = phrases.nodes, self._word_states(words, key)
         offsets = (jnp.cumsum(words.n_node) - words.n_node)[
@@ -92,11 +110,17 @@ class PhraseScorer(nnx.Module):
         x = dropout(x, self.config.dropout, fold(key, 5))
         for phrase_round in self.rounds:
             x = phrase_round(phrases, x)
-        return self.output(nnx.relu(self.last(x)))[:, 0]
+        return self.output(nnx.relu(self.last(x)))
+
+    def scores(self, batch: Example) -> Float[Array, " phrase"]:
+        return with_fallback(self(batch), batch.phrases)
+
+    def attention(self, words: GraphsTuple) -> Float[Array, " edge"]:
+        return self.layers[0].attention(words, self.inputs(words), words.nodes["beta"])
 
     def loss(self, batch: Example, key: Key) -> tuple[Array, Array]:
         """Give cross-entropy plus a softmax loss in each document, and the document count."""
-        logits, nodes = self(batch, key), batch.phrases.nodes
+        (logits, *within), nodes = self(batch, key).T, batch.phrases.nodes
         real, gold, n_graph = nodes["real"], nodes["label"], len(batch.phrases.n_node)
         owner = graph_of_node(batch.phrases, len(logits))
         # Padding belongs to no document, so it is dropped and not piled on a row.
@@ -106,4 +130,7 @@ class PhraseScorer(nnx.Module):
         sums, n_gold = (jax.ops.segment_sum(x, **each) for x in (jnp.exp(shifted), gold * 1.0))
         listwise = jnp.sum(n_gold * jnp.log(jnp.where(sums > 0, sums, 1))) - jnp.sum(shifted * gold)
         pointwise = jnp.sum(optax.sigmoid_binary_cross_entropy(logits, gold) * real)
+        if within:
+            losses = optax.sigmoid_binary_cross_entropy(within[0], nodes["word_label"])
+            pointwise += _WORD_LOSS * jnp.sum(losses * real * nodes["single"])
         return pointwise + self.config.listwise * listwise, jnp.sum(sums > 0)

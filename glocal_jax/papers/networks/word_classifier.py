@@ -7,22 +7,23 @@ from jaxtyping import Array, Float
 from jraph import GraphsTuple
 
 from glocal_jax.nn import dropout
-from glocal_jax.papers.config import NetworkConfig
+from glocal_jax.papers.config import Config
 from glocal_jax.papers.examples import Example
+from glocal_jax.papers.features import WORD_FEATURES
 from glocal_jax.papers.networks.convolution import Convolution, Key, fold
-
-_WORD_FEATURES = 3
 
 
 class WordClassifier(nnx.Module):
     """The paper's network: two graph layers with ReLU, then a 2-way softmax for each word."""
 
-    def __init__(self, config: NetworkConfig, vectors: Array, rngs: nnx.Rngs) -> None:
-        units = config.heads * config.width
-        inputs = vectors.shape[1] + _WORD_FEATURES + config.beta_feature
-        self.rate, self.vectors = config.dropout, nnx.Variable(vectors)
+    def __init__(self, config: Config, vectors: Array, rngs: nnx.Rngs) -> None:
+        own, edges = config.network, config.graph.edge_features
+        units = own.heads * own.width
+        inputs = vectors.shape[1] + WORD_FEATURES.width(config.word_features)
+        self.rate, self.vectors = own.dropout, nnx.Variable(vectors)
         self.layers = nnx.List(
-            Convolution(config, n, config.width, config.heads, rngs) for n in (inputs, units)
+            Convolution(own, n, own.width, own.heads, rngs, edge_features=edges)
+            for n in (inputs, units)
         )
         self.output = nnx.Linear(units, 2, kernel_init=nnx.initializers.glorot_uniform(), rngs=rngs)
 
@@ -37,6 +38,12 @@ class WordClassifier(nnx.Module):
             x = nnx.relu(layer(batch.words, x, nodes["beta"], fold(key, 2 * number + 1)))
         logits = self.output(x)
         return logits[:, 1] - logits[:, 0]
+
+    def scores(self, batch: Example) -> Float[Array, " word"]:
+        return nnx.sigmoid(self(batch))
+
+    def attention(self, words: GraphsTuple) -> Float[Array, " edge"]:
+        return self.layers[0].attention(words, self.inputs(words), words.nodes["beta"])
 
     def loss(self, batch: Example, key: Key) -> tuple[Array, Array]:
         """Give the summed cross-entropy and the number of words."""

@@ -1,0 +1,35 @@
+"""Three small collections that no model is trained on, for judging how one travels."""
+
+from pathlib import Path
+
+from glocal_jax.corpora.archives import read_files
+from glocal_jax.corpora.downloads import Remote, locate
+from glocal_jax.corpora.readers import read_keyed
+from glocal_jax.documents import Document
+from glocal_jax.errors import InputError
+
+_LIAAD = "https://github.com/LIAAD/KeywordExtractor-Datasets/raw"
+_COMMIT = "8cd1e18ab750143e2075457ef5e0481754e3e966"
+_SHA256 = {
+    "fao30": "078599cfef32be5f6bcf887366fcd5531105edd1882ecda0a47315009ac159a6",
+    "theses100": "c65aafcba919f57ecced60493a41c73f85b49aaf632253c451b007ba6ba9ef47",
+    "wiki20": "4b200161443e60228908c524b89228ede6f2752e0d932aa740b7daf59b164352",
+}
+UNSEEN = {
+    name: Remote(f"{_LIAAD}/{_COMMIT}/datasets/{name}.zip", sha256)
+    for name, sha256 in _SHA256.items()
+}
+
+
+def read_unseen(name: str, data: str | Path | None = None) -> list[Document]:
+    """Find or download a collection, and read it from its archive or an unpacked folder."""
+    folder = locate("unseen", (UNSEEN[name],), data)
+    path = folder / (name if (folder / name).is_dir() else UNSEEN[name].name)
+    files = read_files(path)
+    try:
+        documents = list(read_keyed(files))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    if not documents:
+        raise InputError(f"{path}: holds no {name} documents")
+    return documents

@@ -1,0 +1,117 @@
+"""What the models' recipes share: a request to train, and the split of its documents."""
+
+import dataclasses
+import hashlib
+import itertools
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import jax
+
+from glocal_jax.documents import Document
+from glocal_jax.errors import InputError
+from glocal_jax.training import data_mesh
+from glocal_jax.training.runs import Run
+
+# Documents, or 8 times as many posts: a small set is gone through repeatedly.
+LEAST_PER_EPOCH = 128
+NOTHING_TO_LEARN = "no gold phrase matches a candidate in its text, so nothing can be learned"
+_MOST_VALIDATION = 1000
+_TUNING_RATE = 0.001
+_CHECKPOINT_SECONDS = 5
+
+Documents = Iterable[Document]  # that can be read more than once
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """The options of `glocal train` and `glocal_jax.train`."""
+
+    start: str | None = None
+    preset: str = "default"
+    vectors: str | None = None
+    epochs: int | None = None
+    learning_rate: float | None = None
+    seed: int = 0
+    gaze: str | None = None
+    frequencies: str | None = None
+    spacy: str | None = None
+    backend: str = "auto"
+
+    def check(self, kind: str) -> None:
+        """Refuse what is out of range, and what training this kind of model would not use."""
+        problems = {
+            "a model to start from keeps its own vectors": self.start and self.vectors,
+            "a model to start from keeps its own preset": self.start and self.preset != "default",
+            "the preset must be default or paper": self.preset not in ("default", "paper"),
+            "spacy is for papers": self.spacy and kind != "papers",
+            "gaze is for posts": self.gaze and kind != "posts",
+            "frequencies are for gaze": self.frequencies and not self.gaze,
+            "the seed must be from 0 to 2**31 - 1": not 0 <= self.seed < 2**31,
+            "epochs must be at least 1": self.epochs is not None and self.epochs < 1,
+            "the learning rate must be above 0": self.learning_rate is not None
+            and not self.learning_rate > 0,
+        }
+        for message, found in problems.items():
+            if found:
+                raise InputError(message)
+
+    def identity(self, *sources: Documents) -> dict[str, Any]:
+        """Give what must be the same for a run to resume: options, and the documents' content."""
+        digest = hashlib.sha256()
+        for document in itertools.chain(*sources):
+            digest.update(repr((document.text, document.phrases)).encode())
+        free = ("epochs", "backend")
+        return {k: v for k, v in vars(self).items() if k not in free} | {"data": digest.hexdigest()}
+
+    def applied_to(self, config: Any) -> Any:
+        rate = self.learning_rate or (_TUNING_RATE if self.start else config.training.learning_rate)
+        epochs = self.epochs or config.training.epochs
+        return config.updated(training={"learning_rate": rate, "epochs": epochs, "seed": self.seed})
+
+
+class Split:
+    """Training and validation documents. Texts with the same `words` fall on one side."""
+
+    def __init__(
+        self,
+        data: Documents,
+        validation: Documents | None,
+        words: Callable[[str], Iterable[str]] = str.split,
+    ) -> None:
+        self._data, self._validation, self._words = data, validation, words
+        hashes = sorted(set(map(self._hash, validation or data)))
+        if validation is None and len(hashes) < 2:
+            raise InputError("training needs at least two different documents, one to validate on")
+        self._held = set(
+            hashes if validation else hashes[: min(max(len(hashes) // 5, 1), _MOST_VALIDATION)]
+        )
+
+    def _hash(self, document: Document) -> int:
+        return zlib.crc32(" ".join(self._words(document.text.lower())).encode("utf-8", "replace"))
+
+    def train(self) -> Iterator[Document]:
+        return (d for d in self._data if self._hash(d) not in self._held)
+
+    def validation(self) -> Iterator[Document]:
+        return (d for d in self._validation or self._data if self._hash(d) in self._held)
+
+
+def say_reach(run: Run, sizes: tuple[int, int], reached: int, total: int) -> None:
+    if not sizes[0] and not total:
+        raise InputError("no document is left to train on: each is also in the validation data")
+    run.say(f"{sizes[0]:,} documents to train on and {sizes[1]:,} to validate on")
+    run.say(f"{reached:,} of {total:,} gold phrases ({reached / max(total, 1):.0%}) can be reached")
+    if not reached:
+        raise InputError(NOTHING_TO_LEARN)
+
+
+def fit_options(run: Run) -> dict[str, Any]:
+    mesh = data_mesh() if jax.device_count() > 1 else None
+    return {
+        "checkpoints": run.checkpoints,
+        "checkpoint_seconds": _CHECKPOINT_SECONDS,
+        "report": run.report,
+        "mesh": mesh,
+    }

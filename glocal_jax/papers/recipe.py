@@ -1,0 +1,134 @@
+"""The one recipe for a paper model: the shipped one's, and that of a user's."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from glocal_jax.documents import Document
+from glocal_jax.extraction.requests import (
+    LEAST_PER_EPOCH,
+    Documents,
+    Request,
+    Split,
+    fit_options,
+    say_reach,
+)
+from glocal_jax.folders import cache_folder
+from glocal_jax.nn import use_backend
+from glocal_jax.papers import training
+from glocal_jax.papers.cache import CachedCorpus
+from glocal_jax.papers.config import STYLES, Config, preset
+from glocal_jax.papers.cuts import cuts
+from glocal_jax.papers.fallback import usual_familiarity
+from glocal_jax.papers.model import PaperModel
+from glocal_jax.papers.tables import Tables
+from glocal_jax.papers.training import Collection
+from glocal_jax.text.spacy_tags import spacy_tokeniser
+from glocal_jax.text.tokens import Tokens, tokenise
+from glocal_jax.text.vectors import WordVectors, read_vectors, stem_sentences, train_vectors
+from glocal_jax.training import storage
+from glocal_jax.training.runs import Run
+
+SKIP_GRAM_WIDTH = 300  # at least; the scorer takes the leading principal components
+_LEAST_COUNT = 8  # of a word with a vector
+
+
+def skip_gram(documents: Iterable[Document], width: int, seed: int = 0) -> WordVectors:
+    sentences = (s for document in documents for s in stem_sentences(tokenise(document.text)))
+    width = max(width, SKIP_GRAM_WIDTH)
+    return train_vectors(sentences, width=width, min_count=_LEAST_COUNT, seed=seed)
+
+
+def _familiarity(tables: Tables, collections: Sequence[Collection], style: str) -> float:
+    return usual_familiarity(
+        tables, (a for c in collections if c.style == style for a, _ in c.train)
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """From documents to collections, and from those to a model that `training.train` takes."""
+
+    config: Config
+    cache: Path
+    tokeniser: Callable[[str], Tokens] = tokenise
+    pipeline: str = ""
+
+    def collection(
+        self, train: Callable[[], Iterable[Document]], validation: Iterable[Document]
+    ) -> Collection:
+        """Analyse the documents, and shorter cuts of those that are trained on."""
+
+        def analysed(documents: Iterable[Document]) -> CachedCorpus:
+            return CachedCorpus(documents, self.config, self.cache, self.tokeniser, self.pipeline)
+
+        shorter = (cut for document in train() for cut in cuts(document, self.config.data.cuts))
+        return Collection(analysed(train()), analysed(validation), cuts=analysed(shorter))
+
+    def new_model(self, collections: Sequence[Collection], vectors: WordVectors) -> PaperModel:
+        """Make an untrained model that has the collections' counts and styles."""
+        if self.config.network.scorer:
+            vectors = vectors.narrowed(self.config.network.vector_width)
+        tables = Tables.count(document for c in collections for document in c.train)
+        styles = [style for style in STYLES if any(c.style == style for c in collections)]
+        return PaperModel(
+            self.config, tables, vectors, None, styles, _familiarity(tables, collections, styles[0])
+        )
+
+    def continued(self, base: PaperModel, collection: Collection) -> PaperModel:
+        """Copy a model for training further, in that of its styles which validates best."""
+        styles = base.styles
+        if len(styles) > 1:
+            scores = [training.validator(base.styled(s), collection.validation)() for s in styles]
+            styles = (styles[scores.index(max(scores))],)
+        tables = Tables.count(collection.train, base.encoder.tables)
+        weights = storage.parameters_of(base.network)
+        return PaperModel(
+            self.config,
+            tables,
+            base.encoder.vectors,
+            weights,
+            styles,
+            _familiarity(tables, [collection], collection.style),
+        )
+
+
+def train(
+    request: Request,
+    base: PaperModel | None,
+    data: Documents,
+    validation: Documents | None,
+    run: Run,
+) -> None:
+    split, pipeline = Split(data, validation), request.spacy or ""
+    # A resumed run keeps the model that it started with: its settings, style and vectors.
+    known = PaperModel.load(run.start, request.spacy) if run.start.exists() else base
+    config = request.applied_to(known.config if known else preset(request.preset))
+    tokeniser = known.tokeniser if known else spacy_tokeniser(pipeline) if pipeline else tokenise
+    recipe = Recipe(config, cache_folder() / "graphs", tokeniser, pipeline)
+    collection = recipe.collection(split.train, split.validation())
+    sizes = len(collection.train), len(collection.validation)
+    say_reach(run, sizes, *training.coverage(collection.train))
+
+    if not run.start.exists():
+        if base:
+            model = recipe.continued(base, collection)
+            if len(base.styles) > 1:
+                run.say(
+                    f"starting from the {model.styles[0]} style, which fits these labels better"
+                )
+        elif request.vectors:
+            model = recipe.new_model([collection], read_vectors(request.vectors))
+        else:
+            run.say("training word vectors")
+            vectors = skip_gram(split.train(), config.network.vector_width, request.seed)
+            model = recipe.new_model([collection], vectors)
+        model.save(run.start)
+    model = PaperModel.load(run.start, request.spacy)
+    use_backend(model.network, request.backend)
+    model.config = config
+    collection = dataclasses.replace(
+        collection, per_epoch=max(sizes[0], LEAST_PER_EPOCH), style=model.styles[0]
+    )
+    history = training.train(model, [collection], **fit_options(run))
+    run.finish(model.save, history, "F1" if config.network.scorer else "log likelihood")

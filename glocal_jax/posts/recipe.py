@@ -1,0 +1,74 @@
+"""Train a post tagger on a user's documents: from scratch, or starting from a model."""
+
+import functools
+from collections.abc import Iterable
+
+from glocal_jax.corpora.gaze import read_lexicon
+from glocal_jax.corpora.labelled_posts import Post, from_phrases
+from glocal_jax.documents import Document
+from glocal_jax.errors import InputError
+from glocal_jax.extraction.requests import (
+    LEAST_PER_EPOCH,
+    Documents,
+    Request,
+    Split,
+    fit_options,
+    say_reach,
+)
+from glocal_jax.nn import use_backend
+from glocal_jax.posts import training
+from glocal_jax.posts.config import preset
+from glocal_jax.posts.model import PostModel
+from glocal_jax.posts.vocabulary import starting_vectors
+from glocal_jax.text.post_tokens import tokenise_post
+from glocal_jax.training import storage
+from glocal_jax.training.runs import Run
+
+
+def _forms(text: str) -> list[str]:
+    """Give a post as the tagger sees it, so the same for other mentions and links."""
+    return [token.form for token in tokenise_post(text)]
+
+
+def train(
+    request: Request,
+    base: PostModel | None,
+    data: Documents,
+    validation: Documents | None,
+    run: Run,
+) -> None:
+    split = Split(data, validation, functools.cache(_forms))
+    config = request.applied_to(base.config if base else preset(request.preset))
+    gaze = None
+    if request.gaze:
+        gaze = read_lexicon(request.gaze, request.frequencies, config.tagger.predict_unseen)
+    else:
+        run.say("no gaze is given, so attention is learned without reading times")
+    config = config.updated(tagger={"attention": "human" if gaze else "learned"})
+
+    def posts(documents: Iterable[Document]) -> list[Post]:
+        return [post for d in documents if (post := from_phrases(d.text, d.phrases or ()))]
+
+    train, held = posts(split.train()), posts(split.validation())
+    total = sum(len(set(document.phrases or ())) for document in split.train())
+    say_reach(run, (len(train), len(held)), sum(len(post.spans) for post in train), total)
+    if not held:
+        raise InputError("no validation post holds its gold phrase")
+
+    # A post is left out of its own phrase counts, but a copy of it would give its gold away.
+    distinct = {(tuple(_forms(post.text)), *post.phrases): post for post in train}
+    train = list(distinct.values())
+
+    if not run.start.exists():
+        sentences = [list(forms) for forms, *_ in distinct]
+        vectors = (
+            base.vectors if base else starting_vectors(sentences, config.tagger, request.vectors)
+        )
+        weights = base and storage.parameters_of(base.network)
+        PostModel(config, vectors, weights, base and base.phrases).save(run.start)
+    model = PostModel.load(run.start)
+    use_backend(model.network, request.backend)
+    model.config = config
+    repeats = max(8 * LEAST_PER_EPOCH // len(train), 1)
+    history = training.train(model, train, held, gaze, repeats, **fit_options(run))
+    run.finish(model.save, history, "F1")

@@ -1,0 +1,17 @@
+"""The C++ twins of the text side's hot loops."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+
+@functools.cache
+def _extension() -> Any:
+    from glocal_jax.ops.ffi import extension  # here, since it imports JAX
+
+    return None if extension.unavailable() else extension.load()
+
+
+def compiled(name: str) -> Callable[..., Any] | None:
+    """Give a function of ops/ffi/text/bindings.cc, or None if the extension was not built."""
+    return getattr(_extension(), name, None)

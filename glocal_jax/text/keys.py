@@ -1,0 +1,14 @@
+"""Find hashed words and phrases in a sorted table."""
+
+import numpy as np
+from jaxtyping import Int, UInt64
+
+
+def find(
+    keys: UInt64[np.ndarray, " entry"], wanted: UInt64[np.ndarray, "*shape"]
+) -> Int[np.ndarray, "*shape"]:
+    """Give the place of each wanted key among the sorted `keys`, or -1."""
+    if not len(keys):
+        return np.full(wanted.shape, -1)
+    at = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
+    return np.where(keys[at] == wanted, at, -1)
