@@ -59,11 +59,11 @@ def load(
 def _opened(
     model: str | Path, opener: Callable[..., Extractor], given: dict[str, Any]
 ) -> Extractor:
-    for name in given.keys() - inspect.signature(opener).parameters.keys():
-        what = (
-            "has no network, so it takes no back end" if name == "backend" else f"takes no {name}"
-        )
-        raise InputError(f"{model} {what}")
+    unused = [name for name in given if name not in inspect.signature(opener).parameters]
+    if "backend" in unused:
+        raise InputError(f"{model} has no network, so it takes no back end")
+    if unused:
+        raise InputError(f"{model} takes no {' and no '.join(unused)}")
     return opener(**given)
 
 

@@ -47,7 +47,10 @@ def train(
     if kind not in KINDS:
         raise InputError(f"the kinds of model are {' and '.join(KINDS)}, not {kind!r}")
     request = Request(
-        **{k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in options.items()}
+        **{
+            k: str(Path(v).absolute()) if isinstance(v, os.PathLike) else v
+            for k, v in options.items()
+        }
     )
     request.check(kind)
     held = None if validation is None else _labelled(validation, "validation")

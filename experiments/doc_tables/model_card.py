@@ -1,5 +1,6 @@
 """The tables on the shipped `papers` model."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,28 +17,63 @@ HEADLINE = {
     "inspec": "f1@10",
     "duc": "f1@10",
 }
+UNSEEN = {
+    "fao30": "agricultural reports",
+    "theses100": "theses in many fields",
+    "wiki20": "computer science reports",
+}
+
+
+def _shipped_runs() -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """Yield each test set's label, its usual cut-off and its run. Openings follow their corpus."""
+    for corpus, label in NAMES.items():
+        run = load("shipped")[f"shipped/{corpus}"]
+        yield label, HEADLINE[corpus], run
+        if "openings" in run:
+            yield f"{label}, openings", "f1@5", run["openings"]
 
 
 @register
 def shipped() -> str:
     rows = []
-    for corpus, label in NAMES.items():
-        run = load("shipped")[f"shipped/{corpus}"]
-        test, key = run["test"], HEADLINE[corpus]
+    for label, key, run in _shipped_runs():
+        test = run["test"]
         figures = [test[f"macro {key}"], test["present"][key], run["tf.idf"][key]]
         cells = [f"**{test[k]:.1f}**" if k == key else f"{test[k]:.1f}" for k in F1]
-        rows.append([label, *cells, *(f"{x:.1f}" for x in figures), f"{run['coverage']:.1f}%"])
-    header = [
-        "",
-        "F1@5",
-        "F1@10",
-        "F1@15",
-        "macro",
-        "present only",
-        "tf.idf",
-        "gold among candidates",
+        cells += [*(f"{x:.1f}" for x in figures), f"{run['coverage']:.1f}%"]
+        rows.append([label, run["style"], *cells])
+    others = ["macro", "present only", "tf.idf", "gold among candidates"]
+    return table(["", "style", *map(str.upper, F1), *others], rows)
+
+
+@register
+def styles() -> str:
+    rows = [
+        [f"{label} {key.upper()}", *(f"{run[k][key]:.1f}" for k in ("default style", "test"))]
+        for label, key, run in _shipped_runs()
+        if "default style" in run
     ]
-    return table(header, rows)
+    return table(["", "`author`", "`indexer`"], rows)
+
+
+@register
+def least_scores() -> str:
+    kept = {label: run["least score"] for label, _, run in _shipped_runs()}
+    rows = [
+        [label, *(f"{x['precision']:.0f}% of {x['phrases']:.1f}" for x in own.values())]
+        for label, own in kept.items()
+    ]
+    return table(["least score", *kept["SemEval"]], rows)
+
+
+@register
+def travel() -> str:
+    rows = []
+    for name, about in UNSEEN.items():
+        ours, tfidf = (load("shipped")[f"shipped/{name}"][k] for k in ("test", "tf.idf"))
+        cells = [f"{run[k]:.1f}" for run in (ours, tfidf) for k in ("f1@5", "f1@10")]
+        rows.append([f"{name}: {about}", *cells, f"{ours['f1@10'] / tfidf['f1@10']:.2f}"])
+    return table(["", "F1@5", "F1@10", "tf.idf F1@5", "tf.idf F1@10", "ratio at 10"], rows)
 
 
 @register
@@ -59,7 +95,7 @@ def graph_ablation() -> str:
         return [run["semeval"]["test"] for run in seeds("shipped", model)]
 
     rows = []
-    for model in ("Glocal", "GAT", "no graph"):
+    for model in ("Glocal", "GAT", "no graph", "rich graph"):
         runs = seeds("shipped", model)
         scores = np.array([[run[c]["test"][k] for c, k in HEADLINE.items()] for run in runs])
         lead = "" if model == "Glocal" else difference(tests("Glocal"), tests(model))
@@ -72,13 +108,8 @@ def graph_ablation() -> str:
 def unseen() -> str:
     runs, rows = load("shipped"), []
     for corpus, key in HEADLINE.items():
-        [without] = [r for name, r in runs.items() if name.startswith("without") and corpus in name]
-        figures = (
-            runs["Glocal/0"][corpus]["test"],
-            without[corpus]["test"],
-            runs[f"shipped/{corpus}"]["tf.idf"],
-        )
-        rows.append(
-            [f"{NAMES[corpus]} {key.upper()}", *(f"{scores[key]:.1f}" for scores in figures)]
-        )
-    return table(["", "trained on it", "not trained on it", "tf.idf"], rows)
+        without = runs[f"without {corpus}"][corpus]
+        tests = runs["Glocal/0"][corpus], without, without["no fallback"]
+        figures = [*(run["test"][key] for run in tests), without["tf.idf"][key]]
+        rows.append([f"{NAMES[corpus]} {key.upper()}", *(f"{x:.1f}" for x in figures)])
+    return table(["", "trained on it", "left out", "left out, no fallback", "tf.idf"], rows)

@@ -69,24 +69,33 @@ def analyse(
     )
     if features is None or not len(candidates):
         return a, candidates
+    if config.passages:
+        passages = find_passages(tokens, np.where(in_body, node_of_token, -1))
+        a = dataclasses.replace(a, passages=passages)
+    return _described(a, tokens, in_body, candidates, features), candidates
 
+
+def _described(
+    a: Analysis,
+    tokens: Tokens,
+    in_body: np.ndarray,
+    candidates: Candidates,
+    features: FeatureConfig,
+) -> Analysis:
+    """Draw up the shortlist, and add what the text says of the candidates on it."""
     is_listed = np.ones(len(candidates), bool)
     if features.shortlist and len(candidates) > features.shortlist:
         is_listed[np.argsort(-a.promise(), kind="stable")[features.shortlist :]] = False
     listed = candidates.only(is_listed)
-    pairs, word_counts = containment(tokens, listed), np.append(graph.nodes["count"], 0)
+    pairs, word_counts = containment(tokens, listed), np.append(a.graph.nodes["count"], 0)
     evidence = Occurrences(tokens, in_body, listed, pairs, word_counts[a.words[is_listed]])
     columns = PHRASE_FEATURES.columns(features.phrases, Source.TEXT, evidence, len(listed))
     around = np.stack([a.first - 1, a.first + a.length], axis=1)[is_listed]
     word_keys = np.where(tokens.tags < Tag.COMMA, tokens.keys, np.uint64(0))
-    a = dataclasses.replace(
+    return dataclasses.replace(
         a,
         listed=np.flatnonzero(is_listed).astype(np.int32),
         context=np.append(word_keys, np.uint64(0))[around],
         pairs=pairs,
         features=columns.astype(np.float16),
-        passages=find_passages(tokens, np.where(in_body, node_of_token, -1))
-        if config.passages
-        else None,
     )
-    return a, candidates

@@ -61,9 +61,10 @@ class Encoder:
         nodes, members = a.graph.nodes, a.words[a.listed]
         rows = self.vectors.rows(nodes["key"])
         if forget is not None:
-            lost = self.tables.idf(word_counts) > -np.log(_COMMON)
-            lost &= forget.random(len(lost)) < _FORGOTTEN
-            rows[lost] = word_counts[lost] = phrase_counts[np.append(lost, 0)[members].any(1)] = 0
+            is_rare = self.tables.idf(word_counts) > -np.log(_COMMON)
+            lost = is_rare & (forget.random(len(rows)) < _FORGOTTEN)
+            rows[lost] = word_counts[lost] = 0
+            phrase_counts[np.append(lost, False)[members].any(axis=1)] = 0
         known = KnownWords(
             **self._known(nodes["count"], word_counts),
             first=nodes["first"],
@@ -98,9 +99,8 @@ class Encoder:
 
     def shown_words(self, a: Analysis) -> Bool[np.ndarray, " node"]:
         """Mark the words that the network sees: with a shortlist, those of its phrases."""
-        shown = np.full(
-            a.graph.n_node[0] + 1, not (self.config.scored and self.config.scored.shortlist)
-        )
+        scored = self.config.scored
+        shown = np.full(a.graph.n_node[0] + 1, not (scored and scored.shortlist))
         shown[a.words[a.listed]] = True
         return shown[:-1]
 
@@ -113,7 +113,8 @@ class Encoder:
         known = KnownPhrases(
             **self._known(a.count[a.listed], counts), words=words, members=a.words[a.listed].T
         )
-        length, usual = a.length[a.listed], self.familiarity * (self.style == STYLES[0])
+        length = a.length[a.listed]
+        usual = self.familiarity if self.style == STYLES[0] else 0  # no other style falls back
         learned, history = (
             PHRASE_FEATURES.columns(self.config.features.phrases, source, known, len(counts))
             for source in (Source.MODEL, Source.HISTORY)

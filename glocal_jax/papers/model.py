@@ -84,6 +84,7 @@ class PaperModel(Extractor):
     def _in_style(self, style: str) -> Self:
         styled = copy.copy(self)
         styled.encoder = dataclasses.replace(self.encoder, style=style)
+        styled.styles = (style, *(other for other in self.styles if other != style))
         return styled
 
     def probabilities(self, examples: Iterable[Example]) -> Iterator[np.ndarray]:

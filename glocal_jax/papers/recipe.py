@@ -39,12 +39,6 @@ def skip_gram(documents: Iterable[Document], width: int, seed: int = 0) -> WordV
     return train_vectors(sentences, width=width, min_count=_LEAST_COUNT, seed=seed)
 
 
-def _familiarity(tables: Tables, collections: Sequence[Collection], style: str) -> float:
-    return usual_familiarity(
-        tables, (a for c in collections if c.style == style for a, _ in c.train)
-    )
-
-
 @dataclasses.dataclass(frozen=True)
 class Recipe:
     """From documents to collections, and from those to a model that `training.train` takes."""
@@ -71,9 +65,10 @@ class Recipe:
             vectors = vectors.narrowed(self.config.network.vector_width)
         tables = Tables.count(document for c in collections for document in c.train)
         styles = [style for style in STYLES if any(c.style == style for c in collections)]
-        return PaperModel(
-            self.config, tables, vectors, None, styles, _familiarity(tables, collections, styles[0])
+        usual = usual_familiarity(
+            tables, (a for c in collections if c.style == STYLES[0] for a, _ in c.train)
         )
+        return PaperModel(self.config, tables, vectors, None, styles, usual)
 
     def continued(self, base: PaperModel, collection: Collection) -> PaperModel:
         """Copy a model for training further, in that of its styles which validates best."""
@@ -83,14 +78,8 @@ class Recipe:
             styles = (styles[scores.index(max(scores))],)
         tables = Tables.count(collection.train, base.encoder.tables)
         weights = storage.parameters_of(base.network)
-        return PaperModel(
-            self.config,
-            tables,
-            base.encoder.vectors,
-            weights,
-            styles,
-            _familiarity(tables, [collection], collection.style),
-        )
+        usual = usual_familiarity(tables, (a for a, _ in collection.train))
+        return PaperModel(self.config, tables, base.encoder.vectors, weights, styles, usual)
 
 
 def train(
@@ -114,9 +103,7 @@ def train(
         if base:
             model = recipe.continued(base, collection)
             if len(base.styles) > 1:
-                run.say(
-                    f"starting from the {model.styles[0]} style, which fits these labels better"
-                )
+                run.say(f"the {model.styles[0]} style fits these labels better")
         elif request.vectors:
             model = recipe.new_model([collection], read_vectors(request.vectors))
         else:

@@ -77,7 +77,7 @@ def test_clitics_are_function_words():
     ],
 )
 def test_typesetting_is_undone(typeset, clean):
-    assert [word.text for word in tokenise(typeset).words] == [tidy(typeset)] == [clean]
+    assert tokenise(typeset).words == [tidy(typeset)] == [clean]
 
 
 def test_stems_are_semeval_s():

@@ -58,7 +58,7 @@ PyMethodDef methods[] = {
     {"best_instruction_set", BestSet, METH_NOARGS, "0 portable, 1 AVX2, 2 AVX-512."},
     {nullptr, nullptr, 0, nullptr}};
 
-PyModuleDef module = {PyModuleDef_HEAD_INIT, "_kernel", "Fused graph and LSTM kernels.", 0, methods};
+PyModuleDef module = {PyModuleDef_HEAD_INIT, "_kernel", "Graph, LSTM and text kernels.", 0, methods};
 
 }  // namespace
 }  // namespace glocal

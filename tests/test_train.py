@@ -1,0 +1,78 @@
+"""`glocal_jax.train`, and the styles of what it makes."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import glocal_jax
+from glocal_jax.cli import main
+from glocal_jax.training import storage
+
+PAPER = (Path(__file__).parents[1] / "examples" / "tidal-power.txt").read_text()
+FILLER = "It is clear that tides move water, and that turbines make power from moving water. "
+
+
+def record(n):
+    phrases = [f"alpha{n}x{i} beta{n}x{i}" for i in range(6)]
+    text = " ".join(f"The {p} is here." for p in phrases)
+    return {"text": f"{text} {FILLER}", "keyphrases": phrases[-1:]}
+
+
+def test_it_gives_the_model_that_the_command_gives_with_centred_vectors(tmp_path):
+    data, lines = tmp_path / "data.jsonl", []
+    data.write_text("".join(json.dumps(record(n)) + "\n" for n in range(20)))
+    assert main(["train", "papers", str(data), "--out", str(tmp_path / "a"), "--epochs", "3"]) == 0
+    pairs = (tuple(record(n).values()) for n in range(20))
+    model = glocal_jax.train("papers", pairs, out=tmp_path / "b", epochs=3, report=lines.append)
+    assert storage.read_header(tmp_path / "a") == storage.read_header(tmp_path / "b")
+    assert lines[-1].startswith("saved epoch")
+    assert model.extract(record(99)["text"])[0].text == record(99)["keyphrases"][0]
+
+    vectors = model.encoder.vectors.matrix()[1:]
+    assert vectors.shape[1] == 64 and np.linalg.norm(vectors.mean(axis=0)) < 0.3
+    assert model.extract(PAPER, style="author") == model.extract(PAPER)
+    with pytest.raises(glocal_jax.InputError, match="no style 'indexer': it has author"):
+        model.extract(PAPER, style="indexer")
+
+
+@pytest.mark.parametrize("style", ["author", "indexer"])
+def test_tuning_starts_from_the_style_that_fits_the_labels(style, tmp_path):
+    shipped, texts = glocal_jax.load("papers"), [p for p in PAPER.split("\n\n") if len(p) > 200]
+    labelled = [(t, [p.text for p in shipped.extract(t, 5, style=style)]) for t in texts]
+    model = glocal_jax.train(
+        "papers", labelled[:2], tmp_path / "m", validation=labelled[2:], start="papers", epochs=1
+    )
+    assert model.styles == (style,)
+    assert model.extract(PAPER) == model.extract(PAPER, style=style)
+
+
+@pytest.mark.parametrize(
+    ("kind", "documents", "options", "message"),
+    [
+        ("books", [record(0)], {}, "the kinds of model are papers and posts"),
+        ("papers", [], {}, "documents is empty"),
+        ("papers", [record(0), "text alone"], {}, r"documents\[1\]: expected a dict"),
+        ("papers", [{"text": "a", "keyphrases": "a; b"}], {}, 'has no "keyphrases" list'),
+        ("papers", "absent.jsonl", {}, r"absent\.jsonl"),
+        ("papers", [record(0)], {"gaze": "geco"}, "gaze is for posts"),
+        ("posts", [record(0)], {"frequencies": "bnc"}, "frequencies are for gaze"),
+        ("papers", [record(0)], {"start": "papers", "preset": "paper"}, "its own preset"),
+        ("papers", [record(0)], {"preset": "large"}, "preset must be"),
+        ("papers", [record(0)], {"start": "tfidf"}, "not a trained model of the kind"),
+        ("papers", [record(0)], {"start": "posts"}, "not a trained model of the kind"),
+        ("papers", [record(0)], {"epochs": 0}, "at least 1"),
+    ],
+)
+def test_a_bad_call_is_refused_before_anything_is_written(
+    kind, documents, options, message, tmp_path
+):
+    with pytest.raises(glocal_jax.InputError, match=message):
+        glocal_jax.train(kind, documents, out=tmp_path / "m", **options)
+    assert not (tmp_path / "m").exists()
+
+
+def test_an_unknown_option_is_refused(tmp_path):
+    with pytest.raises(TypeError, match="layer"):
+        glocal_jax.train("papers", [record(0)], out=tmp_path / "m", layer="gat")
