@@ -14,8 +14,8 @@ from glocal_jax.papers.config import FallbackConfig
 from glocal_jax.papers.features.knowledge import KnownPhrases
 from glocal_jax.papers.tables import SEEN, Tables
 
-_RANGE = 0.7  # a text this much less familiar than is usual is wholly strange
-_PRIOR = 4  # pairs of usual familiarity that every text is taken to have, to steady a short one
+_RANGE = 0.25  # a text this much less familiar than is usual is wholly strange
+_PRIOR = 50  # pairs of usual familiarity that every text is taken to have, to steady a short one
 _STRANGE_IN_TRAINING = 1 / 3  # the share of training texts that are less familiar than is usual
 _NEUTRAL_RANK = 5  # a phrase with this rank by tf.idf keeps its odds
 
