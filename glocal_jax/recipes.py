@@ -3,7 +3,7 @@
 import importlib
 import os
 import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,12 +46,9 @@ def train(
 
     if kind not in KINDS:
         raise InputError(f"the kinds of model are {' and '.join(KINDS)}, not {kind!r}")
-    request = Request(
-        **{
-            k: str(Path(v).absolute()) if isinstance(v, os.PathLike) else v
-            for k, v in options.items()
-        }
-    )
+    paths = {k: str(Path(v).absolute()) for k, v in options.items() if isinstance(v, os.PathLike)}
+    options.update(paths)  # as a string, "papers" would name the shipped model
+    request = Request(**options)
     request.check(kind)
     held = None if validation is None else _labelled(validation, "validation")
     run_recipe(
@@ -134,4 +131,5 @@ def _document(item: Any, where: str) -> Document:
     if not (listed and all(isinstance(phrase, str) for phrase in phrases)):
         raise InputError(f'{where} has no "keyphrases" list of strings')
     check_length(len(text), where)
-    return with_gold(Document(where, text, phrases=tuple(phrases)))
+    ordered = sorted(phrases) if isinstance(phrases, Set) else phrases  # alike in every process
+    return with_gold(Document(where, text, phrases=tuple(ordered)))

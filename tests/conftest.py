@@ -30,9 +30,9 @@ def data():
 
 @pytest.fixture(autouse=True)
 def _quick_compilation(request):
-    """The layers' tests spend their time compiling tiny programs, so LLVM need not optimise."""
-    quick = request.path.parent.name in ("nn", "ops", "cuda") and jax.default_backend() == "cpu"
-    jax.config.update("jax_disable_most_optimizations", quick)
+    """These tests spend their time compiling what barely runs, so LLVM need not optimise."""
+    quick = request.path.parent.name in ("nn", "ops", "cuda") or request.path.stem == "test_train"
+    jax.config.update("jax_disable_most_optimizations", quick and jax.default_backend() == "cpu")
 
 
 def _lacking(reason):

@@ -27,4 +27,5 @@ def _mixed(plain: type) -> type:
 
 def use_bfloat16(network: nnx.Module) -> None:
     """Make `network(batch, key)` cast its weights and batch down, and its output up again."""
-    network.__class__ = _mixed(type(network))
+    for own in getattr(network, "members", [network]):  # an ensemble calls its members
+        own.__class__ = _mixed(type(own))

@@ -17,7 +17,7 @@ _TRUTH = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0"
 _KINDS = {int: "a whole number", float: "a number"}
 # Whole numbers are sizes and counts, which only these fields may have at zero.
 _MAY_BE_ZERO = {"seed", "warmup", "phrase_layers", "patience", "posts", "cuts"}
-_BELOW_ONE = ("dropout", "average")
+_BELOW_ONE = ("dropout", "average", "foreign")
 
 
 def nearest(name: str, names: Iterable[str]) -> str:

@@ -14,7 +14,7 @@ from experiments.systems.scoring import Hits, score_test, summarise
 from glocal_jax.documents import Document, Gold
 from glocal_jax.errors import InputError
 from glocal_jax.papers.baselines import tfidf_scores
-from glocal_jax.papers.config import STYLES, Config, FallbackConfig, preset
+from glocal_jax.papers.config import STYLES, Config, FallbackConfig, RankingConfig, preset
 from glocal_jax.papers.model import PaperModel
 from glocal_jax.papers.recipe import Recipe
 from glocal_jax.papers.training import Collection, count_hits, train
@@ -45,6 +45,8 @@ def _collections(job: Job, names: Sequence[str]) -> list[Collection]:
         raise InputError(
             "network.scorer: the word classifier's experiment is experiments.glocal_paper"
         )
+    if own.ranking != RankingConfig():
+        raise InputError("ranking: only the word classifier ranks by it, not the phrase scorer")
     config = Config(graph=own.graph, features=own.features).updated(data={"cuts": own.data.cuts})
     return [_collection(corpora, corpora.identity, n, config) for n in corpora.names if n in names]
 

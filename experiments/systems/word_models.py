@@ -26,6 +26,7 @@ from glocal_jax.papers.training import Collection, count_hits, mean_f1, train
 from glocal_jax.training.config import Sections, TrainConfig
 
 _PAPER = preset("paper")
+_SCORER_ONLY = ("hidden", "members", "phrase_layers", "phrase_loops", "listwise", "table_dropout")
 ANY_SEQUENCE = RankingConfig(max_words=4, min_count=1, whole_only=False)
 
 
@@ -89,6 +90,11 @@ def paper_config(job: Job) -> Config:
     config = dataclasses.replace(_PAPER, **own)
     if config.network.scorer:
         raise InputError("network.scorer: the phrase scorer's experiment is experiments.shipped")
+    for name in _SCORER_ONLY:
+        if getattr(config.network, name) != getattr(_PAPER.network, name):
+            raise InputError(
+                f"network.{name}: only the phrase scorer of experiments.shipped uses it"
+            )
     return config
 
 

@@ -61,7 +61,8 @@ class Request:
         """Give what must be the same for a run to resume: options, and the documents' content."""
         digest = hashlib.sha256()
         for document in itertools.chain(*sources):
-            digest.update(repr((document.text, document.phrases)).encode())
+            labels = document.gold if document.phrases is None else document.phrases
+            digest.update(repr((document.text, labels)).encode())
         free = ("epochs", "backend")
         return {k: v for k, v in vars(self).items() if k not in free} | {"data": digest.hexdigest()}
 

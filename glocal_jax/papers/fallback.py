@@ -45,6 +45,5 @@ def fallback_weights(
     strangeness = np.clip((usual - own).sum() / (len(own) + _PRIOR) / _RANGE, 0, 1)
     tfidf = np.log(phrases.tfidf + 1e-3)
     lean = config.tfidf * (tfidf - np.sort(tfidf)[-_NEUTRAL_RANK:][0])
-    return np.stack([lean, config.words * (length == 1)], axis=1, dtype=np.float32) * np.float32(
-        strangeness
-    )
+    weights = np.stack([lean, config.words * (length == 1)], axis=1, dtype=np.float32)
+    return weights * np.float32(strangeness)

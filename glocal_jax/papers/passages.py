@@ -6,6 +6,7 @@ from jaxtyping import Int
 from jraph import GraphsTuple
 
 from glocal_jax.graphs.converters import make_graph
+from glocal_jax.papers.word_graph import EDGE_FEATURES
 from glocal_jax.text.layout import headings
 from glocal_jax.text.tagging import Tag
 from glocal_jax.text.tokens import Tokens
@@ -47,7 +48,11 @@ def with_passages(
     order = np.append(np.zeros(n_word), 1 + 2 / np.arange(1, n_passage + 1))
     nodes["features"] = np.column_stack([nodes["features"], order.astype(np.float32)])
     weight = np.tile(count, 2).astype(np.float32)
-    added = {"weight": weight, "features": np.log1p(weight)[:, None] * np.float32([[0, 0, 0, 1]])}
+    added = {
+        "weight": weight,
+        "features": np.log1p(weight)[:, None]
+        * np.eye(1, EDGE_FEATURES, EDGE_FEATURES - 1, np.float32),
+    }
     ends = n_word + passage, place[word]
     return make_graph(
         n_word + n_passage,

@@ -19,6 +19,7 @@ from glocal_jax.papers import training
 from glocal_jax.papers.cache import CachedCorpus
 from glocal_jax.papers.config import STYLES, Config, preset
 from glocal_jax.papers.cuts import cuts
+from glocal_jax.papers.examples import Encoder
 from glocal_jax.papers.fallback import usual_familiarity
 from glocal_jax.papers.model import PaperModel
 from glocal_jax.papers.tables import Tables
@@ -82,6 +83,17 @@ class Recipe:
         return PaperModel(self.config, tables, base.encoder.vectors, weights, styles, usual)
 
 
+def _keep_fallback_if_it_helps(model: PaperModel, base: PaperModel, collection: Collection) -> None:
+    """A few labels may not make up for the fallback, which their texts got from `base`."""
+
+    def validated(encoder: Encoder) -> float:
+        model.encoder = encoder
+        return training.validator(model, collection.validation)()
+
+    as_before = dataclasses.replace(model.encoder, familiarity=base.encoder.familiarity)
+    model.encoder = max(model.encoder, as_before, key=validated)
+
+
 def train(
     request: Request,
     base: PaperModel | None,
@@ -90,9 +102,11 @@ def train(
     run: Run,
 ) -> None:
     split, pipeline = Split(data, validation), request.spacy or ""
-    # A resumed run keeps the model that it started with: its settings, style and vectors.
+    usual = base.config if base else preset(request.preset)
+    # A resumed run keeps the model that it started with, and all its settings but the epochs.
     known = PaperModel.load(run.start, request.spacy) if run.start.exists() else base
-    config = request.applied_to(known.config if known else preset(request.preset))
+    config = (known.config if known else usual).updated(training={"epochs": usual.training.epochs})
+    config = request.applied_to(config)
     tokeniser = known.tokeniser if known else spacy_tokeniser(pipeline) if pipeline else tokenise
     recipe = Recipe(config, cache_folder() / "graphs", tokeniser, pipeline)
     collection = recipe.collection(split.train, split.validation())
@@ -118,4 +132,6 @@ def train(
         collection, per_epoch=max(sizes[0], LEAST_PER_EPOCH), style=model.styles[0]
     )
     history = training.train(model, [collection], **fit_options(run))
+    if base and base.encoder.familiarity:
+        _keep_fallback_if_it_helps(model, base, collection)
     run.finish(model.save, history, "F1" if config.network.scorer else "log likelihood")

@@ -97,9 +97,7 @@ def subgraph(
     inside = (senders >= 0) & (receivers >= 0)
     nodes = {name: values[kept] for name, values in graph.nodes.items()}
     edges = {name: values[inside] for name, values in graph.edges.items()}
-    return make_graph(
-        np.count_nonzero(kept), senders[inside], receivers[inside], nodes, edges
-    ), place
+    return make_graph(int(kept.sum()), senders[inside], receivers[inside], nodes, edges), place
 
 
 def central_words(tokens: Tokens, graph: GraphsTuple, weights: np.ndarray, size: int) -> WordGraph:

@@ -64,8 +64,8 @@ def train(
         vectors = (
             base.vectors if base else starting_vectors(sentences, config.tagger, request.vectors)
         )
-        weights = base and storage.parameters_of(base.network)
-        PostModel(config, vectors, weights, base and base.phrases).save(run.start)
+        weights = storage.parameters_of(base.network) if base else None
+        PostModel(config, vectors, weights, base.phrases if base else None).save(run.start)
     model = PostModel.load(run.start)
     use_backend(model.network, request.backend)
     model.config = config

@@ -82,7 +82,7 @@ STEPS = [
     ("glocal_paper", "papers", ["--rows", "Glocal", "--set=network.attention_dropout=0.5"]),
     ("glocal_paper", "papers", ["--rows", "GRU", "--bfloat16"]),
     ("glocal_paper", "papers", ["--rows", "CopyRNN", "--set=copyrnn.dropout=0.5", "--bfloat16"]),
-    ("shipped", "papers", ["train", "--model=model", "--bfloat16"]),
+    ("shipped", "papers", ["train", "--model=model", "--bfloat16", "--set=network.members=2"]),
     ("attention_paper", "posts", ["--rows", "HA-BiLSTM (joint)", "--set=tagger.dropout=0.5"]),
     ("shipped_posts", "posts", ["train", "--model=model", NO_TWEETEVAL, "--bfloat16"]),
 ]

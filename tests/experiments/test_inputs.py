@@ -104,6 +104,19 @@ def test_a_model_is_never_trained_over_a_folder(papers):
         shipped.EXPERIMENT.run(["train", "--model", ".", "--corpora", papers])
 
 
+@pytest.mark.parametrize(
+    ("module", "arguments"),
+    [
+        (shipped, ["ablations", "--set=ranking.min_count=2"]),
+        (glocal_paper, ["--rows", "Glocal", "--set=network.members=5"]),
+    ],
+    ids=["scorer", "classifier"],
+)
+def test_a_setting_that_the_network_would_ignore_is_refused(papers, module, arguments):
+    with pytest.raises(InputError, match="only the"):
+        module.EXPERIMENT.run([*arguments, "--corpora", papers])
+
+
 def test_the_docs_experiment_runs(papers, monkeypatch, capsys):
     page = (ROOT / "docs" / "experiments.md").read_text(encoding="utf-8")
     Path("new.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from glocal_jax.papers.model import PaperModel
 from glocal_jax.papers.tables import Tables
 from glocal_jax.text.documents import stem_gold
 from glocal_jax.text.stemming import stem
+from glocal_jax.text.tagging import Tag
 from glocal_jax.text.tokens import tokenise
 from glocal_jax.text.vectors import WordVectors
 
@@ -50,6 +52,15 @@ def test_features_come_in_the_order_named():
     expected = np.log([[4, 1, 1], [1, 2, 3]])
     rows = [at(a.keys, "support vector machine"), at(a.keys, "SVM")]
     np.testing.assert_allclose(a.features[rows], expected, rtol=1e-3)
+
+
+def test_an_acronym_s_initials_do_not_depend_on_a_pipeline_s_tags():
+    tokens = tokenise("Gesellschaft für Informatik (GFI)")
+    tags = np.array([Tag.NOUN, Tag.OF, *tokens.tags[2:]], np.int8)
+    a, _ = analyse(
+        dataclasses.replace(tokens, tags=tags), GraphConfig(), FeatureConfig(("acronym",))
+    )
+    assert a.features[at(a.keys, "Gesellschaft für Informatik"), 0] > 0
 
 
 def test_a_new_feature_is_one_function_and_a_saved_model_names_it(monkeypatch, tmp_path):

@@ -5,7 +5,7 @@ import numpy as np
 from glocal_jax.papers.features.occurrences import Occurrences
 from glocal_jax.papers.features.table import PHRASE_FEATURES, Source
 from glocal_jax.text.keys import find
-from glocal_jax.text.tagging import Tag
+from glocal_jax.text.tagging import Tag, tag
 from glocal_jax.text.tidying import tidy
 from glocal_jax.text.tokens import LENGTH_SHIFT, Shape, Tokens
 
@@ -21,7 +21,7 @@ _CLASSES = (
     (Tag.ADVERB,),
     (Tag.NUMBER,),
 )
-_CLASS_BITS = np.array([[sum(1 << tag for tag in tags)] for tags in _CLASSES])
+_CLASS_BITS = np.array([[sum(1 << one for one in tags)] for tags in _CLASSES])
 _CONTENT_TAGS = Tag.NUMBER + 1
 
 
@@ -73,8 +73,8 @@ def last_capital(o: Occurrences) -> np.ndarray:
 
 
 def _initials(tokens: Tokens, start: int, end: int) -> str:
-    words = zip(tokens.word[start:end].tolist(), tokens.tags[start:end].tolist(), strict=True)
-    content = (tidy(tokens.spellings[word]) for word, tag in words if tag < _CONTENT_TAGS)
+    words = (tidy(tokens.spellings[word]) for word in tokens.word[start:end].tolist())
+    content = (word for word in words if tag(word) < _CONTENT_TAGS)  # by the lexicon, never spaCy
     return "".join(part[:1] for word in content for part in word.split("-")).upper()
 
 

@@ -28,7 +28,7 @@ class Occurrences:
         self.tokens, self.candidates = tokens, candidates
         self.pairs, self.word_counts = pairs, word_counts
         body = in_body[candidates.start]
-        self.n, self.n_body = len(candidates), max(np.count_nonzero(in_body), 1)
+        self.n, self.n_body = len(candidates), max(int(np.count_nonzero(in_body)), 1)
         self.owner, self.start = candidates.owner[body], candidates.start[body]
         self.whole = candidates.whole[body]
         self.end = self.start + candidates.length[self.owner]
