@@ -48,10 +48,11 @@ class Selection:
     def _allowed(self, ranking: Iterable[Keyphrase]) -> Iterator[Keyphrase]:
         excluded = _excluded(tuple(self.exclude))
         kept: list[tuple[str, ...]] = []
+        compares = excluded or not self.nested or self.max_overlap < 1
         for phrase in ranking:
             if self.min_score is not None and phrase.score < self.min_score:
                 return
-            stems, n_word = _stems(phrase.text), len(phrase.text.split())
+            stems, n_word = _stems(phrase.text) if compares else (), len(phrase.text.split())
             fits = self.min_words <= n_word <= (self.max_words or n_word)
             if fits and stems not in excluded and not self._repeats(stems, kept):
                 kept.append(stems)

@@ -20,6 +20,7 @@ from glocal_jax.papers.analysis import Analysis, analyse
 from glocal_jax.papers.config import STYLES, Config, stored_config
 from glocal_jax.papers.examples import Encoder, Example
 from glocal_jax.papers.networks import Network, make_network
+from glocal_jax.papers.networks.compiled import CompiledScores
 from glocal_jax.papers.ranking import equation_14, keyphrases, with_unlisted
 from glocal_jax.papers.tables import Tables
 from glocal_jax.papers.word_graph import central_words, subgraph
@@ -35,12 +36,6 @@ _SHORTLIST_BUCKETS = Buckets([Shape(1024, 4096, 33), Shape(1344, 2560, 33)])
 # A quarter of each holds a typical paper.
 _SCORER_BUCKETS = Buckets.quartered([Shape(5120, 16384, 65), Shape(8192, 16384, 65)])
 _CLASSIFIER_BUCKETS = Buckets.quartered([Shape(6144, 65536, 65), Shape(4, 0, 65)])
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _probabilities(graphdef: nnx.GraphDef, state: nnx.State, batch: Example) -> jax.Array:
-    with jax.default_matmul_precision("highest"):  # a TPU's default reorders close phrases
-        return nnx.merge(graphdef, state).scores(batch)
 
 
 _edge_attention = nnx.jit(lambda network, words: network.attention(words))
@@ -81,22 +76,26 @@ class PaperModel(Extractor):
         if config.scored:
             self._buckets = _SHORTLIST_BUCKETS if config.scored.shortlist else _SCORER_BUCKETS
 
+    @functools.cached_property
+    def _compiled(self) -> CompiledScores:
+        return CompiledScores(self.network)
+
     def _in_style(self, style: str) -> Self:
         styled = copy.copy(self)
+        styled._compiled = self._compiled
         styled.encoder = dataclasses.replace(self.encoder, style=style)
         styled.styles = (style, *(other for other in self.styles if other != style))
         return styled
 
     def probabilities(self, examples: Iterable[Example]) -> Iterator[np.ndarray]:
         """Give the network's output for each example: over listed candidates, or over words."""
-        graphdef, state = nnx.split(self.network)
         scorer = self.config.network.scorer
         running = []
         for group in pack(examples, self._buckets):
             [batch] = collate([group], self._buckets)
             sizes = (batch.phrases if scorer else batch.words).n_node[: len(group)]
             # The device works on one batch while the host prepares the next.
-            running.append((_probabilities(graphdef, state, batch), np.cumsum(sizes)))
+            running.append((self._compiled(batch), np.cumsum(sizes)))
         for output, ends in running:
             yield from np.split(np.asarray(output), ends)[:-1]
 

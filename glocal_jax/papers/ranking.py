@@ -1,6 +1,6 @@
 """From scores to phrases: Eq. 14, and the best candidates as `Keyphrase`s."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -67,7 +67,7 @@ def keyphrases(
         first = candidates.start[candidates.bounds[c] : candidates.bounds[c + 1]]
         ends = tokens.ends[first + candidates.length[c] - 1]
         spans = list(zip(tokens.starts[first].tolist(), ends.tolist(), strict=True))
-        spellings: Counter[str] = Counter()
+        spellings: dict[str, int] = defaultdict(int)
         for written, times in Counter(text[a:b] for a, b in spans[:_SPELLINGS]).items():
             spellings[tidy(written)] += times
         spelling = max(spellings, key=lambda s: (spellings[s], not s.isupper(), not s.istitle()))

@@ -6,12 +6,12 @@ from typing import Any
 
 
 @functools.cache
-def _extension() -> Any:
+def _extension() -> dict[str, Any]:
     from glocal_jax.ops.ffi import extension  # here, since it imports JAX
 
-    return None if extension.unavailable() else extension.load()
+    return {} if extension.unavailable() else vars(extension.load())
 
 
 def compiled(name: str) -> Callable[..., Any] | None:
     """Give a function of ops/ffi/text/bindings.cc, or None if the extension was not built."""
-    return getattr(_extension(), name, None)
+    return _extension().get(name)

@@ -107,9 +107,9 @@ def tag(word: str) -> Tag:
         return Tag.NAME
     if lower in _FIXED:
         return _FIXED[lower]
-    if not any(map(str.isalpha, word)):
+    if not (word[:1].isalpha() or any(map(str.isalpha, word))):
         return Tag.NUMBER if word[:1].isdigit() else Tag.SYMBOL
-    if _CONTRACTION.search(lower):
+    if "'" in lower and _CONTRACTION.search(lower):
         return Tag.AUXILIARY
     penn = penn_tag(word)
     if word.isupper() and penn.startswith("NN") and lower not in penn_tags():

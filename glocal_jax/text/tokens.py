@@ -71,6 +71,8 @@ _OVERLONG = _pack(stem_key(""), Shape.NOT_LETTERS, Tag.SYMBOL)
 
 
 def _describe(spelling: str) -> bytes:
+    if spelling.isascii() and spelling.isalpha() and spelling.islower():  # it has no flag
+        return _pack(stem_key(stem(spelling)), len(spelling) << LENGTH_SHIFT, tag(spelling))
     text = tidy(spelling)
     flags = (  # in the order of `Shape`
         text[:1].isupper()

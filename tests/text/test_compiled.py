@@ -11,6 +11,7 @@ from glocal_jax.corpora.keyphrases import read_corpus
 from glocal_jax.graphs import walks
 from glocal_jax.papers.candidates import find_candidates, plain_candidates
 from glocal_jax.text import compiled as twins
+from glocal_jax.text.keys import find, plain_find
 from glocal_jax.text.lexicon import penn_tags
 from glocal_jax.text.porter import porter
 from glocal_jax.text.references import in_references
@@ -31,7 +32,7 @@ WORDS = [
 
 @pytest.fixture(autouse=True)
 def _built(extension):
-    assert all(map(twins.compiled, ["scan", "porter", "candidates", "walk"]))
+    assert all(map(twins.compiled, ["scan", "porter", "candidates", "find", "walk"]))
 
 
 def assert_same_scan(text):
@@ -74,6 +75,15 @@ def test_real_papers(data):
         assert_same_candidates(document.text)
 
 
+@pytest.mark.parametrize("size", [0, 1, 2, 5000])
+@pytest.mark.parametrize("span", [(0, 2**64 - 1), (0, 9000), (2**64 - 9000, 2**64 - 1)])
+def test_finding_keys_however_they_are_spread(size, span):
+    drawn = np.random.default_rng(0).integers(*span, size=(2, size), dtype=np.uint64)
+    keys, ends = np.unique(drawn[0]), np.array([[0], [2**64 - 1]], np.uint64)
+    wanted = np.hstack([drawn, ends]).T
+    np.testing.assert_array_equal(find(keys, wanted), plain_find(keys, wanted))
+
+
 def test_the_walk():
     generator = np.random.default_rng(0)
     senders, receivers = generator.integers(30, size=(2, 90), dtype=np.int32)
@@ -87,7 +97,7 @@ def test_the_walk():
 def test_extraction_is_the_same_with_no_extension(monkeypatch):
     model = glocal_jax.load("papers")
     expected = model.extract(PAPER, top=30)
-    monkeypatch.setattr(twins, "_extension", lambda: None)
+    monkeypatch.setattr(twins, "_extension", dict)
     found = model.extract(PAPER, top=30)
     assert [(p.text, p.spans) for p in found] == [(p.text, p.spans) for p in expected]
     assert [p.score for p in found] == pytest.approx([p.score for p in expected], rel=1e-4)

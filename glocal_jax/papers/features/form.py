@@ -1,5 +1,7 @@
 """How a candidate is spelled, and what classes its words have."""
 
+import functools
+
 import numpy as np
 
 from glocal_jax.papers.features.occurrences import Occurrences
@@ -7,7 +9,7 @@ from glocal_jax.papers.features.table import PHRASE_FEATURES, Source
 from glocal_jax.text.keys import find
 from glocal_jax.text.tagging import Tag, tag
 from glocal_jax.text.tidying import tidy
-from glocal_jax.text.tokens import LENGTH_SHIFT, Shape, Tokens
+from glocal_jax.text.tokens import LENGTH_SHIFT, Shape
 
 _LENGTHS = np.arange(1, 6)[:, None]
 _MARKS = np.array([[Shape.HYPHEN], [Shape.NOT_LETTERS], [Shape.INNER_CAPITAL]])
@@ -72,10 +74,11 @@ def last_capital(o: Occurrences) -> np.ndarray:
     return o.share(o.capital[o.end - 1])
 
 
-def _initials(tokens: Tokens, start: int, end: int) -> str:
-    words = (tidy(tokens.spellings[word]) for word in tokens.word[start:end].tolist())
-    content = (word for word in words if tag(word) < _CONTENT_TAGS)  # by the lexicon, never spaCy
-    return "".join(part[:1] for word in content for part in word.split("-")).upper()
+@functools.lru_cache(1 << 14)
+def _initials(spelling: str) -> str:
+    """Give none for a function word: by the lexicon, whatever a spaCy pipeline says."""
+    word = tidy(spelling)
+    return "".join(part[:1] for part in word.split("-")).upper() * (tag(word) < _CONTENT_TAGS)
 
 
 @PHRASE_FEATURES.add(Source.TEXT, 2)
@@ -90,7 +93,8 @@ def acronym(o: Occurrences) -> np.ndarray:
         *(x[bracketed].tolist() for x in (o.owner, o.start, o.end)), strict=True
     ):
         short = tidy(tokens.spellings[tokens.word[end + 1]]).removesuffix("s").upper()
-        if len(short) > 1 and short == _initials(tokens, start, end):
+        initials = (_initials(tokens.spellings[word]) for word in tokens.word[start:end].tolist())
+        if len(short) > 1 and short == "".join(initials):
             [other] = find(o.candidates.keys, tokens.keys[end + 1 : end + 2])
             as_long[owner] = o.count[other] if other >= 0 else 1
             as_short[other] += o.count[owner] if other >= 0 else 0

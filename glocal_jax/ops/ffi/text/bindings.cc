@@ -83,6 +83,27 @@ PyObject* FindCandidates(PyObject* arguments) {
                        Bytes(found.start), Bytes(found.whole));
 }
 
+// As `plain_find` in text/keys.py. Keys are hashes, so a key's value says roughly where it is.
+PyObject* Find(PyObject* arguments) {
+  Buffer<uint64_t> keys, wanted;
+  if (!PyArg_ParseTuple(arguments, "y*y*", &keys.view, &wanted.view)) return nullptr;
+  const int64_t size = keys.size();
+  std::vector<int64_t> places(wanted.size(), -1);
+  for (size_t i = 0; size && i < wanted.size(); ++i) {
+    const auto clamped = [&](double at) { return int64_t(std::clamp(at, 0.0, size - 1.0)); };
+    const double key = wanted[i], density = size * 0x1p-64;
+    int64_t low = clamped(key * density);
+    low = clamped(low + (key - double(keys[low])) * density);
+    int64_t high = low;
+    for (double step = 4; low > 0 && keys[low] > wanted[i]; step *= 2) low = clamped(low - step);
+    for (double step = 4; high < size - 1 && keys[high] < wanted[i]; step *= 2)
+      high = clamped(high + step);
+    const int64_t at = std::lower_bound(&keys[low], &keys[high], wanted[i]) - keys.data();
+    if (keys[at] == wanted[i]) places[i] = at;
+  }
+  return Bytes(places);
+}
+
 // Repeats scores = restart + (the shares along the edges) scores, as `graphs.pagerank` does.
 PyObject* Walk(PyObject* arguments) {
   Buffer<int32_t> senders, receivers;
@@ -98,8 +119,12 @@ PyObject* Walk(PyObject* arguments) {
   if (!sound) return PyErr_Format(PyExc_ValueError, "the edges do not fit the nodes");
 
   std::vector<double> scores(n_node), sums(n_node);
+  const size_t stretch = (n_edge + 3) / 4;
   for (int step = 0; step <= steps; ++step) {
-    for (size_t e = 0; e < n_edge; ++e) sums[receivers[e]] += shares[e] * scores[senders[e]];
+    // Edges come sorted by receiver. Taking four stretches in turn, no sum waits on the last one.
+    for (size_t first = 0; first < stretch; ++first)
+      for (size_t e = first; e < n_edge; e += stretch)
+        sums[receivers[e]] += shares[e] * scores[senders[e]];
     for (size_t i = 0; i < n_node; ++i) scores[i] = sums[i] + restart[i], sums[i] = 0;
   }
   return Bytes(scores);
@@ -120,6 +145,7 @@ PyMethodDef methods[] = {
     {"scan", Guarded<Scan>, METH_VARARGS, "Split a text, and number its distinct tokens."},
     {"porter", Guarded<Porter>, METH_VARARGS, "Stem one lower-case ASCII word."},
     {"candidates", Guarded<FindCandidates>, METH_VARARGS, "Find a text's candidate phrases."},
+    {"find", Guarded<Find>, METH_VARARGS, "Find hashes among sorted ones."},
     {"walk", Guarded<Walk>, METH_VARARGS, "Take the steps of a random walk with restarts."},
     {nullptr, nullptr, 0, nullptr}};
 
