@@ -73,14 +73,7 @@ def _never_trained_on(job: Job) -> list[Document]:
 
 
 _ONE = SCORER.but(network={"members": 1})  # a third of the cost, for the comparisons
-
-
-def _without(name: str) -> Row:
-    return dataclasses.replace(
-        _ONE, run=functools.partial(phrase_scorer.run_without, name), seeds=1
-    )
-
-
+_WITHOUT = dataclasses.replace(_ONE, run=phrase_scorer.run_without, seeds=1)
 _SCORE = Row(
     _score,
     lambda job: (inputs.identity(job), saved.model_digest(job, "papers")),
@@ -127,7 +120,8 @@ TABLES = {
     ),
     "unseen": _pooled(
         "scores on the corpus that training left out",
-        {f"without {name}": _without(name) for name in _ALL},
+        {f"without {name}": _WITHOUT for name in _ALL},
+        quick_corpora=len(_ALL),
     ),
     "travel": Table(
         "a saved model beside tf.idf, on collections that no model is trained on",

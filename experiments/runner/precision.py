@@ -27,5 +27,6 @@ def _mixed(plain: type) -> type:
 
 def use_bfloat16(network: nnx.Module) -> None:
     """Make `network(batch, key)` cast its weights and batch down, and its output up again."""
-    for own in getattr(network, "members", [network]):  # an ensemble calls its members
+    members: list[nnx.Module] = getattr(network, "members", [network])  # an ensemble calls those
+    for own in members:
         own.__class__ = _mixed(type(own))

@@ -100,8 +100,9 @@ def run(job: Job) -> Result:
     return result
 
 
-def run_without(name: str, job: Job) -> Result:
-    """Train on all the corpora but one. Score that as it is, with no fallback, and by tf.idf."""
+def run_without(job: Job) -> Result:
+    """Train on all corpora but the row's. Score that as it is, with no fallback, and by tf.idf."""
+    name = job.name.removeprefix("without ")
     seen = [other for other in job.corpora if other != name]
     if not seen or name not in job.corpora:
         raise InputError(f"{job.name}: choose the corpus that it leaves out, and another")
