@@ -18,6 +18,7 @@ from glocal_jax.documents import Document
 from glocal_jax.evaluation.scores import CUTOFFS
 from glocal_jax.papers.baselines import tfidf_scores
 from glocal_jax.papers.config import STYLES
+from glocal_jax.papers.model import PaperModel
 from glocal_jax.papers.training import count_hits, coverage
 from glocal_jax.text.stemming import stem
 
@@ -26,9 +27,9 @@ _LEAST_SCORES = (0.1, 0.2, 0.3, 0.5)
 _MOST = 100  # phrases of a document; more than reach the lowest of those scores
 
 
-def _scored(job: Job, documents: Sequence[Document]) -> Result:
+def _scored(job: Job, model: PaperModel, documents: Sequence[Document]) -> Result:
     """Score a saved model and tf.idf, and give the precision at some least scores."""
-    model = phrase_scorer.styled(saved.opened(job, "papers"), job.corpus)
+    model = phrase_scorer.styled(model, job.corpus)
     found = list(model.extract_many((document.text for document in documents), top=_MOST))
     labelled = list(analysed(documents, model.config))
     analyses, (reached, total) = [analysis for analysis, _ in labelled], coverage(labelled)
@@ -54,12 +55,12 @@ def _kept(documents: Sequence[Document], found: list[list[Keyphrase]], least: fl
 
 
 def _score(job: Job) -> Result:
-    test = Corpora.of(job).splits[job.corpus].test
-    result = _scored(job, test)
+    model, test = saved.opened(job, "papers"), Corpora.of(job).splits[job.corpus].test
+    result = _scored(job, model, test)
     if job.corpus in phrase_scorer.WITH_OPENINGS:
-        result["openings"] = _scored(job, list(map(inputs.opening, test)))
+        result["openings"] = _scored(job, model, list(map(inputs.opening, test)))
     if result["style"] != STYLES[0]:
-        found = saved.opened(job, "papers").extract_many((d.text for d in test), top=CUTOFFS[-1])
+        found = model.extract_many((d.text for d in test), top=CUTOFFS[-1])
         result["default style"] = score_phrases(test, ([p.text for p in ps] for ps in found))
     return result
 
@@ -81,7 +82,7 @@ _SCORE = Row(
     seeds=0,
 )
 _TRAVEL = Row(
-    lambda job: _scored(job, _never_trained_on(job)),
+    lambda job: _scored(job, saved.opened(job, "papers"), _never_trained_on(job)),
     lambda job: (digest(_never_trained_on(job)), saved.model_digest(job, "papers")),
     _never_trained_on,
     seeds=0,

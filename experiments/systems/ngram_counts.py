@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int, UInt64
 
+from glocal_jax.text.keys import find
+
 
 class KeyCounts(NamedTuple):
     """How many documents have each key."""
@@ -19,5 +21,5 @@ class KeyCounts(NamedTuple):
         return cls(*np.unique(np.concatenate(own), return_counts=True))
 
     def __call__(self, keys: UInt64[np.ndarray, " key"]) -> Int[np.ndarray, " key"]:
-        at = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
-        return self.counts[at] * (self.keys[at] == keys)
+        at = find(self.keys, keys)
+        return self.counts[at] * (at >= 0)

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from glocal_jax.corpora import readers
 from glocal_jax.corpora.archives import read_files
@@ -12,6 +12,8 @@ from glocal_jax.corpora.downloads import Remote, locate
 from glocal_jax.corpora.leaks import find_duplicates, strip_keyword_list
 from glocal_jax.documents import Document
 from glocal_jax.errors import InputError
+
+T = TypeVar("T")
 
 
 class Splits(NamedTuple):
@@ -90,19 +92,25 @@ def _without_keyword_list(document: Document) -> Document:
     return dataclasses.replace(document, text=strip_keyword_list(document.text, document.phrases))
 
 
+def read_all(name: str, path: str | Path, read: Callable[[readers.Files], Iterable[T]]) -> list[T]:
+    """Run a reader over an archive or folder. Its errors name the path, as does finding nothing."""
+    files = read_files(Path(path).resolve())
+    try:
+        found = list(read(files))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    if not found:
+        raise InputError(f"{path}: holds no {name} documents")
+    return found
+
+
 def read_corpus(name: str, path: str | Path, keyword_lists: bool = False) -> Splits:
     """Read a corpus from its archive or an unpacked folder. Duplicates are still in it.
 
     With `keyword_lists`, Krapivin's and Schutz's texts keep the printed lists that leak their gold.
     """
     corpus = CORPORA[name]
-    files = read_files(Path(path).resolve())
-    try:
-        entries = list(corpus.read(files))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    if not entries:
-        raise InputError(f"{path}: holds no {name} documents")
+    entries = read_all(name, path, corpus.read)
     if not keyword_lists:
         entries = [(split, _without_keyword_list(document)) for split, document in entries]
     return split_entries(entries, corpus.n_test)

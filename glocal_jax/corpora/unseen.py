@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from glocal_jax.corpora.archives import read_files
 from glocal_jax.corpora.downloads import Remote, locate
+from glocal_jax.corpora.keyphrases import read_all
 from glocal_jax.corpora.readers import read_keyed
 from glocal_jax.documents import Document
-from glocal_jax.errors import InputError
 
 _LIAAD = "https://github.com/LIAAD/KeywordExtractor-Datasets/raw"
 _COMMIT = "8cd1e18ab750143e2075457ef5e0481754e3e966"
@@ -25,11 +24,4 @@ def read_unseen(name: str, data: str | Path | None = None) -> list[Document]:
     """Find or download a collection, and read it from its archive or an unpacked folder."""
     folder = locate("unseen", (UNSEEN[name],), data)
     path = folder / (name if (folder / name).is_dir() else UNSEEN[name].name)
-    files = read_files(path)
-    try:
-        documents = list(read_keyed(files))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    if not documents:
-        raise InputError(f"{path}: holds no {name} documents")
-    return documents
+    return read_all(name, path, read_keyed)
