@@ -13,6 +13,25 @@ from glocal_jax.forking import check_not_forked
 from glocal_jax.loading import METHODS, load, shipped_models
 
 
+class _Deferred:
+    """A model that is opened when it is first used, and not when spaCy merely asks for its type."""
+
+    def __init__(self, source: str, style: str | None) -> None:
+        self._source, self._style = source, style
+
+    @functools.cached_property
+    def _opened(self) -> Extractor:
+        return load(self._source).styled(self._style)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._opened, name)
+
+    def __reduce__(self) -> tuple[type, tuple[str, str | None]]:
+        return _Deferred, (self._source, self._style)
+
+
 class KeyphraseComponent:
     """Puts each occurrence in `doc.spans["keyphrases"]`, and the phrases in `doc._.keyphrases`.
 
@@ -22,31 +41,25 @@ class KeyphraseComponent:
 
     def __init__(self, model: str, top: int, options: dict[str, Any]) -> None:
         options = dict(options)
-        self._source, self._style = model, options.pop("style", None)
+        self.model: Extractor | _Deferred = _Deferred(model, options.pop("style", None))
         self.selection = Selection(top, **options)
         if model == "hatr" or not (model in (*METHODS, *shipped_models()) or Path(model).is_dir()):
             load(model)  # raises now, with the cause
         if not Doc.has_extension("keyphrases"):
             Doc.set_extension("keyphrases", default=None)
 
-    @functools.cached_property
-    def model(self) -> Extractor:
-        return load(self._source).styled(self._style)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "model"}
-
     def __call__(self, doc: Doc) -> Doc:
         # spaCy imports this module in every program, so JAX is imported only here.
         from glocal_jax.papers.model import PaperModel
         from glocal_jax.text.spacy_tags import tokens_from_doc
 
-        if isinstance(self.model, PaperModel) and self.model.pipeline:
+        model = self.model._opened if isinstance(self.model, _Deferred) else self.model
+        if isinstance(model, PaperModel) and model.pipeline:
             check_not_forked()
-            [ranking] = self.model.rank_tokens([doc.text], [tokens_from_doc(doc)])
+            [ranking] = model.rank_tokens([doc.text], [tokens_from_doc(doc)])
             phrases = self.selection(ranking)
         else:
-            phrases = self.model.extract(doc.text, **vars(self.selection))
+            phrases = model.extract(doc.text, **vars(self.selection))
         doc._.keyphrases = [
             vars(phrase) for phrase in phrases
         ]  # plain, so that the Doc can be saved

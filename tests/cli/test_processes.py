@@ -132,7 +132,9 @@ def test_spacy_imports_no_jax_and_pipes_on_two_processes():
             sys.exit(77)
         import spacy, glocal_jax.spacy_component
         nlp = spacy.blank("en")
+        nlp.add_pipe("tok2vec")  # it looks at the `model` of each later component
         nlp.add_pipe("glocal")
+        nlp.initialize()
         assert "jax" not in sys.modules
         for doc in nlp.pipe(["Osmosis.", "Diffusion."], n_process=2, batch_size=2):
             print(doc._.keyphrases[0]["text"])

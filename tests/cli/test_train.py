@@ -1,4 +1,5 @@
 import json
+import pickle
 import subprocess
 import sys
 import warnings
@@ -138,6 +139,9 @@ def test_the_spacy_component(spacy):
         spacy.tokens.Doc(nlp.vocab).from_bytes(doc.to_bytes())._.keyphrases[0]["text"]
         == "solar cell"
     )
+    for component in (nlp.get_pipe("glocal"), pickle.loads(pickle.dumps(nlp.get_pipe("glocal")))):
+        assert component.model.styles[0] == "indexer"
+        assert component.model.extract("Osmosis.")[0].text == "Osmosis"
 
 
 def test_training_on_another_language_s_tags(spacy):
