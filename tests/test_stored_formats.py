@@ -10,6 +10,7 @@ import pytest
 import glocal_jax
 from glocal_jax import graphs
 from glocal_jax.graphs import dataset_files
+from glocal_jax.papers.config import stored_config
 from glocal_jax.training import restore, storage
 from tests.oracles import assert_close
 from tests.training import toy
@@ -35,6 +36,12 @@ def test_a_scorer_of_format_1_ranks_a_whole_paper_as_it_did(name):
     expected = json.loads((VERSIONS[0] / "whole_paper.json").read_text())
     phrases = glocal_jax.load(VERSIONS[0] / name).extract(expected["text"], top=25)
     assert [[p.text, pytest.approx(p.score, rel=1e-4)] for p in phrases] == expected[name]
+
+
+def test_a_setting_that_format_1_ignored_does_not_keep_a_model_shut():
+    config = storage.read_header(VERSIONS[0] / "gcn_scorer")["metadata"]["config"]
+    ignored = config | {"network": config["network"] | {"attention_dropout": 0.5}}
+    assert stored_config(ignored) == stored_config(config)
 
 
 def test_pickled_results_still_open():

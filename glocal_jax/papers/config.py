@@ -10,6 +10,7 @@ from glocal_jax.papers.features import PHRASE_FEATURES, WORD_FEATURES, sets
 from glocal_jax.training.config import Sections, TrainConfig
 
 Layer = Literal["glocal", "additive", "normalised", "gat", "gatv2", "gcn", "gcn_beta", "none"]
+_WITHOUT_ATTENTION = ("gcn", "gcn_beta", "none")
 
 # The kinds of gold that a network can be told to give. The first is the usual one.
 STYLES = ("author", "indexer")
@@ -116,9 +117,12 @@ class Config(Sections):
     def __post_init__(self) -> None:
         super().__post_init__()
         network = self.network
-        unheeded = network.layer in ("gcn", "gcn_beta", "none")
+        unheeded = network.layer in _WITHOUT_ATTENTION
         unused = {
             "graph.edge_features needs a layer that attends": self.graph.edge_features and unheeded,
+            "network.attention_dropout needs a layer that attends": (
+                network.attention_dropout and unheeded
+            ),
             "graph.passages needs network.scorer": self.graph.passages and not network.scorer,
             "fallback.words needs network.word_head": self.fallback.words and not network.word_head,
         }
@@ -184,4 +188,7 @@ def stored_config(sections: Mapping[str, Mapping[str, Any]]) -> Config:
         fallback={"tfidf": 0.0, "words": 0.0},
         data={"cuts": 0, "foreign": 0.0},
     )
-    return format_1.updated(**sections)
+    network = dict(sections["network"])
+    if network["layer"] in _WITHOUT_ATTENTION:
+        network["attention_dropout"] = 0.0  # format 1 stored any value, and ignored it
+    return format_1.updated(**{**sections, "network": network})

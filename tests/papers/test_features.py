@@ -86,6 +86,7 @@ def test_a_new_feature_is_one_function_and_a_saved_model_names_it(monkeypatch, t
         ({"network": {"layer": "gin"}}, "network.layer must be one of glocal, .*, not 'gin'"),
         ({"graph": {"walk": "hits"}}, "graph.walk must be one of"),
         ({"graph": {"edge_features": True}, "network": {"layer": "gcn"}}, "a layer that attends"),
+        ({"network": {"attention_dropout": 0.5, "layer": "none"}}, "attention_dropout needs"),
         ({"graph": {"passages": True}, "network": {"scorer": False}}, "needs network.scorer"),
         ({"network": {"word_head": False}}, "fallback.words needs"),
     ],
