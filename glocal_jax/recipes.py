@@ -3,7 +3,7 @@
 import importlib
 import os
 import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -77,34 +77,23 @@ def run_recipe(
         )
 
 
-class _File:
-    """A labelled file or folder, read anew each time, so that its texts need not fit in memory."""
+def read_strictly(path: str, say: Callable[[str], None] = warnings.warn) -> "Documents":
+    """Give a labelled file or folder's documents. A bad one is an error, and notes go to `say`."""
+    from glocal_jax.readers.labelled import read_labelled
+    from glocal_jax.readers.source import Reading
+    from glocal_jax.text.documents import GoldDocuments
 
-    def __init__(self, path: str) -> None:
-        self._path, self._noted = path, set[str]()
+    def report(error: InputError) -> None:
+        if not isinstance(error, Note):
+            raise error
+        say(str(error))
 
-    def __iter__(self) -> Iterator[Document]:
-        from glocal_jax.readers.labelled import read_labelled
-        from glocal_jax.readers.source import Reading
-        from glocal_jax.text.documents import with_gold
-
-        found = False
-        for item in read_labelled(self._path, Reading()):
-            if isinstance(item, Document):
-                found = True
-                yield with_gold(item)
-            elif not isinstance(item, Note):
-                raise item
-            elif str(item) not in self._noted:
-                self._noted.add(str(item))
-                warnings.warn(str(item), stacklevel=1)
-        if not found:
-            raise InputError(f"{self._path}: holds no labelled document")
+    return GoldDocuments(path, lambda: read_labelled(path, Reading()), report)
 
 
 def _labelled(data: Data, name: str) -> "Documents":
     if isinstance(data, str | os.PathLike):
-        return _File(os.fspath(data))
+        return read_strictly(os.fspath(data))
     if hasattr(data, "columns"):
         raise TypeError(f'{name} takes records, not a table; pass table.to_dict("records")')
     documents = [_document(item, f"{name}[{number}]") for number, item in enumerate(data)]

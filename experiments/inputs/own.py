@@ -7,25 +7,13 @@ from pathlib import Path
 from experiments.runner.execution import say
 from glocal_jax.corpora.keyphrases import Splits, drop_duplicates, split_entries
 from glocal_jax.documents import Document
-from glocal_jax.errors import InputError, Note
-from glocal_jax.readers.files import Reading
-from glocal_jax.readers.labelled import read_labelled
-from glocal_jax.text.documents import with_gold
+from glocal_jax.errors import InputError
+from glocal_jax.recipes import read_strictly
 
 
 def labelled_documents(path: str | Path) -> list[Document]:
     """Read what `glocal train` reads. One bad document is an error: figures would hide its loss."""
-    documents = []
-    for document in read_labelled(str(path), Reading()):
-        if isinstance(document, Note):
-            say(str(document))
-        elif isinstance(document, InputError):
-            raise document
-        else:
-            documents.append(with_gold(document))
-    if not documents:
-        raise InputError(f"{path}: holds no labelled document")
-    return documents
+    return list(read_strictly(str(path), say))
 
 
 def given_splits(path: str) -> dict[str, Path]:

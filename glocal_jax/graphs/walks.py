@@ -23,22 +23,23 @@ from glocal_jax.graphs.fields import (
 )
 
 Scale = Literal["mean", "sum", "length"]
+DAMPING = 0.85
 
 
-def textrank(graph: GraphsTuple, *, damping: float = 0.85, scale: Scale = "mean") -> Any:
+def textrank(graph: GraphsTuple, *, damping: float = DAMPING, scale: Scale = "mean") -> Any:
     """Give each node's TextRank score, the β of Eq. 11. By default a graph's scores average 1."""
     return pagerank(graph, damping=damping, scale=scale)
 
 
 def positionrank(
-    graph: GraphsTuple, inverse_positions: Any, *, damping: float = 0.85, scale: Scale = "mean"
+    graph: GraphsTuple, inverse_positions: Any, *, damping: float = DAMPING, scale: Scale = "mean"
 ) -> Any:
     """Give PositionRank scores, from each word's sum of 1 / position, counted from 1."""
     return pagerank(graph, inverse_positions, damping=damping, scale=scale)
 
 
 def pagerank(
-    graph: GraphsTuple, restart: Any = None, *, damping: float = 0.85, scale: Scale = "sum"
+    graph: GraphsTuple, restart: Any = None, *, damping: float = DAMPING, scale: Scale = "sum"
 ) -> Any:
     """Give PageRank scores, personalised if `restart` gives each node a weight.
 

@@ -19,7 +19,6 @@ from glocal_jax.text.tokens import Tokens
 # With `edge_features`: the log count of meetings, their mean nearness and mean direction, and for
 # an edge of a passage the log count of the word there.
 EDGE_FEATURES = 4
-_DAMPING = 0.85
 
 
 def _iterate(*arguments: Any) -> np.ndarray:
@@ -47,7 +46,8 @@ def word_graph(
     restart = (
         np.bincount(node, 1 / (position + 1), n) if config.walk == "positionrank" else np.ones(n)
     )
-    beta = walks.on_host(whole, whole.edges["weight"], restart, _DAMPING, config.scale, _iterate)
+    weights = whole.edges["weight"]
+    beta = walks.on_host(whole, weights, restart, walks.DAMPING, config.scale, _iterate)
 
     kept = np.ones(n, bool)
     if n > config.max_nodes:

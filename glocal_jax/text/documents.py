@@ -1,9 +1,10 @@
 """Give documents their gold: the stems of their phrases."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from glocal_jax.documents import Document, Gold
+from glocal_jax.errors import InputError
 from glocal_jax.text.stemming import stem
 from glocal_jax.text.tidying import tidy
 
@@ -19,3 +20,31 @@ def with_gold(document: Document) -> Document:
     """Trim the phrases that a user wrote, and stem them."""
     phrases = tuple(filter(None, map(str.strip, document.phrases or ())))
     return dataclasses.replace(document, phrases=phrases, gold=stem_gold(phrases))
+
+
+class GoldDocuments:
+    """Labelled documents, read anew on each pass so that their texts need not fit in memory.
+
+    Each error or note among them goes to `report` once. It may raise, or let the rest be read.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        read: Callable[[], Iterable[Document | InputError]],
+        report: Callable[[InputError], None],
+    ) -> None:
+        self._name, self._read, self._report = name, read, report
+        self._reported: set[str] = set()
+
+    def __iter__(self) -> Iterator[Document]:
+        found = False
+        for item in self._read():
+            if isinstance(item, Document):
+                found = True
+                yield with_gold(item)
+            elif str(item) not in self._reported:
+                self._report(item)
+                self._reported.add(str(item))
+        if not found:
+            raise InputError(f"{self._name}: holds no labelled document")
