@@ -26,9 +26,11 @@ def locate_kp20k(path: str) -> Path:
 
 def read_kp20k(path: str) -> Iterator[Document]:
     """Read JSON lines of "title", "abstract", and "keyword" or "keywords": a list, or "a;b"."""
+    found = False
     for place, line in numbered_lines(locate_kp20k(path)):
         if not line.strip():
             continue
+        found = True
         try:
             record = json.loads(line)
             listed = record.get("keywords", record.get("keyword"))
@@ -38,3 +40,5 @@ def read_kp20k(path: str) -> Iterator[Document]:
             raise InputError(
                 f'{place}: expected a JSON object with "title", "abstract" and "keyword"'
             ) from error
+    if not found:
+        raise InputError(f"{path}: holds no document")

@@ -55,6 +55,9 @@ def test_kp20k_is_read_in_both_of_its_layouts():
     Path("kp20k.json").write_text(json.dumps(texts))
     with pytest.raises(InputError, match=r"kp20k\.json, line 1: expected"):
         list(read_kp20k("kp20k.json"))
+    Path("kp20k.json").write_text("\n")
+    with pytest.raises(InputError, match=r"kp20k\.json: holds no document"):
+        list(read_kp20k("kp20k.json"))
 
 
 def test_settings_of_every_type_are_read():
