@@ -1,3 +1,5 @@
+import copy
+
 import pytest
 
 import glocal_jax
@@ -10,6 +12,13 @@ def test_a_table_is_not_a_list_of_texts():
 
     with pytest.raises(TypeError, match="pass a column"):
         glocal_jax.load("textrank").extract_many(Frame(["text"]))
+
+
+@pytest.mark.parametrize("name", ["papers", "posts"])
+def test_a_model_that_has_been_used_can_be_copied(name):
+    model = glocal_jax.load(name)
+    phrases = model.extract(ABSTRACT)
+    assert copy.deepcopy(model).extract(ABSTRACT) == phrases
 
 
 def test_a_phrase_in_underscores_is_found():

@@ -6,7 +6,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -79,6 +79,10 @@ class PaperModel(Extractor):
     @functools.cached_property
     def _compiled(self) -> CompiledScores:
         return CompiledScores(self.network)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy compiles its own network."""
+        return {name: value for name, value in vars(self).items() if name != "_compiled"}
 
     def _in_style(self, style: str) -> Self:
         styled = copy.copy(self)
