@@ -46,9 +46,7 @@ def train(
 
     if kind not in KINDS:
         raise InputError(f"the kinds of model are {' and '.join(KINDS)}, not {kind!r}")
-    paths = {k: str(Path(v).absolute()) for k, v in options.items() if isinstance(v, os.PathLike)}
-    options.update(paths)  # as a string, "papers" would name the shipped model
-    request = Request(**options)
+    request = Request.of(options)
     request.check(kind)
     held = None if validation is None else _labelled(validation, "validation")
     run_recipe(

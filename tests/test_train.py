@@ -8,6 +8,10 @@ import pytest
 
 import glocal_jax
 from glocal_jax.cli import main
+from glocal_jax.documents import Document
+from glocal_jax.papers.cache import CachedCorpus
+from glocal_jax.papers.training import validator
+from glocal_jax.text.documents import with_gold
 from glocal_jax.training import storage
 
 PAPER = (Path(__file__).parents[1] / "examples" / "tidal-power.txt").read_text()
@@ -41,11 +45,27 @@ def test_it_gives_the_model_that_the_command_gives_with_centred_vectors(tmp_path
 def test_tuning_starts_from_the_style_that_fits_the_labels(style, tmp_path):
     shipped, texts = glocal_jax.load("papers"), [p for p in PAPER.split("\n\n") if len(p) > 200]
     labelled = [(t, [p.text for p in shipped.extract(t, 5, style=style)]) for t in texts]
+    options = {"start": "papers", "epochs": np.int64(1), "seed": np.int32(1), "preset": None}
     model = glocal_jax.train(
-        "papers", labelled[:2], tmp_path / "m", validation=labelled[2:], start="papers", epochs=1
+        "papers", labelled[:2], tmp_path / "m", validation=labelled[2:], **options
     )
     assert model.styles == (style,)
     assert model.extract(PAPER) == model.extract(PAPER, style=style)
+
+
+def test_a_kept_fallback_is_reported_with_the_saved_model_s_score(tmp_path):
+    shipped, lines = glocal_jax.load("papers"), []
+    texts = [f"{PAPER} {record(n)['text']}" for n in range(2)]
+    held = Document("held", PAPER, phrases=tuple(p.text for p in shipped.extract(PAPER, 15)))
+    labelled = [(text, ["tidal turbine"]) for text in texts]
+    options = {"start": "papers", "epochs": 1, "learning_rate": np.float32(1e-6)}
+    model = glocal_jax.train(
+        "papers", labelled, tmp_path / "m", validation=[held], report=lines.append, **options
+    )
+    assert model.encoder.familiarity == shipped.encoder.familiarity
+    assert lines[-2].endswith("so it is kept")
+    saved = validator(model, CachedCorpus([with_gold(held)], model.config, tmp_path / "cache"))()
+    assert f"(F1 {saved:.4g})" in lines[-1]
 
 
 @pytest.mark.parametrize(
@@ -73,6 +93,17 @@ def test_a_bad_call_is_refused_before_anything_is_written(
     assert not (tmp_path / "m").exists()
 
 
-def test_an_unknown_option_is_refused(tmp_path):
-    with pytest.raises(TypeError, match="layer"):
-        glocal_jax.train("papers", [record(0)], out=tmp_path / "m", layer="gat")
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"layer": "gat"}, "no option 'layer'; it has start, preset"),
+        ({"epochs": "2"}, "epochs takes a whole number, not str"),
+        ({"seed": 1.5}, "seed takes a whole number, not float"),
+        ({"learning_rate": [0.1]}, "learning_rate takes a number, not list"),
+        ({"start": glocal_jax.load("tfidf")}, "start takes a name or a path"),
+    ],
+)
+def test_an_unknown_or_mistyped_option_is_refused_by_name(options, message, tmp_path):
+    with pytest.raises(TypeError, match=message):
+        glocal_jax.train("papers", [record(0)], out=tmp_path / "m", **options)
+    assert not (tmp_path / "m").exists()

@@ -3,9 +3,12 @@
 import dataclasses
 import hashlib
 import itertools
+import numbers
+import os
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
 
 import jax
 
@@ -20,6 +23,9 @@ NOTHING_TO_LEARN = "no gold phrase matches a candidate in its text, so nothing c
 _MOST_VALIDATION = 1000
 _TUNING_RATE = 0.001
 _CHECKPOINT_SECONDS = 5
+# What an option takes, the plain type that it is kept as, and how a message names it.
+_WHOLE, _TEXT = (numbers.Integral, int, "a whole number"), (str, str, "a name or a path")
+_NUMBERS = {"epochs": _WHOLE, "seed": _WHOLE, "learning_rate": (numbers.Real, float, "a number")}
 
 Documents = Iterable[Document]  # that can be read more than once
 
@@ -38,6 +44,22 @@ class Request:
     frequencies: str | None = None
     spacy: str | None = None
     backend: str = "auto"
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        """Take a caller's options, which may be paths or NumPy's numbers. None is the default."""
+        names, plain = [field.name for field in dataclasses.fields(cls)], dict[str, Any]()
+        for name, value in options.items():
+            if name not in names:
+                raise TypeError(f"train has no option {name!r}; it has {', '.join(names)}")
+            if isinstance(value, os.PathLike):
+                value = str(Path(value).absolute())  # "papers" alone would name the shipped model
+            accepted, convert, wanted = _NUMBERS.get(name, _TEXT)
+            if isinstance(value, accepted):
+                plain[name] = convert(value)
+            elif value is not None:
+                raise TypeError(f"{name} takes {wanted}, not {type(value).__name__}")
+        return cls(**plain)
 
     def check(self, kind: str) -> None:
         """Refuse what is out of range, and what training this kind of model would not use."""

@@ -19,7 +19,6 @@ from glocal_jax.papers import training
 from glocal_jax.papers.cache import CachedCorpus
 from glocal_jax.papers.config import STYLES, Config, preset
 from glocal_jax.papers.cuts import cuts
-from glocal_jax.papers.examples import Encoder
 from glocal_jax.papers.fallback import usual_familiarity
 from glocal_jax.papers.model import PaperModel
 from glocal_jax.papers.tables import Tables
@@ -83,15 +82,20 @@ class Recipe:
         return PaperModel(self.config, tables, base.encoder.vectors, weights, styles, usual)
 
 
-def _keep_fallback_if_it_helps(model: PaperModel, base: PaperModel, collection: Collection) -> None:
-    """A few labels may not make up for the fallback, which their texts got from `base`."""
+def _keep_fallback_if_it_helps(
+    model: PaperModel, base: PaperModel, collection: Collection, run: Run
+) -> float:
+    """A few labels may not make up for the fallback, which their texts got from `base`.
 
-    def validated(encoder: Encoder) -> float:
-        model.encoder = encoder
-        return training.validator(model, collection.validation)()
-
-    as_before = dataclasses.replace(model.encoder, familiarity=base.encoder.familiarity)
-    model.encoder = max(model.encoder, as_before, key=validated)
+    Gives the validation score of the model as it is left.
+    """
+    own, without = model.encoder, training.validator(model, collection.validation)()
+    model.encoder = dataclasses.replace(own, familiarity=base.encoder.familiarity)
+    if (score := training.validator(model, collection.validation)()) > without:
+        run.say("the starting model's fallback towards tf.idf validates better, so it is kept")
+        return score
+    model.encoder = own
+    return without
 
 
 def train(
@@ -132,6 +136,7 @@ def train(
         collection, per_epoch=max(sizes[0], LEAST_PER_EPOCH), style=model.styles[0]
     )
     history = training.train(model, [collection], **fit_options(run))
+    score = None
     if base and base.encoder.familiarity:
-        _keep_fallback_if_it_helps(model, base, collection)
-    run.finish(model.save, history, "F1" if config.network.scorer else "log likelihood")
+        score = _keep_fallback_if_it_helps(model, base, collection, run)
+    run.finish(model.save, history, "F1" if config.network.scorer else "log likelihood", score)

@@ -79,8 +79,17 @@ class Run:
         rows = ({"epoch": e.number + 1, "loss": e.loss, "validation": e.score} for e in history)
         _replace(self.folder / "metrics.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
 
-    def finish(self, save: Callable[[Path], None], history: list[Epoch], measure: str) -> None:
-        """Write the learning curve and the model. `measure` names the validation score."""
+    def finish(
+        self,
+        save: Callable[[Path], None],
+        history: list[Epoch],
+        measure: str,
+        score: float | None = None,
+    ) -> None:
+        """Write the learning curve and the model.
+
+        `measure` names the validation score. Give `score` if it is no longer the best epoch's.
+        """
         self._write_metrics(history)
         _plot(history, measure, self.folder / "learning-curve.png")
         final = self.work / "model"
@@ -90,7 +99,8 @@ class Run:
         for name in ("arrays", HEADER):
             (final / name).replace(self.folder / name)
         best = max(history, key=lambda epoch: epoch.score)
-        self.say(f"saved epoch {best.number + 1} ({measure} {best.score:.4g}) to {self.folder}")
+        score = best.score if score is None else score
+        self.say(f"saved epoch {best.number + 1} ({measure} {score:.4g}) to {self.folder}")
 
 
 def _plot(history: list[Epoch], measure: str, path: Path) -> None:
