@@ -73,6 +73,12 @@ def _never_trained_on(job: Job) -> list[Document]:
     return documents[: inputs.QUICK_DOCUMENTS if job.options.quick else None]
 
 
+def _travel(job: Job) -> Result:
+    model, documents = saved.opened(job, "papers"), _never_trained_on(job)
+    plain = _scored(job, phrase_scorer.without_fallback(model), documents)
+    return _scored(job, model, documents) | {"no fallback": plain["test"]}
+
+
 _ONE = SCORER.but(network={"members": 1})  # a third of the cost, for the comparisons
 _WITHOUT = dataclasses.replace(_ONE, run=phrase_scorer.run_without, seeds=1)
 _SCORE = Row(
@@ -82,7 +88,7 @@ _SCORE = Row(
     seeds=0,
 )
 _TRAVEL = Row(
-    lambda job: _scored(job, saved.opened(job, "papers"), _never_trained_on(job)),
+    _travel,
     lambda job: (digest(_never_trained_on(job)), saved.model_digest(job, "papers")),
     _never_trained_on,
     seeds=0,

@@ -70,10 +70,13 @@ def least_scores() -> str:
 def travel() -> str:
     rows = []
     for name, about in UNSEEN.items():
-        ours, tfidf = (load("shipped")[f"shipped/{name}"][k] for k in ("test", "tf.idf"))
+        result = load("shipped")[f"shipped/{name}"]
+        ours, plain, tfidf = (result[k] for k in ("test", "no fallback", "tf.idf"))
         cells = [f"{run[k]:.1f}" for run in (ours, tfidf) for k in ("f1@5", "f1@10")]
-        rows.append([f"{name}: {about}", *cells, f"{ours['f1@10'] / tfidf['f1@10']:.2f}"])
-    return table(["", "F1@5", "F1@10", "tf.idf F1@5", "tf.idf F1@10", "ratio at 10"], rows)
+        ratios = [f"{run['f1@10'] / tfidf['f1@10']:.2f}" for run in (ours, plain)]
+        rows.append([f"{name}: {about}", *cells, *ratios])
+    scores = ["F1@5", "F1@10", "tf.idf F1@5", "tf.idf F1@10"]
+    return table(["", *scores, "ratio at 10", "ratio with no fallback"], rows)
 
 
 @register

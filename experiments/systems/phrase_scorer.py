@@ -1,5 +1,6 @@
 """The shipped `papers` model: the package's recipe, on several corpora at once."""
 
+import copy
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
@@ -14,7 +15,7 @@ from experiments.systems.scoring import Hits, score_test, summarise
 from glocal_jax.documents import Document, Gold
 from glocal_jax.errors import InputError
 from glocal_jax.papers.baselines import tfidf_scores
-from glocal_jax.papers.config import STYLES, Config, FallbackConfig, RankingConfig, preset
+from glocal_jax.papers.config import STYLES, Config, RankingConfig, preset
 from glocal_jax.papers.model import PaperModel
 from glocal_jax.papers.recipe import Recipe
 from glocal_jax.papers.training import Collection, count_hits, train
@@ -89,6 +90,12 @@ def styled(model: PaperModel, corpus: str) -> PaperModel:
     return model.styled(style_of(corpus)) if style_of(corpus) in model.styles else model
 
 
+def without_fallback(model: PaperModel) -> PaperModel:
+    plain = copy.copy(model)
+    plain.encoder = dataclasses.replace(model.encoder, familiarity=0.0)
+    return plain
+
+
 def run(job: Job) -> Result:
     """Train on all the corpora, and score each in its own style."""
     model, result = trained(job, job.corpora), {}
@@ -111,9 +118,7 @@ def run_without(job: Job) -> Result:
     result, analyses = _scores(model, validation, test), [a for a, _ in analysed(test, job.config)]
     tfidf = [tfidf_scores(a, model.encoder.tables) for a in analyses]
     result["tf.idf"] = score_test(test, functools.partial(count_hits, analyses, tfidf))
-    plain = dataclasses.replace(job.config, fallback=FallbackConfig(0, 0))
-    model.encoder = dataclasses.replace(model.encoder, config=plain)
-    return {name: result | {"no fallback": _scores(model, validation, test)}}
+    return {name: result | {"no fallback": _scores(without_fallback(model), validation, test)}}
 
 
 SCORER = Row(
