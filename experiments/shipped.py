@@ -54,14 +54,18 @@ def _kept(documents: Sequence[Document], found: list[list[Keyphrase]], least: fl
     return {"precision": 100 * sum(right) / max(len(right), 1), "phrases": len(right) / len(found)}
 
 
+def _f1(model: PaperModel, documents: Sequence[Document]) -> Result:
+    found = model.extract_many((d.text for d in documents), top=CUTOFFS[-1])
+    return score_phrases(documents, ([p.text for p in phrases] for phrases in found))
+
+
 def _score(job: Job) -> Result:
     model, test = saved.opened(job, "papers"), Corpora.of(job).splits[job.corpus].test
     result = _scored(job, model, test)
     if job.corpus in phrase_scorer.WITH_OPENINGS:
         result["openings"] = _scored(job, model, list(map(inputs.opening, test)))
     if result["style"] != STYLES[0]:
-        found = model.extract_many((d.text for d in test), top=CUTOFFS[-1])
-        result["default style"] = score_phrases(test, ([p.text for p in ps] for ps in found))
+        result["default style"] = _f1(model, test)
     return result
 
 
@@ -75,8 +79,8 @@ def _never_trained_on(job: Job) -> list[Document]:
 
 def _travel(job: Job) -> Result:
     model, documents = saved.opened(job, "papers"), _never_trained_on(job)
-    plain = _scored(job, phrase_scorer.without_fallback(model), documents)
-    return _scored(job, model, documents) | {"no fallback": plain["test"]}
+    plain = _f1(phrase_scorer.without_fallback(phrase_scorer.styled(model, job.corpus)), documents)
+    return _scored(job, model, documents) | {"no fallback": plain}
 
 
 _ONE = SCORER.but(network={"members": 1})  # a third of the cost, for the comparisons
