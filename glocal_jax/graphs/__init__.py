@@ -3,6 +3,7 @@
 from glocal_jax.graphs.batcher import Batcher
 from glocal_jax.graphs.converters import from_networkx, from_scipy
 from glocal_jax.graphs.dataset import Dataset
+from glocal_jax.graphs.edges import Edges
 from glocal_jax.graphs.padding import batch
 from glocal_jax.graphs.pyg import from_pyg
 from glocal_jax.graphs.shapes import Shape
@@ -11,6 +12,7 @@ from glocal_jax.graphs.walks import pagerank, positionrank, textrank
 __all__ = [
     "Batcher",
     "Dataset",
+    "Edges",
     "Shape",
     "batch",
     "from_networkx",

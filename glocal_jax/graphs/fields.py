@@ -21,17 +21,18 @@ def edge_ends(graph: GraphsTuple) -> tuple[Any, Any]:
     return graph.senders, graph.receivers
 
 
+def narrow_indices(indices: Any) -> Int[Array, " edge"]:
+    """Give indices in 32 bits. A number that does not fit stays out of range."""
+    indices = jnp.asarray(indices)
+    if indices.dtype.itemsize > 4:
+        indices = jnp.where((indices >= 0) & (indices < 2**31), indices, 2**31 - 1)
+    return indices.astype(jnp.int32)
+
+
 def device_ends(graph: GraphsTuple) -> tuple[Int[Array, " edge"], Int[Array, " edge"]]:
-    """Give senders and receivers in 32 bits. A number that does not fit stays out of range."""
-
-    def narrow(ends: Any) -> Array:
-        ends = jnp.asarray(ends)
-        if ends.dtype.itemsize > 4:
-            ends = jnp.where((ends >= 0) & (ends < 2**31), ends, 2**31 - 1)
-        return ends.astype(jnp.int32)
-
+    """Give senders and receivers in 32 bits."""
     senders, receivers = edge_ends(graph)
-    return narrow(senders), narrow(receivers)
+    return narrow_indices(senders), narrow_indices(receivers)
 
 
 def edge_weights(graph: GraphsTuple) -> Any:
