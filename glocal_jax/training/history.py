@@ -45,7 +45,9 @@ class Epoch(_Scores):
 
 
 def best_epoch(history: list[Epoch]) -> int:
-    return max(history, key=lambda e: -math.inf if math.isnan(e.score) else e.score).number
+    """Give the first epoch with the highest score, or the last if none has a score."""
+    scored = [epoch for epoch in history if not math.isnan(epoch.score)]
+    return max(scored, key=lambda epoch: epoch.score, default=history[-1]).number
 
 
 def finished(history: list[Epoch], config: TrainConfig) -> bool:

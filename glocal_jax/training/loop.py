@@ -1,5 +1,6 @@
 """Epochs, early stopping and resuming."""
 
+import math
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -30,7 +31,7 @@ def fit(
     model: nnx.Module,
     loss: Loss,
     batches: Callable[[int], Iterable[Any]] | Iterable[Any],
-    validate: Callable[[Any], float],
+    validate: Callable[[Any], float] | None,
     config: TrainConfig,
     *,
     optimizer: optax.GradientTransformation | None = None,
@@ -78,7 +79,9 @@ def fit(
                     "start a new run at a lower learning rate"
                 )
             weights.put_into(model)
-            score = _of_each_process(float(validate(model)), mesh)[0]
+            score = (
+                math.nan if validate is None else _of_each_process(float(validate(model)), mesh)[0]
+            )
             history.append(Epoch(number, mean_loss, score).timed(speed))
             if best_epoch(history) == number:
                 run.best = weights
