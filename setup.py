@@ -18,6 +18,8 @@ class BuildKernel(build_ext):
         note = folder / "build_failure.txt"
         note.unlink(missing_ok=True)
         try:
+            if self.compiler.compiler_type == "msvc":
+                raise RuntimeError("MSVC lacks the vector extensions of GCC and Clang")
             jaxlib = importlib.util.find_spec("jaxlib")
             if jaxlib is None or jaxlib.origin is None:
                 raise RuntimeError("jaxlib, which holds the XLA headers, was not installed")
