@@ -1,3 +1,4 @@
+import importlib.util
 import os
 from pathlib import Path
 
@@ -26,6 +27,13 @@ def data():
     if not os.environ.get("GLOCAL_DATA"):
         pytest.skip("GLOCAL_DATA is not set")
     return Path(os.environ["GLOCAL_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def gensim():
+    """Tests that train new word vectors ask for this, and skip on Python 3.14."""
+    if importlib.util.find_spec("gensim") is None:
+        pytest.skip("gensim is not installed")
 
 
 @pytest.fixture(autouse=True)

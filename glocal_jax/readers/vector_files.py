@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from glocal_jax.errors import InputError
+from glocal_jax.errors import InputError, require_gensim
 
 _FASTTEXT = struct.Struct("<i60xi24x")  # its magic number, and the size of its vocabulary
 _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
@@ -123,7 +123,9 @@ def _download(name: str) -> Any:
 
 def read_keyed_vectors(source: str | Path, limit: int | None = None) -> Any:
     """Open a file of vectors, or those of a gensim-data name."""
-    if not (path := Path(source)).exists():
+    require_gensim()
+    path = Path(source)
+    if not path.exists():
         return _download(str(source))
     try:
         return _read_file(str(path.absolute()), limit)

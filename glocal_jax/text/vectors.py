@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float, Int, Int8, UInt64
 
+from glocal_jax.errors import require_gensim
 from glocal_jax.readers.vector_files import read_keyed_vectors
 from glocal_jax.text.keys import find
 from glocal_jax.text.stemming import stem
@@ -85,6 +86,7 @@ def train_vectors(
     seed: int = 0,
 ) -> WordVectors:
     """Train skip-gram vectors on lists of stems. Only one worker gives repeatable results."""
+    require_gensim()
     from gensim.models import Word2Vec
     from gensim.models.word2vec import LineSentence
 

@@ -2,12 +2,14 @@ import gzip
 
 import numpy as np
 import pytest
-from gensim.models import FastText, KeyedVectors
-from gensim.models.fasttext import save_facebook_model
 
 from glocal_jax import InputError
 from glocal_jax.text.tokens import stem_key
 from glocal_jax.text.vectors import read_vectors, train_vectors
+
+models = pytest.importorskip("gensim.models")
+FastText, KeyedVectors = models.FastText, models.KeyedVectors
+save_facebook_model = models.fasttext.save_facebook_model
 
 GLOVE = "graphs 1 -2 0.5\n. . . 3 3 3\ngraph 9 9 9\nkernel 0 1 0\n"
 
