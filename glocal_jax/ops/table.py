@@ -24,7 +24,7 @@ def wrong_platform(wanted: str, platform: str) -> str:
 
 
 @dataclasses.dataclass(frozen=True)
-class Row:
+class BackendSpec:
     """One back end. The two functions give the reason that it cannot run, or None."""
 
     summary: str
@@ -44,7 +44,7 @@ class Row:
         return self.not_installed() or self.device_fault()
 
 
-class Table(dict[str, Row]):
+class BackendTable(dict[str, BackendSpec]):
     """Back ends by name, in the order that "auto" prefers them."""
 
     def check(self, backend: str, platform: str | None = None) -> None:
@@ -70,7 +70,7 @@ class Table(dict[str, Row]):
             if wanted in row.default_on and not row.unavailable(platform)
         )
 
-    def run(self, backend: str, choose: Callable[[Row], Callable], *operands: Any) -> Any:
+    def run(self, backend: str, choose: Callable[[BackendSpec], Callable], *operands: Any) -> Any:
         """Call the function that `choose` takes from a row. "auto" is settled on compiling."""
         self.check(backend)
         if backend != "auto":
@@ -79,3 +79,6 @@ class Table(dict[str, Row]):
         claimed = sorted({platform for row in self.values() for platform in row.default_on})
         own = {p: choose(self[name]) for p in claimed if (name := self.default(p)) != other}
         return jax.lax.platform_dependent(*operands, default=choose(self[other]), **own)
+
+
+Row, Table = BackendSpec, BackendTable
