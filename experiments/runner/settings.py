@@ -1,23 +1,18 @@
 """`--set SECTION.FIELD=VALUE`: list the settings, check them, and apply them."""
 
-import dataclasses
+import contextlib
 import difflib
-import math
 import typing
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
 from glocal_jax.errors import InputError
-from glocal_jax.training.config import Sections
+from glocal_jax.training.settings import Sections, checked, field_types
 
 Changes = Mapping[str, Mapping[str, Any]]  # section, field, value
 S = TypeVar("S", bound=Sections)
 
 _TRUTH = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
-_KINDS = {int: "a whole number", float: "a number"}
-# Whole numbers are sizes and counts, which only these fields may have at zero.
-_MAY_BE_ZERO = {"seed", "warmup", "phrase_layers", "patience", "posts", "cuts"}
-_BELOW_ONE = ("dropout", "average", "foreign")
 
 
 def nearest(name: str, names: Iterable[str]) -> str:
@@ -34,9 +29,9 @@ def nearest(name: str, names: Iterable[str]) -> str:
 def _fields(config: Sections) -> Iterator[tuple[str, Any, Any]]:
     """Yield each setting's full name, type and value."""
     for section, values in vars(config).items():
-        types = typing.get_type_hints(type(values))
-        for field in dataclasses.fields(values):
-            yield f"{section}.{field.name}", types[field.name], getattr(values, field.name)
+        values_class: type = type(values)
+        for field, kind in field_types(values_class).items():
+            yield f"{section}.{field}", kind, getattr(values, field)
 
 
 def _spelt(value: Any) -> str:
@@ -58,11 +53,11 @@ def describe(configs: Iterable[Sections]) -> str:
     )
 
 
-def _read(text: str, kind: Any, field: str) -> Any:
+def _read(text: str, kind: Any) -> Any:
     """Read a value, or raise a ValueError that says what was wanted."""
     origin, options = typing.get_origin(kind), typing.get_args(kind)
     if origin is tuple:
-        return tuple(_read(part.strip(), options[0], field) for part in text.split(","))
+        return tuple(_read(part.strip(), options[0]) for part in text.split(","))
     if origin is Literal:
         if text not in options:
             raise ValueError(
@@ -70,22 +65,15 @@ def _read(text: str, kind: Any, field: str) -> Any:
             )
         return text
     if type(None) in options:
-        return None if text.lower() == "none" else _read(text, options[0], field)
+        return None if text.lower() == "none" else _read(text, options[0])
     if kind is bool:
-        if text.lower() not in _TRUTH:
-            raise ValueError("true or false")
-        return _TRUTH[text.lower()]
+        return checked(_TRUTH.get(text.lower()), bool)
     if kind is str:
         return text
-    try:
-        value = kind(text)
-    except ValueError:
-        raise ValueError(_KINDS[kind]) from None
-    least = int(kind is int and field not in _MAY_BE_ZERO)
-    most = 1 if field.endswith(_BELOW_ONE) else math.inf
-    if not least <= value < most:
-        raise ValueError(f"{_KINDS[kind]} from {least}" + (" to below 1" if most == 1 else ""))
-    return value
+    for number in (int, float):
+        with contextlib.suppress(ValueError):
+            return checked(number(text), kind)
+    return checked(text, kind)  # which raises
 
 
 def parse(assignments: Sequence[str], configs: Iterable[Sections]) -> Changes:
@@ -101,7 +89,7 @@ def parse(assignments: Sequence[str], configs: Iterable[Sections]) -> Changes:
             raise InputError(f"--set {assignment}: write {name}=VALUE")
         section, field = name.split(".")
         try:
-            changes.setdefault(section, {})[field] = _read(text, kinds[name], field)
+            changes.setdefault(section, {})[field] = _read(text, kinds[name])
         except ValueError as wanted:
             raise InputError(f"--set {assignment}: {name} takes {wanted}") from None
     return changes

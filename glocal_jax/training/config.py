@@ -1,44 +1,58 @@
 """Settings of the training loop."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any, Literal, Self, get_args, get_origin
+import math
+from typing import Annotated
 
-from glocal_jax.errors import InputError
+from glocal_jax.training.settings import BelowOne, Checked, Count, Positive, Range, Seed
+from glocal_jax.training.settings import Sections as Sections
 
 
 @dataclasses.dataclass(frozen=True)
-class TrainConfig:
-    learning_rate: float = 0.001  # Adam's; an optimiser given to `fit` has its own
-    decay: float = 1.0  # what the learning rate is multiplied by after each epoch
-    l2: float = 0.0  # adds l2 / 2 times the squared weights to the loss; biases are exempt
-    weight_decay: float = 0.0  # decoupled, as in AdamW; biases are exempt
-    clip: float = 0.0  # the largest gradient norm; 0 for no limit
-    average: float = 0.0  # validate and keep a moving average of the weights, with this decay
-    epochs: int = 200  # the most to run
-    patience: int = 20  # stop after this many epochs with no better validation score
-    batch_size: int = 8  # for callers that make the batches; `fit` itself takes them as they come
-    seed: int = 0
+class TrainConfig(Checked):
+    """The settings of `fit`. They are checked when it is made, and NumPy's scalars are taken.
 
+    `l2` and `weight_decay` spare biases and norms' scales: any parameter named "bias" or "scale",
+    and any with fewer than two axes.
 
-class Sections:
-    """A frozen dataclass whose fields are frozen dataclasses of settings."""
+    Args:
+        learning_rate: Adam's. An `optimizer` given to `fit` has its own, and this is not used.
+        decay: multiplies the learning rate, or an `optimizer`'s updates, after each epoch.
+        l2: adds `l2` times the weights to their gradient, after clipping. That is the gradient of
+            `l2 / 2` times their squares, which the reported loss leaves out.
+        weight_decay: decoupled, as in AdamW. It is refused beside an `optimizer`.
+        clip: the largest norm of the whole gradient; 0 for no limit.
+        average: validate and keep a moving average of the weights, with this decay; 0 for none.
+        epochs: the most to run.
+        patience: stop after this many epochs with no better validation score.
+        batch_size: for callers that make the batches. `fit` takes them as they come.
+        seed: of dropout, from 0 to 2**32 - 1.
+
+    Raises:
+        InputError: if a setting has the wrong type or is out of range.
+
+    Example:
+        >>> from glocal_jax.training import TrainConfig
+        >>> TrainConfig(learning_rate=0.01, epochs=50).patience
+        20
+        >>> TrainConfig(clip=-1)
+        Traceback (most recent call last):
+        glocal_jax.errors.InputError: clip must be a number from 0, not -1
+    """
+
+    learning_rate: float = 0.001
+    decay: Positive = 1.0
+    l2: float = 0.0
+    weight_decay: float = 0.0
+    clip: Annotated[float, Range(most=math.inf)] = 0.0
+    average: BelowOne = 0.0
+    epochs: Annotated[int, Range(1, math.inf)] = 200
+    patience: Annotated[int, Range(most=math.inf)] = 20
+    batch_size: Count = 8
+    seed: Seed = 0
 
     def __post_init__(self) -> None:
-        for name, section in vars(self).items():
-            for field in dataclasses.fields(section):
-                value, choices = getattr(section, field.name), get_args(field.type)
-                if get_origin(field.type) is Literal and value not in choices:
-                    raise InputError(
-                        f"{name}.{field.name} must be one of {', '.join(choices)}, not {value!r}"
-                    )
-
-    def updated(self, **sections: Mapping[str, Any]) -> Self:
-        """Override fields by section: `config.updated(training={"seed": 1})`."""
-        changed = {n: dataclasses.replace(getattr(self, n), **v) for n, v in sections.items()}
-        return type(self)(**vars(self) | changed)
-
-    def with_preset(self, presets: Mapping[str, Mapping[str, Any]], name: str) -> Self:
-        if name not in presets:
-            raise ValueError(f"the presets are {', '.join(presets)}, not {name!r}")
-        return self.updated(**presets[name])
+        for name in ("clip", "average"):
+            if getattr(self, name) is None or getattr(self, name) is False:  # both mean "off"
+                object.__setattr__(self, name, 0.0)
+        super().__post_init__()
