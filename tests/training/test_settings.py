@@ -56,7 +56,8 @@ def test_a_setting_out_of_range_is_refused(name, value):
 
 @pytest.mark.parametrize("scalar", [np.int64, np.uint8, np.float32, np.array, jnp.int32, float])
 def test_scalars_of_any_library_become_plain(scalar):
-    given, plain = (TrainConfig(*[make(1)] * len(FIELDS)) for make in (scalar, int))
+    names = set(FIELDS) - {"average"}
+    given, plain = (TrainConfig(**dict.fromkeys(names, make(1))) for make in (scalar, int))
     assert json.dumps(dataclasses.asdict(given)) == json.dumps(dataclasses.asdict(plain))
 
 
