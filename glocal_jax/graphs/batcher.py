@@ -98,6 +98,11 @@ class Batcher:
         self._spent, tally = isinstance(self._graphs, Iterator), Tally()
         return Batches(prefetched(self._streamed(number, tally), self._prefetch), tally, self._mesh)
 
+    def digest(self) -> str | None:
+        """Give a checksum of a list's or a `Dataset`'s graphs, and None for any other source."""
+        feed = self._packed()
+        return None if feed is None else feed.digest()
+
     def _fitted(self, sizes: SizeArray) -> Buckets:
         self._buckets = self._buckets or Buckets.fit(sizes, self._batch_size)
         return self._buckets

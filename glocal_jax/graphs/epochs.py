@@ -3,16 +3,18 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import jax
 import numpy as np
 from jax.sharding import Mesh
-from jaxtyping import Array, Int
+from jaxtyping import Array, Int, PyTree
 
 from glocal_jax.graphs.gathering import gather_on_device
 from glocal_jax.graphs.packing import Packed
 from glocal_jax.graphs.shapes import Sizes
+
+Builder = Callable[[PyTree[Array], PyTree[Array]], PyTree[Array]]  # (data, a step's inputs)
 
 
 @dataclasses.dataclass
@@ -27,12 +29,29 @@ class Tally:
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Steps:
-    """Several batches that are yet to be gathered from a data set on the device."""
+    """Several training steps, whose batches are yet to be built from data on the device.
 
-    packed: Packed
-    numbers: Int[Array, "*shard step slot"]  # of the examples; -1 in an empty slot
-    choices: Int[Any, " step"]  # among `shapes`; one past the last for a step to skip
-    shapes: tuple[Sizes, ...] = dataclasses.field(metadata={"static": True})
+    The batch of step `i` is `builders[choices[i]](data, inputs[i])`. A choice of `len(builders)`
+    marks a step to skip, which only fills the call up to its usual length.
+
+    Attributes:
+        data: arrays that are alike on every device.
+        inputs: a pytree of arrays with a row for each step, after the axis of devices on a mesh.
+        choices: each step's builder.
+        builders: hashable functions, one for each shape of batch.
+        branchless: there is one builder, and steps to skip are few and have valid inputs. They
+            are best run and their result dropped, since on a GPU a branch waits on the host.
+    """
+
+    data: PyTree[Array]
+    inputs: PyTree[Array]
+    choices: Int[np.ndarray, " step"]
+    builders: tuple[Builder, ...] = dataclasses.field(metadata={"static": True})
+    branchless: bool = dataclasses.field(default=False, metadata={"static": True})
+
+    packed = property(lambda self: self.data)
+    numbers = property(lambda self: self.inputs)
+    shapes = property(lambda self: tuple(builder.shapes for builder in self.builders))
 
 
 class Batches(Iterator[Any]):
@@ -62,6 +81,17 @@ class Batches(Iterator[Any]):
     def close(self) -> None:
         """Stop working ahead."""
         getattr(self._batches, "close", lambda: None)()
+
+
+@runtime_checkable
+class Loader(Protocol):
+    """What `fit` needs of a `Batcher` or a `Sampler`."""
+
+    def epoch(self, number: int) -> Batches:
+        """Give an epoch's batches, the same ones whenever it is asked."""
+
+    def digest(self) -> str | None:
+        """Give a short text that differs for other data, or None if the data cannot be seen."""
 
 
 def n_shard(mesh: Mesh | None) -> int:

@@ -12,8 +12,9 @@ from jaxtyping import Int
 
 from glocal_jax.graphs.columns import forget
 from glocal_jax.graphs.dataset import Dataset
+from glocal_jax.graphs.digests import digest_of
 from glocal_jax.graphs.epochs import Batches, Steps, Tally, gathered, n_shard, replicate, send
-from glocal_jax.graphs.gathering import gather_on_host
+from glocal_jax.graphs.gathering import DeviceGather, gather_on_host
 from glocal_jax.graphs.packing import Packed, check_range
 from glocal_jax.graphs.prefetch import prefetched
 from glocal_jax.graphs.shapes import Buckets, Shape, SizeArray, Sizes
@@ -81,6 +82,9 @@ class Feed:
         if self.on_device and self._packed.offsets.max() > _MOST_ROWS:
             raise ValueError("a set of 2**31 or more nodes or edges needs on_device=False")
 
+    def digest(self) -> str:
+        return digest_of(self._packed)
+
     def plan(self, epoch: int) -> list[Step]:
         steps = self._planned.get(epoch)
         if steps is None:
@@ -147,4 +151,4 @@ class Feed:
                 choices = np.full(length, len(shapes), np.int32)
                 choices[: len(chunk)] = [shapes.index(step.shapes) for step in chunk]
                 numbers = self._sent(functools.partial(self._numbers, chunk, length))
-                yield Steps(self._resident, numbers, choices, shapes)
+                yield Steps(self._resident, numbers, choices, tuple(map(DeviceGather, shapes)))

@@ -4,6 +4,7 @@ Real rows come first, and padding rows are zero. The first padding graph owns al
 edges, and those edges are loops, spread over the padding nodes.
 """
 
+import dataclasses
 import math
 from collections.abc import Callable
 from typing import Any
@@ -35,6 +36,16 @@ def gather_on_device(packed: Packed, numbers: Int[Array, " slot"], shapes: Sizes
         return jax.lax.optimization_barrier(
             _each_part(_device_part, packed, starts, counts, shapes)
         )
+
+
+@dataclasses.dataclass(frozen=True)
+class DeviceGather:
+    """`gather_on_device` for given shapes, as a function that `jit` can compare with another."""
+
+    shapes: Sizes
+
+    def __call__(self, packed: Packed, numbers: Int[Array, " slot"]) -> Any:
+        return gather_on_device(packed, numbers, self.shapes)
 
 
 def _each_part(gather: Callable, packed: Packed, starts: Any, counts: Any, shapes: Sizes) -> Any:
