@@ -2,12 +2,13 @@
 
 import contextlib
 import ctypes
+import fnmatch
 import functools
 import hashlib
 import importlib.metadata
-from collections.abc import Sequence
 
-from glocal_jax.folders import cache_folder, written_whole
+from glocal_jax.folders import cache_folder
+from glocal_jax.stored import written_whole
 
 # For each CUDA version, newest first: JAX's plugin, and the package that holds NVRTC.
 _PACKAGES = {
@@ -17,8 +18,9 @@ _PACKAGES = {
 _OPTIONS = ("-std=c++17", "--ftz=true")
 _MISSING = (
     "NVRTC, which compiles its kernels, was not found; install glocal_jax with its [cuda] extra, "
-    'as in pip install ".[cuda]"'
+    'as in pip install ".[cuda]", or with [cuda12] where JAX uses CUDA 12'
 )
+_INVALID_OPTION, _COMPILATION = 5, 6  # nvrtcResult
 
 
 def _files(package: str) -> list[importlib.metadata.PackagePath]:
@@ -31,10 +33,16 @@ def _files(package: str) -> list[importlib.metadata.PackagePath]:
 @functools.cache
 def _library() -> ctypes.CDLL | None:
     """Open the NVRTC of the CUDA version that JAX uses: pip's, else the system's."""
-    for major in sorted(_PACKAGES, key=lambda major: not _files(_PACKAGES[major][0])):
+    with_plugin_first = sorted(_PACKAGES, key=lambda major: not _files(_PACKAGES[major][0]))
+    for major in with_plugin_first:
         name = f"libnvrtc.so.{major}"
-        installed = [str(f.locate()) for f in _files(_PACKAGES[major][1]) if f.name == name]
-        for path in [*installed, name]:
+        installed = {file.name: str(file.locate()) for file in _files(_PACKAGES[major][1])}
+        # NVRTC opens its builtins by name, and the wheels of 13.0 give it no path to search. A
+        # library that is already open is found by its name.
+        for builtins in fnmatch.filter(installed, "libnvrtc-builtins.so.*"):
+            with contextlib.suppress(OSError):
+                ctypes.CDLL(installed[builtins])
+        for path in (installed.get(name, name), name):
             with contextlib.suppress(OSError):
                 return ctypes.CDLL(path)
     return None
@@ -57,6 +65,23 @@ def version() -> tuple[int, int]:
     return major.value, minor.value
 
 
+def _failure(status: int, architecture: int, log: str) -> str:
+    """Say why nothing was compiled. Only a refused option means that the GPU is at fault."""
+    if status == _INVALID_OPTION:
+        remedy = "install the extra whose CUDA knows this GPU, [cuda] or for older ones [cuda12]"
+    elif status == _COMPILATION and "builtins" not in log:
+        remedy = "report this, with the output of `glocal info`"
+    else:
+        package = _PACKAGES[version()[0]][1]
+        remedy = f"NVRTC's installation is at fault: pip install --force-reinstall {package}"
+    major, minor = version()
+    cause = " ".join(log.split())[:400]
+    return (
+        f"NVRTC {major}.{minor} did not compile its kernels for sm_{architecture} ({cause}); "
+        f'{remedy}, or use backend="flat"'
+    )
+
+
 def compile_source(source: str, architecture: int, *flags: str) -> tuple[bytes, str]:
     """Give a cubin and the compiler's log. It is not PTX, which a driver behind NVRTC refuses."""
     nvrtc, program = _nvrtc(), ctypes.c_void_p()
@@ -68,20 +93,14 @@ def compile_source(source: str, architecture: int, *flags: str) -> tuple[bytes, 
         getattr(nvrtc, f"nvrtcGet{what}")(program, buffer)
         return buffer.raw
 
-    options: Sequence[str] = [f"-arch=sm_{architecture}", *_OPTIONS, *flags]
+    options = [f"-arch=sm_{architecture}", *_OPTIONS, *flags]
     nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"glocal.cu", 0, None, None)
     try:
         array = (ctypes.c_char_p * len(options))(*map(str.encode, options))
-        failed = nvrtc.nvrtcCompileProgram(program, len(options), array)
+        status = nvrtc.nvrtcCompileProgram(program, len(options), array)
         log = read("ProgramLog").decode(errors="replace").strip("\0\n ")
-        if failed:
-            raise RuntimeError(
-                "NVRTC {}.{} did not compile its kernels for sm_{} ({}); ".format(
-                    *version(), architecture, " ".join(log.split())[:400]
-                )
-                + "install the extra whose CUDA knows this GPU, [cuda] or for older ones [cuda12], "
-                'or use backend="flat"'
-            )
+        if status:
+            raise RuntimeError(_failure(status, architecture, log))
         return read("CUBIN"), log
     finally:
         nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
