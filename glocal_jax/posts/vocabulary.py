@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from glocal_jax.errors import require_gensim
 from glocal_jax.posts.config import TaggerConfig
 from glocal_jax.readers.vector_files import read_keyed_vectors
 from glocal_jax.text.vectors import WordVectors
@@ -18,6 +19,7 @@ def starting_vectors(
     sentences: Sequence[list[str]], config: TaggerConfig, source: str | Path | None = None
 ) -> WordVectors:
     """Give the sentences' commoner words a vector: from `source`, else trained on the sentences."""
+    require_gensim()
     from gensim.models import FastText, Word2Vec
 
     counts = Counter(word for sentence in sentences for word in sentence)
