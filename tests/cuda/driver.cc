@@ -142,6 +142,7 @@ int BlockBarrier(int vote, int line) {
 int cuInit(unsigned) { return 0; }
 int cuDriverGetVersion(int* version) { return *version = emulated_version, 0; }
 int cuGetErrorName(int, const char** name) { return *name = "CUDA_ERROR_EMULATED", 0; }
+int cuDeviceGetCount(int* count) { return *count = 2, 0; }
 int cuDeviceGet(int* device, int ordinal) { return *device = ordinal, ordinal > 1; }
 int cuDevicePrimaryCtxRetain(void** context, int device) { return *context = contexts + device, 0; }
 int cuStreamGetCtx(void*, void** context) {

@@ -51,14 +51,32 @@ def version() -> tuple[int, int]:
     return major, rest // 10
 
 
+def count() -> int:
+    """Count the GPUs that the driver sees, whether or not JAX uses them."""
+    _call("cuInit", 0)
+    return _get(ctypes.c_int, "cuDeviceGetCount").value
+
+
+def _devices() -> list[Any]:
+    try:
+        return jax.local_devices(backend=PLATFORM)
+    except RuntimeError:
+        return []
+
+
+def has_gpu() -> bool:
+    """Say whether JAX uses an NVIDIA GPU in this process. It opens no library."""
+    return bool(_devices())
+
+
 @functools.cache
 def gpus() -> list[Gpu]:
     """Give the GPUs that JAX uses in this process. With none, a program is only being lowered."""
-    try:
-        devices = jax.local_devices(backend=PLATFORM)
-    except RuntimeError:
+    devices = _devices()
+    if not devices:
         return []
-    if (supported := version())[0] < (needed := nvrtc.version()[0]):
+    supported, needed = version(), nvrtc.version()[0]
+    if supported[0] < needed:
         raise RuntimeError(
             f"NVIDIA's driver supports CUDA {supported[0]}.{supported[1]}, and NVRTC compiles for "
             f"{needed}; update the driver, or install the [cuda12] extra in place of [cuda]"

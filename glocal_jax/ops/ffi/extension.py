@@ -3,6 +3,7 @@
 import functools
 import importlib
 import os
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,19 @@ from jax.interpreters import batching, mlir
 from jaxtyping import Array
 
 from glocal_jax.ops.gradients import Shape, type_like
-from glocal_jax.ops.table import lowering_name, wrong_platform
+from glocal_jax.ops.platforms import lowering_name, wrong_platform
 
 INSTRUCTION_SETS = ("portable", "avx2", "avx512")
+
+
+def _how_to_build() -> str:
+    """The kernel is written with the vector extensions of GCC and Clang, which MSVC lacks."""
+    if sys.platform == "win32":
+        return "it cannot be built on Windows, so use WSL 2 for full speed"
+    return (
+        "reinstall with GCC or Clang present "
+        "(pip install --force-reinstall --no-deps --no-cache-dir .)"
+    )
 
 
 @functools.cache
@@ -27,7 +38,7 @@ def load() -> Any:
     except ModuleNotFoundError:
         note = Path(__file__).with_name("build_failure.txt")
         cause = note.read_text(encoding="utf-8") if note.exists() else "pip has not built it"
-        return f"the kernel was not compiled ({cause}); reinstall with a C++17 compiler present"
+        return f"the kernel was not compiled ({cause}); {_how_to_build()}"
     except ImportError as error:
         return f"the compiled kernel does not load: {error}"
     for name, handler in kernel.handlers().items():

@@ -13,9 +13,10 @@ import numpy as np
 from jaxtyping import Array
 
 from glocal_jax.ops.ffi import driver, extension, nvrtc
-from glocal_jax.ops.table import wrong_platform
+from glocal_jax.ops.platforms import wrong_platform
 
 THREADS = 256  # in a block
+SOURCES = Path(__file__).with_name("cuda")
 
 
 class Sizes(NamedTuple):
@@ -49,8 +50,9 @@ class Module:
     @functools.cached_property
     def source(self) -> str:
         files = ["common.cuh", *(["teams.cuh"] if self.settings else []), f"{self.file}.cu"]
-        texts = [(Path(__file__).with_name("cuda") / f).read_text(encoding="utf-8") for f in files]
-        return "".join([*(f"#define {name} {value}\n" for name, value in self.settings), *texts])
+        texts = [(SOURCES / file).read_text(encoding="utf-8") for file in files]
+        defines = [f"#define {name} {value}\n" for name, value in self.settings]
+        return "".join(defines + texts)
 
     @functools.cached_property
     def names(self) -> dict[str, str]:
@@ -102,8 +104,12 @@ def not_installed() -> str | None:
 
 def device_fault() -> str | None:
     """Try to compile and load one module, and say what failed."""
+    if not driver.has_gpu():
+        return "JAX has no NVIDIA GPU here"
+    if reason := not_installed():
+        return reason
     try:
         _load(GROUPING)
     except RuntimeError as error:
         return str(error)
-    return None if driver.gpus() else "JAX has no NVIDIA GPU here"
+    return None
