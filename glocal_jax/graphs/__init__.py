@@ -6,6 +6,8 @@ from glocal_jax.graphs.dataset import Dataset
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.graphs.padding import batch
 from glocal_jax.graphs.pyg import from_pyg
+from glocal_jax.graphs.sampler import Sampler
+from glocal_jax.graphs.samples import Sample
 from glocal_jax.graphs.shapes import Shape
 from glocal_jax.graphs.walks import pagerank, positionrank, textrank
 
@@ -13,6 +15,8 @@ __all__ = [
     "Batcher",
     "Dataset",
     "Edges",
+    "Sample",
+    "Sampler",
     "Shape",
     "batch",
     "from_networkx",

@@ -51,10 +51,24 @@ def mapped(file: IO[bytes], dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarr
     return np.ndarray(shape, dtype, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
+def _map_of(array: np.ndarray) -> mmap.mmap | None:
+    owner = array.base
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    return owner if isinstance(owner, mmap.mmap) else None
+
+
+def is_mapped(array: np.ndarray) -> bool:
+    return _map_of(array) is not None
+
+
 def forget(array: np.ndarray) -> None:
     """Take a mapped array's pages out of this process. The system's file cache keeps them."""
-    if isinstance(array.base, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-        array.base.madvise(mmap.MADV_DONTNEED)
+    memory = _map_of(array)
+    if memory is None or not hasattr(mmap, "MADV_DONTNEED"):
+        return
+    if memoryview(memory).readonly:  # a copy-on-write map would lose its changes
+        memory.madvise(mmap.MADV_DONTNEED)
 
 
 def blocks(array: np.ndarray) -> Iterator[memoryview]:

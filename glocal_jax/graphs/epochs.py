@@ -10,9 +10,7 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Array, Int, PyTree
 
-from glocal_jax.graphs.gathering import gather_on_device
-from glocal_jax.graphs.packing import Packed
-from glocal_jax.graphs.shapes import Sizes
+STEPS_PER_CALL = 32  # the most that `fit` runs in one compiled program
 
 Builder = Callable[[PyTree[Array], PyTree[Array]], PyTree[Array]]  # (data, a step's inputs)
 
@@ -141,16 +139,18 @@ def is_key(leaf: Any) -> bool:
     return hasattr(leaf, "dtype") and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
-@functools.partial(jax.jit, static_argnums=(2, 3))
-def gathered(packed: Packed, numbers: Array, shapes: Sizes, mesh: Mesh | None) -> Any:
-    """Gather a batch on the device, or one on each device of a mesh."""
+@functools.partial(jax.jit, static_argnames=("builder", "mesh"))
+def build(
+    builder: Builder, data: PyTree[Array], inputs: PyTree[Array], mesh: Mesh | None
+) -> PyTree[Array]:
+    """Build one step's batch on the device, or one on each device of a mesh."""
     if mesh is None:
-        return gather_on_device(packed, numbers, shapes)
+        return builder(data, inputs)
 
-    def on_shard(packed: Packed, numbers: Array) -> Any:
-        return jax.tree.map(lambda x: x[None], gather_on_device(packed, numbers[0], shapes))
+    def on_shard(data: PyTree[Array], inputs: PyTree[Array]) -> PyTree[Array]:
+        batch = builder(data, jax.tree.map(lambda array: array[0], inputs))
+        return jax.tree.map(lambda array: array[None], batch)
 
-    each = jax.P(mesh.axis_names)
-    return jax.shard_map(on_shard, mesh=mesh, in_specs=(jax.P(), each), out_specs=each)(
-        packed, numbers
-    )
+    sharded = jax.P(mesh.axis_names)
+    on_mesh = jax.shard_map(on_shard, mesh=mesh, in_specs=(jax.P(), sharded), out_specs=sharded)
+    return on_mesh(data, inputs)

@@ -13,13 +13,21 @@ from jaxtyping import Int
 from glocal_jax.graphs.columns import forget
 from glocal_jax.graphs.dataset import Dataset
 from glocal_jax.graphs.digests import digest_of
-from glocal_jax.graphs.epochs import Batches, Steps, Tally, gathered, n_shard, replicate, send
+from glocal_jax.graphs.epochs import (
+    STEPS_PER_CALL,
+    Batches,
+    Steps,
+    Tally,
+    build,
+    n_shard,
+    replicate,
+    send,
+)
 from glocal_jax.graphs.gathering import DeviceGather, gather_on_host
 from glocal_jax.graphs.packing import Packed, check_range
 from glocal_jax.graphs.prefetch import prefetched
 from glocal_jax.graphs.shapes import Buckets, Shape, SizeArray, Sizes
 
-_SCANNED = 32  # steps in one call
 _SHARE_OF_FREE = 0.25  # of a device's memory, that a set may take; the model needs the rest
 _RESIDENT = 200 << 20  # bytes of a set that may stay in the host's memory, copied or mapped
 _FEW = 1024  # examples: on CPU, compiling a gather for fewer takes longer than it saves
@@ -100,7 +108,7 @@ class Feed:
         if self.on_device:
             return Batches(map(self._on_device, steps), tally, self._mesh, self._fused(steps))
         bundle = min(
-            _BUNDLE_BYTES * len(steps) // max(self._bytes_each * len(numbers), 1), _SCANNED
+            _BUNDLE_BYTES * len(steps) // max(self._bytes_each * len(numbers), 1), STEPS_PER_CALL
         )
         batches = prefetched(map(self._on_host, steps), self._prefetch, max(bundle, 1))
         return Batches(batches, tally, self._mesh)
@@ -132,13 +140,13 @@ class Feed:
 
     def _on_device(self, step: Step) -> Any:
         numbers = self._sent(lambda n: self._numbers([step], 1, n)[0])
-        return gathered(self._resident, numbers, step.shapes, self._mesh)
+        return build(DeviceGather(step.shapes), self._resident, numbers, self._mesh)
 
     @functools.cached_property
     def _usual(self) -> tuple[tuple[Sizes, ...], int]:
         """Give the first epoch's shapes, which share one program, and the length of its scan."""
         steps = self.plan(0)
-        return tuple(dict.fromkeys(step.shapes for step in steps)), min(len(steps), _SCANNED)
+        return tuple(dict.fromkeys(step.shapes for step in steps)), min(len(steps), STEPS_PER_CALL)
 
     def _fused(self, steps: list[Step]) -> Iterator[Steps]:
         """Group steps in order. Another shape gets a program of its own, so none compiles twice."""

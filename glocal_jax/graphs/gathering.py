@@ -97,12 +97,24 @@ def _host_part(
     return batch
 
 
+def host_rows(array: np.ndarray, indices: Int[np.ndarray, " row"]) -> np.ndarray:
+    """Gather rows in the type that JAX gives them, with zeros for an index past the end."""
+    dtype = jax.dtypes.canonicalize_dtype(array.dtype.newbyteorder("="))
+    rows = _aligned((len(indices), *array.shape[1:]), dtype)
+    if array.dtype == dtype and array.flags.c_contiguous and len(array):
+        array.take(indices, axis=0, out=rows, mode="clip")  # "raise" would copy twice
+    elif len(array):  # `take` would first copy all of an array that is not contiguous
+        rows[:] = array[np.minimum(indices, len(array) - 1)]
+    rows[indices >= len(array)] = 0
+    return rows
+
+
 def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     raw = np.empty(math.prod(shape) * dtype.itemsize + _ALIGNMENT, np.uint8)
     return np.ndarray(shape, dtype, raw, offset=-raw.ctypes.data % _ALIGNMENT)
 
 
-def _running_sum(x: Int[Array, " n"]) -> Int[Array, " n"]:
+def running_sum(x: Int[Array, " n"]) -> Int[Array, " n"]:
     """On CPU a plain loop runs four times as fast as `cumsum`, and compiles faster too."""
 
     def loop(x: Array) -> Array:
@@ -114,13 +126,13 @@ def _running_sum(x: Int[Array, " n"]) -> Int[Array, " n"]:
 def _repeated(values: Int[Array, " slot"], places: Int[Array, " slot"], length: int) -> Array:
     """Repeat each value from its place to the next. Only the changes are scattered."""
     changes = jnp.diff(values, prepend=0)
-    return _running_sum(jnp.zeros(length, values.dtype).at[places].add(changes, mode="drop"))
+    return running_sum(jnp.zeros(length, values.dtype).at[places].add(changes, mode="drop"))
 
 
 def _device_part(
     graph: GraphsTuple, starts: Int[Array, "3 slot"], counts: Int[Array, "3 slot"], shape: Shape
 ) -> GraphsTuple:
-    places, real = [_running_sum(own) - own for own in counts], counts.sum(axis=1)
+    places, real = [running_sum(own) - own for own in counts], counts.sum(axis=1)
     positions = [jnp.arange(length) for length in shape]
     rows = [
         positions[axis] + _repeated(starts[axis] - places[axis], places[axis], length)

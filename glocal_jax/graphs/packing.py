@@ -87,7 +87,9 @@ def pack(examples: Sequence[Any], like: Any = None, first: int = 0) -> Packed:
 def _part(
     graphs: list[GraphsTuple], like: GraphsTuple, first: int
 ) -> tuple[GraphsTuple, Int[np.ndarray, "3 example"]]:
-    counts = [_counts(graph, f"graph {number}") for number, graph in enumerate(graphs, first)]
+    counts = [
+        checked_counts(graph, f"graph {number}") for number, graph in enumerate(graphs, first)
+    ]
     n_node, n_edge = zip(*counts, strict=True)
     sizes = np.array([(sum(nodes), sum(edges), len(nodes)) for nodes, edges in counts]).T
     senders, receivers = zip(*map(edge_ends, graphs), strict=True)
@@ -106,7 +108,7 @@ def _part(
     return GraphsTuple(**features, **joined), sizes
 
 
-def _counts(graph: GraphsTuple, name: str) -> tuple[list[int], list[int]]:
+def checked_counts(graph: GraphsTuple, name: str) -> tuple[list[int], list[int]]:
     """Check a graph's edges, and give its `n_node` and `n_edge`."""
     n_node = np.asarray(graph.n_node)
     if n_node.ndim != 1 or not len(n_node) or min(nodes := n_node.astype(int).tolist()) < 0:
@@ -155,3 +157,14 @@ def check_range(packed: Packed) -> None:
                     number = np.searchsorted(offsets[getattr(AXES, field)], row, "right") - 1
                     name = f"{field}{jax.tree_util.keystr(path)}"
                     raise ValueError(f"graph {number}: {name} overflows {dtype}")
+
+
+def first_overflow(array: np.ndarray) -> int | None:
+    """Give the first row with an integer that would not survive JAX's narrowing of 64-bit types."""
+    dtype = jax.dtypes.canonicalize_dtype(array.dtype)
+    if dtype == array.dtype or dtype.kind not in "iu" or not array.size:
+        return None
+    limits = np.iinfo(dtype)
+    if limits.min <= array.min() and array.max() <= limits.max:
+        return None
+    return int(np.argwhere((array < limits.min) | (array > limits.max))[0, 0])
