@@ -48,7 +48,7 @@ def table2() -> str:
             cells += [spread([t[k] for t in tests]) + q for k, q in zip(F1, quoted, strict=True)]
         rows.append([model, *cells])
     return table(
-        ["", *(f"{c} {k[2:]}" for c in ("Schutz", "Krapivin", "SemEval") for k in F1)], rows
+        ["System", *(f"{c} {k[2:]}" for c in ("Schutz", "Krapivin", "SemEval") for k in F1)], rows
     )
 
 
@@ -62,7 +62,7 @@ def table3() -> str:
             for kind in ("author", "reader")
         ]
         rows.append([model, *(f"{a} ({b})".strip() for a, b in zip(ours, figures, strict=True))])
-    return table(["", "author", "reader"], rows)
+    return table(["System", "authors' gold", "readers' gold"], rows)
 
 
 @register
@@ -104,7 +104,7 @@ def ablations() -> str:
         any_sequence = spread([run["test, any sequence"] for run in runs])
         rows.append([label, *(spread([t[k] for t in tests]) for k in F1), versus, any_sequence])
     return table(
-        ["", "F1@5", "F1@10", "F1@15", "F1@15 against Eq. 13", "F1@15, any sequence"], rows
+        ["Network", "F1@5", "F1@10", "F1@15", "F1@15 against Eq. 13", "F1@15, any sequence"], rows
     )
 
 
@@ -119,17 +119,6 @@ def lower_half() -> str:
 
 
 @register
-def tuning() -> str:
-    runs = load("tune_paper")
-    fields = [setting.partition("=")[0] for setting in next(iter(runs)).split(", ")]
-    rows = [
-        [*(s.partition("=")[2] for s in name.split(", ")), f"{run['validation']['mean']:.1f}"]
-        for name, run in runs.items()
-    ]
-    return table([*(f"`{field}`" for field in fields), "validation"], rows)
-
-
-@register
 def citations() -> str:
     rows = []
     for model in ("GCN", "GAT", "Glocal", "Glocal, normalised"):
@@ -139,4 +128,4 @@ def citations() -> str:
         ]
         quoted = [f" ({p[model][0]})" if model in p else "" for p in published.CITATIONS.values()]
         rows.append([model, *map(str.__add__, ours, quoted)])
-    return table(["", "Cora", "Citeseer"], rows)
+    return table(["Network", "Cora", "Citeseer"], rows)
