@@ -9,14 +9,14 @@ from glocal_jax.errors import require
 from glocal_jax.posts.spans import label, well_formed
 from glocal_jax.posts.training import count_spans
 from glocal_jax.text.post_tokens import PostToken, tokenise_post
-from glocal_jax.training.config import Sections
+from glocal_jax.training.settings import Checked, Count, Sections
 
 
 @dataclasses.dataclass(frozen=True)
-class CrfConfig:
+class CrfConfig(Checked):
     c1: float = 0.05  # L1
     c2: float = 0.05  # L2
-    max_iterations: int = 60
+    max_iterations: Count = 60
 
 
 @dataclasses.dataclass(frozen=True)

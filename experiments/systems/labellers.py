@@ -30,14 +30,15 @@ from glocal_jax.papers.word_graph import word_graph
 from glocal_jax.text.references import in_references
 from glocal_jax.text.tokens import tokenise
 from glocal_jax.training import fit
+from glocal_jax.training.settings import Checked, Count
 
 _CHUNK = 32  # words that the recurrence runs over before it starts afresh
 
 
 @dataclasses.dataclass(frozen=True)
-class LabellerConfig:
+class LabellerConfig(Checked):
     gated: bool = True  # a GRU, not a plain RNN
-    units: int = 64  # each way, for the paper's 128
+    units: Count = 64  # each way, for the paper's 128
 
 
 def node_sequence(text: str, config: Config) -> np.ndarray:

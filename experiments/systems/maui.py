@@ -24,21 +24,21 @@ from glocal_jax.papers.candidates import gold_keys
 from glocal_jax.papers.ngrams import ngrams, words_before
 from glocal_jax.papers.training import mean_f1
 from glocal_jax.text.tokens import tokenise
-from glocal_jax.training.config import Sections
+from glocal_jax.training.settings import Checked, Count, Sections, Seed
 
 
 @dataclasses.dataclass(frozen=True)
-class MauiConfig:
-    max_words: int = 3
-    least_seen: int = 2  # occurrences of a candidate
+class MauiConfig(Checked):
+    max_words: Count = 3
+    least_seen: Count = 2  # occurrences of a candidate
 
 
 @dataclasses.dataclass(frozen=True)
-class Bagging:
-    trees: int = 10
-    most_samples: int = 200_000  # candidates that a tree draws
-    least_in_leaf: tuple[int, ...] = (2, 10, 50, 200)  # chosen on validation, in place of pruning
-    seed: int = 0
+class Bagging(Checked):
+    trees: Count = 10
+    most_samples: Count = 200_000  # candidates that a tree draws
+    least_in_leaf: tuple[Count, ...] = (2, 10, 50, 200)  # chosen on validation, in place of pruning
+    seed: Seed = 0
 
 
 @dataclasses.dataclass(frozen=True)

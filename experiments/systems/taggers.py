@@ -17,12 +17,13 @@ from glocal_jax.posts.training import evaluate, train
 from glocal_jax.posts.vocabulary import starting_vectors
 from glocal_jax.text.post_tokens import tokenise_post
 from glocal_jax.text.vectors import WordVectors
+from glocal_jax.training.settings import Checked
 
 PRF = {"P": ("precision",), "R": ("recall",), "F1": ("f1",)}  # a table's columns
 
 
 @dataclasses.dataclass(frozen=True)
-class DataConfig:
+class DataConfig(Checked):
     gaze: Literal["gaze", "shuffled", "frequency"] = "gaze"  # N-ATRT, or one of its controls
     posts: int = 0  # train on the first so many; 0 for all
     tweeteval: bool = False  # also train on TweetEval's hashtags, and the vectors on all its tweets

@@ -23,7 +23,8 @@ from glocal_jax.papers.model import PaperModel
 from glocal_jax.papers.ranking import equation_14, sum_over_words
 from glocal_jax.papers.tables import Tables
 from glocal_jax.papers.training import Collection, count_hits, mean_f1, train
-from glocal_jax.training.config import Sections, TrainConfig
+from glocal_jax.training.config import TrainConfig
+from glocal_jax.training.settings import Checked, Count, Sections
 
 _PAPER = preset("paper")
 _SCORER_ONLY = ("hidden", "members", "phrase_layers", "phrase_loops", "listwise", "table_dropout")
@@ -31,11 +32,11 @@ ANY_SEQUENCE = RankingConfig(max_words=4, min_count=1, whole_only=False)
 
 
 @dataclasses.dataclass(frozen=True)
-class Rankings:
+class Rankings(Checked):
     """The values of `RankingConfig` that a run chooses among, on validation."""
 
-    max_words: tuple[int, ...] = (2, 3, 4)
-    min_count: tuple[int, ...] = (1, 2, 4, 8, 12, 20)
+    max_words: tuple[Count, ...] = (2, 3, 4)
+    min_count: tuple[Count, ...] = (1, 2, 4, 8, 12, 20)
     whole_only: tuple[bool, ...] = (True, False)
 
 

@@ -3,19 +3,20 @@
 import dataclasses
 from typing import Any, Literal
 
-from glocal_jax.training.config import Sections, TrainConfig
+from glocal_jax.training.config import TrainConfig
+from glocal_jax.training.settings import BelowOne, Checked, Count, Sections
 
 
 @dataclasses.dataclass(frozen=True)
-class TaggerConfig:
+class TaggerConfig(Checked):
     attention: Literal["none", "learned", "human"] = "human"  # BiLSTM, A-BiLSTM or HA-BiLSTM
     joint: bool = False  # put a layer that tags "in a keyphrase or not" under the five-tag layer
-    hidden: int = 150  # LSTM units each way
-    vector_width: int = 100  # of the word vectors that training makes
+    hidden: Count = 150  # LSTM units each way
+    vector_width: Count = 100  # of the word vectors that training makes
     subwords: bool = True  # make those with fastText, not word2vec
-    min_count: int = 2  # a rarer word is known by its characters alone
-    dropout: float = 0.4  # on word types' embeddings, and on each layer's states
-    word_dropout: float = 0.4  # share of word types that a batch treats as unknown
+    min_count: Count = 2  # a rarer word is known by its characters alone
+    dropout: BelowOne = 0.4  # on word types' embeddings, and on each layer's states
+    word_dropout: BelowOne = 0.4  # share of word types that a batch treats as unknown
     loss: Literal["squared", "cross_entropy"] = "cross_entropy"  # "squared" is Eq. 6
     prior_bias: bool = False  # start the outputs at the tags' usual shares, not at equal ones
     prior_attention: bool = False  # start Eq. 3's scores at the usual N-ATRT, not at a half

@@ -3,26 +3,27 @@
 import dataclasses
 from typing import Literal
 
-from glocal_jax.training.config import Sections, TrainConfig
+from glocal_jax.training.config import TrainConfig
+from glocal_jax.training.settings import BelowOne, Checked, Count, Sections
 
 
 @dataclasses.dataclass(frozen=True)
-class SourceConfig:
+class SourceConfig(Checked):
     part: Literal["text", "abstract"] = "text"  # "abstract" is the title and the abstract
-    tokens: int = 1024  # the encoder reads the first so many
+    tokens: Count = 1024  # the encoder reads the first so many
     corpora: tuple[str, ...] = ("semeval", "schutz", "krapivin")  # whose training splits it learns
 
 
 @dataclasses.dataclass(frozen=True)
-class GeneratorConfig:
-    vocabulary: int = 6000  # stems that have an embedding, and can be written without copying
-    embedding: int = 64
-    hidden: int = 128  # of the decoder, and of the encoder's two directions together
-    dropout: float = 0.25
+class GeneratorConfig(Checked):
+    vocabulary: Count = 6000  # stems that have an embedding, and can be written without copying
+    embedding: Count = 64
+    hidden: Count = 128  # of the decoder, and of the encoder's two directions together
+    dropout: BelowOne = 0.25
     pretrained: bool = True  # start the embeddings from the word vectors
-    phrases: int = 8  # of a document that a step trains on, drawn anew in each epoch
-    depth: int = 6  # a phrase's most words, and its end
-    beam: int = 50
+    phrases: Count = 8  # of a document that a step trains on, drawn anew in each epoch
+    depth: Count = 6  # a phrase's most words, and its end
+    beam: Count = 50
 
 
 _TRAINING = TrainConfig(
