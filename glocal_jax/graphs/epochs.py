@@ -47,10 +47,6 @@ class Steps:
     builders: tuple[Builder, ...] = dataclasses.field(metadata={"static": True})
     branchless: bool = dataclasses.field(default=False, metadata={"static": True})
 
-    packed = property(lambda self: self.data)
-    numbers = property(lambda self: self.inputs)
-    shapes = property(lambda self: tuple(builder.shapes for builder in self.builders))
-
 
 class Batches(Iterator[Any]):
     """An iterator of one epoch's batches. `fit` reads its `tally`, and takes them `fused`."""

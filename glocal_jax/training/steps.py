@@ -11,9 +11,7 @@ from flax import nnx
 from jax.sharding import Mesh
 from jaxtyping import Array, Float
 
-from glocal_jax.graphs.epochs import Steps
-from glocal_jax.graphs.gathering import gather_on_device
-from glocal_jax.graphs.shapes import Sizes
+from glocal_jax.graphs.epochs import Builder, Steps
 from glocal_jax.training.config import TrainConfig
 from glocal_jax.training.gradients import Inputs, Loss, Named, Objective, named, replaced
 from glocal_jax.training.optimisers import make_optimiser
@@ -85,30 +83,40 @@ def make_train_step(
     def train_step(state: TrainState, others: nnx.State, batch: Any, rate: float) -> Result:
         on_trace()
         if isinstance(batch, Steps):
-            return _scanned(functools.partial(update, rate=rate), state, others, batch)
+            return _scanned(functools.partial(update, rate=rate), state, others, batch, mesh)
         return update(state, others, Inputs(lambda _, own: own, None, batch), rate)
 
     return train_step
 
 
-def _scanned(update: Callable, state: TrainState, others: nnx.State, steps: Steps) -> Result:
-    """Run steps of several shapes, in their order, in one program."""
+def _scanned(
+    update: Callable, state: TrainState, others: nnx.State, steps: Steps, mesh: Mesh | None
+) -> Result:
+    """Build the batches of several steps and train on them, in their order, in one program."""
     changing: set[str] = set()  # known once the loss has been traced
 
-    def run(shapes: Sizes, carry: Any, numbers: Array) -> Any:
+    def run(builder: Builder, carry: Any, own: Any) -> Any:
         state, others = carry
-        inputs = Inputs(functools.partial(gather_on_device, shapes=shapes), steps.packed, numbers)
-        state, changed, sums = update(state, others, inputs)
+        state, changed, sums = update(state, others, Inputs(builder, steps.data, own))
         changing.update(changed)
         return (state, replaced(others, changed)), sums
 
-    def skip(carry: Any, _: Array) -> Any:
+    def skip(carry: Any, _: Any) -> Any:
         return carry, jnp.zeros(3, jnp.float32)
 
-    branches: list[Callable] = [*(functools.partial(run, shapes) for shapes in steps.shapes), skip]
-    (state, others), sums = jax.lax.scan(
-        lambda carry, step: jax.lax.switch(step[0], branches, carry, step[1]),
-        (state, others),
-        (steps.choices, jnp.moveaxis(steps.numbers, -2, 0)),
-    )
+    def step(carry: Any, scanned: tuple[Array, Any]) -> Any:
+        choice, own = scanned
+        branches = [functools.partial(run, builder) for builder in steps.builders]
+        if not steps.branchless:
+            return jax.lax.switch(choice, [*branches, skip], carry, own)
+        taken, skipped = branches[0](carry, own), skip(carry, own)
+        return jax.tree.map(functools.partial(_either, choice == 0), taken, skipped)
+
+    step_axis = 0 if mesh is None else 1
+    inputs = jax.tree.map(lambda x: jnp.moveaxis(x, step_axis, 0), steps.inputs)
+    (state, others), sums = jax.lax.scan(step, (state, others), (steps.choices, inputs))
     return state, {k: v for k, v in named(others).items() if k in changing}, sums.sum(axis=0)
+
+
+def _either(is_taken: Array, new: Array, old: Array) -> Array:
+    return old if new is old else jnp.where(is_taken, new, old)
