@@ -1,0 +1,73 @@
+# `mkdocs build` writes the manual and the API reference to site/. A broken link fails the build.
+site_name: glocal_jax
+strict: true
+use_directory_urls: false
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+exclude_docs: "*.py"
+hooks: [docs/api_reference.py]
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections, search.highlight]
+markdown_extensions:
+  - pymdownx.superfences
+  - pymdownx.highlight
+  - toc: { permalink: true, slugify: !!python/object/apply:pymdownx.slugs.slugify { kwds: { case: lower } } }
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            force_inspection: true  # the layers compose their docstrings when imported
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            separate_signature: true
+            show_signature_annotations: false
+            merge_init_into_class: true
+            members_order: source
+            docstring_section_style: list
+            filters: ["!^_", "^__call__$"]
+
+nav:
+  - Home: index.md
+  - Installing: installing.md
+  - Use the layers:
+      - Tutorial: tutorial.md
+      - Layers: layers.md
+      - Your own attention: own-attention.md
+      - Data sets: datasets.md
+      - The training loop: training-loop.md
+      - Sampling: sampling.md
+      - GPU and TPU: accelerators.md
+  - Run the papers' experiments:
+      - Experiments: experiments.md
+      - Corpora: corpora.md
+  - Measure against PyG:
+      - Benchmarks: benchmarks.md
+  - Extract keyphrases:
+      - Command line: command-line.md
+      - Python: python.md
+      - Reading files: reading.md
+      - Your own extractor: your-own-extractor.md
+  - Reference:
+      - glocal_jax: reference/glocal_jax.md
+      - glocal_jax.graphs: reference/glocal_jax.graphs.md
+      - glocal_jax.nn: reference/glocal_jax.nn.md
+      - glocal_jax.nn.functional: reference/glocal_jax.nn.functional.md
+      - glocal_jax.nn.linen: reference/glocal_jax.nn.linen.md
+      - glocal_jax.training: reference/glocal_jax.training.md
+      - Formats and limits: formats.md
+      - Architecture: architecture.md
+  - Results:
+      - Model card: model-card.md
+      - The Glocal paper: reproduction.md
+      - The human attention paper: posts.md
