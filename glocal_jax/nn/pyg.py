@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from glocal_jax.graphs.pyg import to_numpy
+from glocal_jax.graphs.pyg_data import to_numpy
 from glocal_jax.nn.cheb import ChebConv
 from glocal_jax.nn.gat import GATConv
 from glocal_jax.nn.gatv2 import GATv2Conv
