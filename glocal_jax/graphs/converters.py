@@ -31,7 +31,10 @@ def make_graph(
 
 
 def as_features(array: Any) -> np.ndarray:
-    features = np.asarray(array, np.float32)
+    """Give a matrix of float32, or of integers as they are: those may be types to look up."""
+    features = np.asarray(array)
+    if features.dtype.kind not in "iu":
+        features = np.asarray(features, np.float32)
     return features[:, None] if features.ndim == 1 else features
 
 
@@ -52,10 +55,24 @@ def _finish(graph: GraphsTuple, features: Any, weights: Any) -> GraphsTuple:
 
 
 def from_networkx(graph: Any, features: Any = None, weight: str | None = "weight") -> GraphsTuple:
-    """Convert a networkx graph, nodes in its own order. An undirected edge goes both ways.
+    """Convert a networkx graph, with its nodes in its own order.
 
-    `features` is an array, a dict by node or the name of a node attribute. Edges without the
-    attribute `weight` weigh 1; with `weight=None` the result has no edge weights.
+    Args:
+        graph: a graph of any networkx class. An undirected edge goes both ways.
+        features: a [node, feature] array, a dict by node, or the name of a node attribute; by
+            default a column of ones. Integers stay integers, and others become float32.
+        weight: the edge attribute that holds the weights; an edge without it weighs 1. With None
+            the result has no weights.
+
+    Returns:
+        A GraphsTuple with `nodes["features"]`, TextRank as `nodes["beta"]`, and `edges["weight"]`.
+
+    Example:
+        >>> import networkx
+        >>> from glocal_jax import graphs
+        >>> graph = graphs.from_networkx(networkx.path_graph(3))
+        >>> graph.senders, graph.receivers
+        (array([0, 1, 1, 2], dtype=int32), array([1, 2, 0, 1], dtype=int32))
     """
     index = {node: i for i, node in enumerate(graph)}
     rows = [
@@ -79,7 +96,23 @@ def from_networkx(graph: Any, features: Any = None, weight: str | None = "weight
 
 
 def from_scipy(adjacency: Any, features: Any = None) -> GraphsTuple:
-    """Convert a square scipy.sparse matrix. Entry (i, j) weighs the edge from i to j."""
+    """Convert a sparse adjacency matrix.
+
+    Args:
+        adjacency: a square `scipy.sparse` matrix. Entry (i, j) weighs the edge from i to j.
+        features: a [node, feature] array or sparse matrix; by default a column of ones. Integers
+            stay integers, and others become float32.
+
+    Returns:
+        A GraphsTuple with `nodes["features"]`, TextRank as `nodes["beta"]`, and `edges["weight"]`.
+
+    Example:
+        >>> import scipy.sparse
+        >>> from glocal_jax import graphs
+        >>> graph = graphs.from_scipy(scipy.sparse.eye(3, k=1))
+        >>> graph.senders, graph.receivers
+        (array([0, 1], dtype=int32), array([1, 2], dtype=int32))
+    """
     if len(adjacency.shape) != 2 or adjacency.shape[0] != adjacency.shape[1]:
         raise ValueError(f"an adjacency matrix is square, not of shape {adjacency.shape}")
     matrix = adjacency.tocoo(copy=True)

@@ -19,6 +19,7 @@ _KNOWN = {
     "edge_attr": ("edges", "features"),
     "edge_weight": ("edges", "weight"),
 }
+_OF_GRAPHS = {"y", "lambda_max"}  # where their length allows it
 _WALKED_TOGETHER = 256  # graphs of a data set
 
 
@@ -42,7 +43,7 @@ def _places(name: str, array: np.ndarray, graph: GraphsTuple) -> list[_Place]:
         return [_Place(field, ())]
     if array.ndim > 1 and ("index" in name or name == "face"):  # PyG's names for node numbers
         return []
-    likeliest = "globals" if name == "y" else "edges" if "edge" in name else "nodes"
+    likeliest = "globals" if name in _OF_GRAPHS else "edges" if "edge" in name else "nodes"
     length, row = (len(array), array.shape[1:]) if array.ndim else (1, ())
     fields = sorted(sizes, key=lambda field: field != likeliest)
     places = [_Place(field, row) for field in fields if sizes[field] == length]
@@ -118,12 +119,49 @@ def _with_beta(graphs: Iterator[GraphsTuple]) -> Iterator[GraphsTuple]:
             yield graph._replace(nodes={"beta": beta, **graph.nodes})
 
 
-def from_pyg(data: Any) -> Any:
-    """Convert a PyG `Data` or `Batch` to a GraphsTuple, or a data set or list to a `Dataset`.
+def _has_weights_as_attributes(data: Any) -> bool:
+    """Say whether `edge_attr` is a vector of real numbers, which PyG's GCN takes as weights."""
+    arrays = read_data(data)[1]
+    attributes = arrays.get("edge_attr")
+    return attributes is not None and attributes.ndim == 1 and attributes.dtype.kind == "f"
 
-    `x` and `edge_attr` become the nodes' and the edges' "features", `edge_weight` "weight" and `y`
-    "label". Other numeric attributes keep their names. Each goes to the nodes, the edges or the
-    globals, as its length says. β is TextRank, unless there is an attribute `beta`.
+
+def _with_weights(graph: GraphsTuple) -> GraphsTuple:
+    return graph._replace(edges={"weight": graph.edges["features"].ravel(), **graph.edges})
+
+
+def from_pyg(data: Any) -> GraphsTuple | Dataset:
+    """Convert PyG's data, keeping every numeric attribute.
+
+    | In PyG | Becomes |
+    | --- | --- |
+    | `x`, `beta` | `nodes["features"]`, `nodes["beta"]`; by default ones and TextRank |
+    | `edge_index`, `adj_t` or `adj` | senders and receivers, grouped by graph |
+    | `edge_attr` | `edges["features"]`; a vector of floats is also the default weight |
+    | `edge_weight`, or an adjacency's values | `edges["weight"]` |
+    | `y` | "label" in the globals, or in the nodes or edges if it has a row for each |
+    | any other tensor or number | its own name, in the nodes, edges or globals by its length |
+
+    Features have two axes. Integer ones stay integers, and others become float32. An attribute that
+    fits nowhere, or holds node numbers as `face` does, is left out with a warning.
+
+    Args:
+        data: a `Data`, a `Batch`, or a data set or list of them. Convert a data set whole: one
+            graph alone may leave it unclear where an attribute belongs.
+
+    Returns:
+        A GraphsTuple of NumPy arrays for a `Data` or `Batch`, and otherwise a `Dataset`.
+
+    Example:
+        Any object with the attributes of PyG's `Data` will do.
+
+        >>> from types import SimpleNamespace as Data
+        >>> import numpy as np
+        >>> from glocal_jax import graphs
+        >>> data = Data(x=np.ones((3, 5)), edge_index=np.array([[0, 1], [1, 2]]), num_nodes=3)
+        >>> graph = graphs.from_pyg(data)
+        >>> graph.nodes["features"].shape, graph.receivers
+        ((3, 5), array([1, 2], dtype=int32))
     """
     single = hasattr(data, "num_nodes") and (
         hasattr(data, "to_dict") or not hasattr(data, "__len__")
@@ -131,4 +169,6 @@ def from_pyg(data: Any) -> Any:
     items = [data] if single else list(data) if isinstance(data, Iterator) else data
     places = _choose(map(read_data, items))
     graphs = _with_beta(_assemble(*read_data(item), places) for item in items)
+    if "edge_attr" in places and _has_weights_as_attributes(next(iter(items))):
+        graphs = map(_with_weights, graphs)  # after β, which only `edge_weight` enters
     return next(graphs) if single else Dataset(graphs)

@@ -10,3 +10,8 @@ def test_networkx_features_are_read_by_node():
     assert found.nodes["features"][:, 0].tolist() == [1, 2, 3]
     with pytest.raises(ValueError, match="no entry for node 0"):
         graphs.from_networkx(graph, {"a": 1, "b": 2})
+
+
+def test_integer_features_stay_integers():
+    found = graphs.from_networkx(networkx.Graph([(0, 1)]), {0: 16777217, 1: 2})
+    assert found.nodes["features"].tolist() == [[16777217], [2]]

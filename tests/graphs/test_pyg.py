@@ -86,3 +86,27 @@ def test_what_cannot_be_kept_is_named():
         graphs.from_pyg(pyg.data.HeteroData())
     with pytest.raises(ValueError, match="4294967297, out of range"):
         graphs.from_pyg(Data(torch.ones(2, 1), torch.tensor([[0], [2**32 + 1]])))
+
+
+def test_integer_features_stay_integers_through_a_data_set_and_a_batch():
+    data = chain(3)
+    data.x, data.edge_attr = torch.tensor([[16777217], [0], [5]]), torch.tensor([2, 0])
+    for graph in (graphs.from_pyg(data), graphs.batch(list(graphs.from_pyg([data, data])))):
+        assert graph.nodes["features"].dtype.kind == graph.edges["features"].dtype.kind == "i"
+        equal(graph.nodes["features"][:3, 0], [16777217, 0, 5])
+        assert "weight" not in graph.edges
+
+
+def test_a_vector_of_float_attributes_is_also_the_weights_and_leaves_beta_alone():
+    plain, data = chain(4), chain(4)
+    data.edge_attr = torch.tensor([0.5, 2, 3])
+    for graph in (graphs.from_pyg(data), graphs.from_pyg([data, data])[1]):
+        equal(graph.edges["weight"], [0.5, 2, 3])
+        np.testing.assert_allclose(graph.nodes["beta"], graphs.from_pyg(plain).nodes["beta"], 1e-6)
+    data.edge_weight = torch.ones(3)
+    equal(graphs.from_pyg(data).edges["weight"], [1, 1, 1])
+
+
+@pytest.mark.parametrize("n", [1, 2, 5])
+def test_lambda_max_belongs_to_the_graph_whatever_its_size(n):
+    equal(graphs.from_pyg(chain(n, lambda_max=1.5)).globals["lambda_max"], [1.5])
