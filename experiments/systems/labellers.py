@@ -108,10 +108,10 @@ def _forward(network: SequenceLabeller, batch: Example) -> Array:
 
 
 def _probabilities(network: SequenceLabeller, examples: Sequence[Example]) -> list[np.ndarray]:
-    real = [
-        np.asarray(_forward(network, batch))[np.asarray(batch.words.nodes["real"])]
-        for batch in Batcher(examples, 8)
+    running = [
+        (_forward(network, batch), batch.words.nodes["real"]) for batch in Batcher(examples, 8)
     ]
+    real = [output[is_real] for output, is_real in jax.device_get(running)]
     return np.split(np.concatenate(real), np.cumsum([e.words.n_node[0] for e in examples]))[:-1]
 
 

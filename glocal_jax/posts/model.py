@@ -2,9 +2,9 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -24,8 +24,17 @@ KIND = "posts"
 _BATCH, _SMALL_BATCH = 64, 4
 
 
+class _Output(NamedTuple):
+    """The network's output for one example, with a row for each token."""
+
+    scores: np.ndarray  # of the spans that start there if decoding is constrained, else of its tags
+    attention: np.ndarray | None
+
+
 @functools.partial(jax.jit, static_argnums=0)
-def _predict(graphdef: nnx.GraphDef, state: nnx.State, batch: Batch) -> tuple[Any, Any]:
+def _predict(
+    graphdef: nnx.GraphDef, state: nnx.State, batch: Batch
+) -> tuple[jax.Array, jax.Array | None]:
     tagger = nnx.merge(graphdef, state)
     last = tagger(batch)[-1]
     if tagger.config.constrained:
@@ -67,33 +76,51 @@ class PostModel(Extractor):
             weights = weights | {"network.words": vectors.matrix()}
         self.network = make() if weights is None else storage.restore_module(make, weights)
 
+    def _outputs(self, examples: Sequence[Example]) -> dict[int, _Output]:
+        """Run the network on examples, and give its output for each by its number."""
+        graphdef, state = nnx.split(self.network)
+        size = _BATCH if len(examples) > 2 * _SMALL_BATCH else _SMALL_BATCH
+        groups = list(by_length(examples, range(len(examples)), size))
+        running = []
+        for group in groups:  # the device works on one batch while the host prepares the next
+            batch = make_batch([examples[i] for i in group], size, self.vectors, self.phrases)
+            running.append(_predict(graphdef, state, batch))
+        outputs = {}
+        for group, (scores, attention) in zip(groups, jax.device_get(running), strict=True):
+            for row, number in enumerate(group):
+                real = row, slice(len(examples[number].words))
+                weights = None if attention is None else attention[real]
+                outputs[number] = _Output(scores[real], weights)
+        return outputs
+
+    def _joined(
+        self, tokens: Sequence[PostToken], outputs: Mapping[range, _Output]
+    ) -> tuple[list[Span], np.ndarray]:
+        """Decode the pieces of one post, and put their spans and attention together."""
+        constrained = self.config.tagger.constrained
+        decode = constrained_spans if constrained else greedy_spans
+        decoded, attention = [], np.zeros(len(tokens))
+        for piece, output in outputs.items():
+            spans = [
+                Span(span.start + piece.start, span.end + piece.start, span.score)
+                for span in decode(output.scores)
+            ]
+            decoded.append((spans, output.scores))
+            if output.attention is not None:
+                attention[piece] = output.attention * (len(piece) / len(tokens))
+        if constrained and len(decoded) > 1:
+            return over_pieces(tokens, decoded), attention
+        return [span for spans, _ in decoded for span in spans], attention
+
     def tag(self, posts: Sequence[Sequence[PostToken]]) -> list[tuple[list[Span], np.ndarray]]:
         """Give each post's spans, and its tokens' attention if the model has any."""
         parts = [(n, piece) for n, tokens in enumerate(posts) for piece in pieces(tokens)]
         examples = [Example([posts[n][i].form for i in piece]) for n, piece in parts]
-        found: list[tuple[list[Span], np.ndarray]] = [
-            ([], np.zeros(len(tokens))) for tokens in posts
-        ]
-        decode = constrained_spans if self.config.tagger.constrained else greedy_spans
-        scored: list[list[tuple[list[Span], np.ndarray]]] = [[] for _ in posts]
-        graphdef, state = nnx.split(self.network)
-        size = _BATCH if len(examples) > 2 * _SMALL_BATCH else _SMALL_BATCH
-        for group in by_length(examples, range(len(examples)), size):
-            batch = make_batch([examples[i] for i in group], size, self.vectors, self.phrases)
-            scores, attention = jax.device_get(_predict(graphdef, state, batch))
-            for row, (n, piece) in enumerate(map(parts.__getitem__, group)):
-                spans = decode(scores[row, : len(piece)])
-                spans = [Span(a + piece.start, b + piece.start, s) for a, b, s in spans]
-                found[n][0].extend(spans)
-                if self.config.tagger.constrained and len(piece) < len(posts[n]):
-                    scored[n].append((spans, scores[row, : len(piece)]))
-                if attention is not None:
-                    share = len(piece) / len(posts[n])
-                    found[n][1][piece] = attention[row, : len(piece)] * share
-        return [
-            (over_pieces(tokens, own) if own else spans, attention)
-            for tokens, own, (spans, attention) in zip(posts, scored, found, strict=True)
-        ]
+        by_post: list[dict[range, _Output]] = [{} for _ in posts]
+        for number, output in self._outputs(examples).items():
+            post, piece = parts[number]
+            by_post[post][piece] = output
+        return list(map(self._joined, posts, by_post))
 
     def _rank(self, texts: list[str]) -> list[Iterator[Keyphrase]]:
         posts = list(map(tokenise_post, texts))

@@ -135,8 +135,11 @@ def generate(job: Job, model: CopyRNN, vocabulary: Vocabulary, texts: list[Text]
     """Give each text's phrases, best first."""
     config, found = job.config.copyrnn, []
     examples = [vocabulary.number(text, config.depth) for text in texts]
-    for batch in _batches(job, examples, _SEARCHED_AT_A_TIME):
-        words, scores = jax.device_get(beam_search(model, batch.source, config.beam, config.depth))
+    running = [
+        beam_search(model, batch.source, config.beam, config.depth)
+        for batch in _batches(job, examples, _SEARCHED_AT_A_TIME)
+    ]
+    for words, scores in jax.device_get(running):
         found += [own[score > NEVER / 2] for own, score in zip(words, scores, strict=True)]
     return list(map(vocabulary.phrases, found, texts))
 
