@@ -7,16 +7,26 @@ import io
 import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from glocal_jax.errors import InputError
 from glocal_jax.readers import limits
-from glocal_jax.readers.decoding import SAMPLE, decode, decode_lines, is_utf_8
+from glocal_jax.readers.decoding import USUAL_ENCODINGS, decode_blocks
 
-_OPENING = 1 << 14
-_DECLARED = re.compile(rb"(?i)<(?:meta[^>]{0,200}charset|\?xml[^>]{0,50}encoding)=[\"']?([\w-]+)")
+_BLOCK = 1 << 18  # bytes that are read at a time
+_OPENING = 1 << 14  # bytes by which a file's format is known
+_DECLARES_ENCODING = re.compile(r"(?i)<(?:meta[^>]{0,200}charset|\?xml[^>]{0,50}encoding)=")
+_NOT_TEXT = {
+    b"%PDF-": "a PDF",
+    b"PK\x03\x04": "a ZIP archive or an Office document",
+    b"\x1f\x8b": "a gzip file",
+    b"\xd0\xcf\x11\xe0": "an old Office document",
+    b"\x89PNG": "an image",
+    b"\xff\xd8\xff": "an image",
+    b"{\\rtf": "an RTF document",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,7 +41,7 @@ class Reading:
 
 @dataclasses.dataclass(frozen=True)
 class Source:
-    """Its content can be taken once: as `data`, `text`, `markup` or `lines`."""
+    """Its content can be taken once: as `data`, `text`, `markup`, `markup_blocks` or `lines`."""
 
     path: str
     how: Reading
@@ -47,26 +57,53 @@ class Source:
         compressed = isinstance(self.file.raw, gzip.GzipFile)
         limit = limits.MAX_TEXT_BYTES if compressed else limit
         data = io.BytesIO()
-        while block := self.file.read(SAMPLE):
+        while block := self.file.read(_BLOCK):
             data.write(block)
             limits.check_size(data.tell(), limit, self.path, compressed)
         return data.getvalue()
 
     def text(self, limit: int = limits.MAX_TEXT_BYTES) -> str:
-        return decode(self.data(limit), self.path, self.how.encoding)
+        self._check_is_text()
+        return "".join(decode_blocks([self.data(limit)], self.path, self.how.encoding))
 
     def markup(self) -> str:
-        """Trust a declared encoding only where UTF-8 fails: files are saved under old labels."""
-        data = self.data()
-        declared = _DECLARED.search(data[:2048])
-        if declared and not self.how.encoding and not is_utf_8(data):
-            with contextlib.suppress(LookupError, ValueError):
-                if not re.match(rb"(?i)utf|iso-8859-1$|us-ascii", declared[1]):
-                    return data.decode(declared[1].decode())
-        return decode(data, self.path, self.how.encoding)
+        """Read HTML or XML, which may declare any encoding."""
+        return "".join(self.markup_blocks(whole=True))
+
+    def markup_blocks(self, whole: bool = False) -> Iterator[str]:
+        self._check_is_text()
+        candidates = None if _DECLARES_ENCODING.search(self.opening()) else USUAL_ENCODINGS
+        blocks = [self.data()] if whole else self._blocks()
+        return decode_blocks(blocks, self.path, self.how.encoding, candidates)
 
     def lines(self) -> Iterator[str]:
-        return decode_lines(self.file, self.path, self.how.encoding)
+        """Stream the lines with their ends. One over the limit is cut, but stays over it."""
+        self._check_is_text()
+        return _lines(decode_blocks(self._blocks(), self.path, self.how.encoding))
+
+    def _blocks(self) -> Iterator[bytes]:
+        """Read on to a line's end, so that a block's encoding is judged by whole lines."""
+        while block := self.file.read(_BLOCK):
+            yield block + self.file.readline(_BLOCK)
+
+    def _check_is_text(self) -> None:
+        start = self.file.peek(8)
+        for signature, kind in _NOT_TEXT.items():
+            if start.startswith(signature):
+                raise InputError(f"{self.path}: not a text file: it is {kind}")
+
+
+def _lines(blocks: Iterable[str]) -> Iterator[str]:
+    line = ""  # the last so far, which the next block may continue
+    for block in blocks:
+        for piece in io.StringIO(block, newline=""):
+            if line.endswith("\n") or (line.endswith("\r") and piece != "\n"):
+                yield line
+                line = ""
+            is_too_long = len(line) > limits.MAX_CHARACTERS
+            line = line[:-1] + piece[-1] if is_too_long else line + piece
+    if line:
+        yield line
 
 
 @contextlib.contextmanager
@@ -77,10 +114,10 @@ def opened(path: str, how: Reading) -> Iterator[Source]:
             raw: Any = (
                 sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
             )
-            file = io.BufferedReader(raw, SAMPLE)
+            file = io.BufferedReader(raw, _BLOCK)
             stack.callback(file.detach)
             if file.peek(2).startswith(b"\x1f\x8b"):
-                file = stack.enter_context(io.BufferedReader(gzip.GzipFile(fileobj=file), SAMPLE))
+                file = stack.enter_context(io.BufferedReader(gzip.GzipFile(fileobj=file), _BLOCK))
             yield Source(path, how, file)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path}: the gzip file is damaged or cut short") from error

@@ -4,7 +4,6 @@ import threading
 
 import pytest
 
-from glocal_jax import InputError
 from glocal_jax.readers.decoding import decode
 from glocal_jax.readers.files import read_documents
 
@@ -24,21 +23,30 @@ def test_files_decode_as_people_save_them(tmp_path, encoding):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
 @pytest.mark.parametrize("shift", range(4))
-def test_a_long_file_is_not_judged_by_half_a_character(encoding, shift):
+def test_a_long_file_is_not_judged_by_half_a_character(read, encoding, shift):
     text = "a" * shift + "a 🙂" * 70_000
     assert decode(text.encode(encoding), "f") == text
+    assert read("a.txt", (text * 2).encode(encoding), lines=True) == [text * 2]
 
 
-def test_utf_8_with_pasted_windows_text_keeps_both():
-    assert decode("é ".encode() + "ü".encode("cp1252"), "f") == "é ü"
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_far_into_a_stream_is_read(read, encoding):
+    lines = ["The rate of marsh erosion rose with wave energy. " * 20] * 600 + [TEXT[:26]]
+    assert read("a.txt", "\r\n".join(lines).encode(encoding), lines=True) == lines
 
 
 @pytest.mark.parametrize(
-    "data", [bytes(range(256)), b"\0" * 99, b"%PDF-1.7 text", b"PK\x03\x04text", b"\xff\xfea\0b"]
+    "data", [bytes(range(256)), b"\0" * 99, b"\xff\xfea\0b", b"caf\x81\x98\xff\x00"]
 )
-def test_what_is_not_text_is_named(data):
-    with pytest.raises(InputError, match=r"^report\.txt: (not a text file|damaged)"):
-        decode(data, "report.txt")
+def test_what_cannot_be_settled_names_the_option(read, data):
+    [error] = read("report.txt", data)
+    assert error.startswith("report.txt: not a text file")
+    assert "--encoding" in error
+
+
+@pytest.mark.parametrize("data", [b"%PDF-1.7 text", b"PK\x03\x04text", b"{\\rtf1 text}"])
+def test_what_is_not_text_is_named(read, data):
+    assert read("a.csv", data, kind="csv")[0].startswith("a.csv: not a text file: it is a")
 
 
 def test_a_bad_line_is_reported_and_the_rest_is_read(tmp_path):
@@ -66,10 +74,10 @@ def test_a_bad_line_is_reported_and_the_rest_is_read(tmp_path):
     ],
 )
 @pytest.mark.parametrize(("name", "header"), [("a.txt", ""), ("a.csv", "text\n")])
-def test_another_code_page_must_be_named(read, text, encoding, name, header):
+def test_another_code_page_is_found_or_named(read, text, encoding, name, header):
     data = (header + text).encode(encoding)
-    assert "--encoding" in read(name, data)[0]
-    assert read(name, data, encoding=encoding) == [text]
+    assert read(name, data) == read(name, data, encoding=encoding) == [text]
+    assert "--encoding" in read(name, data, encoding="utf-8")[0]
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="it needs named pipes")
