@@ -1,4 +1,4 @@
-"""GraphsTuple in, GraphsTuple out: data sets, batching, converters and random-walk scores."""
+"""Graphs as data: data sets, batching, neighbour sampling, converters and random-walk scores."""
 
 from glocal_jax.graphs.batcher import Batcher
 from glocal_jax.graphs.converters import from_networkx, from_scipy

@@ -1,21 +1,19 @@
 """Checks of the plain arguments that loaders take."""
 
-import numbers
+import operator
 
 from jax.sharding import Mesh
 
 
-def is_integer(value: object) -> bool:
-    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
-
-
 def integer(name: str, value: int, least: int) -> int:
-    """Give a Python or NumPy integer as an `int`, and refuse anything else."""
-    if not is_integer(value):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
-    if value < least:
-        raise ValueError(f"{name} must be at least {least}, not {value}")
-    return int(value)
+    """Give a Python, NumPy or JAX integer as an `int`, and refuse anything else."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}") from None
+    if number < least:
+        raise ValueError(f"{name} must be at least {least}, not {number}")
+    return number
 
 
 def check_mesh(mesh: Mesh | None) -> None:

@@ -5,35 +5,49 @@ import tempfile
 from collections.abc import Iterator
 from typing import IO
 
+import jax
 import numpy as np
+from jaxtyping import ArrayLike, PyTree
 
+from glocal_jax.graphs.dtypes import check_exact, common_type
+
+MOST_RESIDENT = 200 << 20  # bytes of mapped arrays that may stay in the process's memory
 _IN_MEMORY = 32 << 20  # bytes of one array; a larger one goes to a temporary file
-_BLOCK = 16 << 20
+_BLOCK = 16 << 20  # bytes that are read at a time
 
 
 class Column:
     """Rows appended to one array. Its file has no name, so even a killed process leaves none."""
 
     def __init__(self, like: np.ndarray) -> None:
-        self._dtype, self._row, self._length = like.dtype, like.shape[1:], 0
+        self._dtype = like.dtype
+        self._row_shape = like.shape[1:]
+        self._length = 0
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
 
     def append(self, rows: np.ndarray) -> None:
+        """Add rows. Their type may widen the array's, but not so that an integer changes."""
         if not len(rows):
             return
-        dtype = np.result_type(self._dtype, rows.dtype) if self._length else rows.dtype
+        dtype = common_type([self._dtype, rows.dtype]) if self._length else rows.dtype
+        check_exact(rows, dtype)
         if dtype != self._dtype:
-            earlier = self.finish()
-            self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
-            for block in blocks(earlier):
-                self._file.write(np.frombuffer(block, self._dtype).astype(dtype).tobytes())
-            self._dtype = dtype
-        self._file.write(np.ascontiguousarray(rows, dtype).reshape(-1).view(np.uint8).data)
+            self._convert(dtype)
+        contiguous = np.ascontiguousarray(rows, dtype)
+        self._file.write(contiguous.reshape(-1).view(np.uint8).data)
         self._length += len(rows)
+
+    def _convert(self, dtype: np.dtype) -> None:
+        earlier = self.finish()
+        check_exact(earlier, dtype)
+        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
+        for block in byte_blocks(earlier):
+            self._file.write(np.frombuffer(block, self._dtype).astype(dtype).tobytes())
+        self._dtype = dtype
 
     def finish(self) -> np.ndarray:
         """Give the array, which is read-only."""
-        shape = (self._length, *self._row)
+        shape = (self._length, *self._row_shape)
         with self._file as file:
             if file.tell() > _IN_MEMORY:
                 file.flush()
@@ -58,11 +72,14 @@ def _map_of(array: np.ndarray) -> mmap.mmap | None:
     return owner if isinstance(owner, mmap.mmap) else None
 
 
-def is_mapped(array: np.ndarray) -> bool:
-    return _map_of(array) is not None
+def large_maps(arrays: PyTree[ArrayLike]) -> list[np.ndarray]:
+    """Give the memory-mapped arrays among these, if together they are too large to stay."""
+    on_host = [leaf for leaf in jax.tree.leaves(arrays) if isinstance(leaf, np.ndarray)]
+    maps = [array for array in on_host if _map_of(array) is not None]
+    return maps if sum(array.nbytes for array in maps) > MOST_RESIDENT else []
 
 
-def forget(array: np.ndarray) -> None:
+def release_pages(array: np.ndarray) -> None:
     """Take a mapped array's pages out of this process. The system's file cache keeps them."""
     memory = _map_of(array)
     if memory is None or not hasattr(mmap, "MADV_DONTNEED"):
@@ -71,9 +88,9 @@ def forget(array: np.ndarray) -> None:
         memory.madvise(mmap.MADV_DONTNEED)
 
 
-def blocks(array: np.ndarray) -> Iterator[memoryview]:
+def byte_blocks(array: np.ndarray) -> Iterator[memoryview]:
     """Go through an array's bytes with little of it resident."""
     data = array.reshape(-1).view(np.uint8)
-    for at in range(0, len(data), _BLOCK):
-        yield data[at : at + _BLOCK].data
-        forget(array)
+    for start in range(0, len(data), _BLOCK):
+        yield data[start : start + _BLOCK].data
+        release_pages(array)

@@ -7,8 +7,9 @@ import numpy as np
 from jaxtyping import ArrayLike, Int, PyTree
 from jraph import GraphsTuple
 
-from glocal_jax.graphs.fields import edge_ends
-from glocal_jax.graphs.packing import checked_counts, first_overflow, is_graph, is_numeric
+from glocal_jax.graphs.dtypes import device_type, first_overflow, is_numeric
+from glocal_jax.graphs.examples import is_graph
+from glocal_jax.graphs.fields import check_edges, checked_counts, edge_ends
 
 
 class CSR(NamedTuple):
@@ -46,6 +47,7 @@ def by_receiver(graph: GraphsTuple, *, keep_edge_ids: bool) -> CSR:
             "one); many small graphs go to graphs.Batcher"
         )
     n_node, n_edge = node_counts[0], edge_counts[0]
+    check_edges(graph, n_node)
     senders, receivers = (np.asarray(ends, np.int32) for ends in edge_ends(graph))
 
     # A matrix with a column for each edge: SciPy converts it by a counting sort, in linear time.
@@ -67,7 +69,7 @@ def checked_features(name: str, features: PyTree[ArrayLike], n_row: int) -> PyTr
         if array.shape[:1] != (n_row,):
             raise ValueError(f"{place} needs {n_row} rows, but has shape {array.shape}")
         if isinstance(array, np.ndarray) and first_overflow(array) is not None:
-            raise ValueError(f"{place} overflows {jax.dtypes.canonicalize_dtype(array.dtype)}")
+            raise ValueError(f"{place} overflows {device_type(array.dtype)}")
         return array
 
     return jax.tree.map_with_path(check, features)

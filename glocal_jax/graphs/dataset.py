@@ -4,48 +4,79 @@ import contextlib
 import operator
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import SupportsIndex, overload
 
 import jax
 import numpy as np
+from jaxtyping import PyTree
 
 from glocal_jax.graphs import dataset_files
 from glocal_jax.graphs.columns import Column
-from glocal_jax.graphs.packing import Packed, is_graph, pack
+from glocal_jax.graphs.examples import Example, check_collection, read_all
+from glocal_jax.graphs.packing import Packed, pack
 
-_CHUNK_EXAMPLES, _CHUNK_BYTES = 128, 8 << 20  # the most that is held unpacked
+# The most that is held unpacked.
+_CHUNK_EXAMPLES = 128
+_CHUNK_BYTES = 8 << 20
+
+Selection = slice | Sequence[int] | np.ndarray
 
 
-class Dataset(Sequence[Any]):
+class Dataset(Sequence[Example]):
     """Graphs packed end to end, from which `Batcher` gathers a batch in one go.
 
     `dataset[i]` is a graph of read-only views. A slice, or an array of numbers or of booleans,
-    gives a new `Dataset`.
+    gives a new `Dataset`, which is a copy.
 
     Args:
-        graphs: any iterable of GraphsTuples, whose nodes, edges and globals may be any pytrees of
-            arrays. An item may also be a tuple of graphs that belong together. They are read once,
-            a few at a time, and an array that passes 32 MB goes on growing in a temporary file.
+        graphs: any iterable of GraphsTuples with the same fields. Their nodes, edges and globals
+            may be any pytrees of arrays, with a row for each node, edge or graph. An item may also
+            be a tuple of graphs that belong together. They are read once, a few at a time, and an
+            array that passes 32 MB goes on growing in a temporary file.
+
+    Raises:
+        ValueError: a graph is malformed, or unlike the first. The message names it by its place.
+
+    Example:
+        >>> import numpy as np
+        >>> from glocal_jax import graphs
+        >>> dataset = graphs.Dataset(graphs.from_scipy(1 - np.eye(n)) for n in (2, 3, 4))
+        >>> dataset[1].n_node.tolist()
+        [3]
+        >>> dataset[1:]
+        <Dataset of 2 graphs, 7 nodes and 18 edges>
     """
 
-    def __init__(self, graphs: Iterable[Any]) -> None:
-        if is_graph(graphs):
-            raise TypeError("Dataset takes a list of graphs: write Dataset([graph])")
-        if isinstance(graphs, str | Path):
-            raise TypeError("Dataset takes graphs; Dataset.load(folder) opens a saved one")
+    def __init__(self, graphs: Iterable[Example]) -> None:
+        check_collection(graphs, "Dataset")
         self.packed: Packed = graphs.packed if isinstance(graphs, Dataset) else _packed(graphs)
 
     def __len__(self) -> int:
         return self.packed.offsets.shape[-1] - 1
 
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice) or np.ndim(index):
-            return Dataset(map(self.__getitem__, np.arange(len(self))[index]))
-        if not -len(self) <= (number := operator.index(index)) < len(self):
+    @overload
+    def __getitem__(self, index: int | np.integer) -> Example: ...
+
+    @overload
+    def __getitem__(self, index: Selection) -> "Dataset[Example]": ...
+
+    def __getitem__(self, index: SupportsIndex | Selection) -> "Example | Dataset[Example]":
+        if not isinstance(index, slice) and not np.ndim(index):  # type: ignore[arg-type]
+            return self._example(operator.index(index))  # type: ignore[arg-type]
+        numbers = np.arange(len(self))[index]
+        if numbers.ndim != 1:
+            raise IndexError(f"graphs are chosen by a vector, not by shape {numbers.shape}")
+        return Dataset(self._example(number) for number in numbers.tolist())
+
+    def _example(self, number: int) -> Example:
+        if not -len(self) <= number < len(self):
             raise IndexError(f"there is no graph {number} among {len(self)}")
         number %= len(self)
-        bounds = self.packed.offsets[..., number : number + 2].tolist()
-        return self.packed.map(lambda array, part, axis: array[slice(*bounds[part][axis])])
+        starts = self.packed.offsets[..., number].tolist()
+        ends = self.packed.offsets[..., number + 1].tolist()
+        return self.packed.map(
+            lambda array, part, axis: array[starts[part][axis] : ends[part][axis]]
+        )
 
     def __repr__(self) -> str:
         n_node, n_edge, _ = self.packed.offsets[..., -1].sum(axis=0)
@@ -53,58 +84,97 @@ class Dataset(Sequence[Any]):
 
     @property
     def nbytes(self) -> int:
+        """The size of its arrays in bytes, whether they are in memory or on disk."""
         return _nbytes(self.packed)
 
     def save(self, folder: str | Path) -> None:
-        """Write a new folder, all at once or not at all. An existing one is never replaced."""
+        """Write the data set to a new folder, all at once or not at all.
+
+        Args:
+            folder: where to write. One that holds anything is refused, never replaced.
+
+        Example:
+            >>> import numpy as np
+            >>> from glocal_jax import graphs
+            >>> graphs.Dataset([graphs.from_scipy(1 - np.eye(3))]).save("triangle")
+        """
         dataset_files.save(self.packed, folder)
 
     @classmethod
-    def load(cls, folder: str | Path, *, like: Any = None, verify: bool = True) -> "Dataset":
+    def load(
+        cls, folder: str | Path, *, like: Example | None = None, verify: bool = True
+    ) -> "Dataset[Example]":
         """Map a saved data set into memory. Opening one runs no code of its choosing.
 
         Args:
-            like: an example, to get back your own classes of pytree. Without it they are named
-                tuples or dicts with the same fields.
-            verify: whether to read it once through for its checksums. Sizes are always checked.
+            folder: what `save` wrote.
+            like: one of your graphs, to get back your own classes of pytree. Without it they are
+                named tuples or dicts with the same fields.
+            verify: whether to read the arrays once through for their checksums. The header, the
+                sizes and the offsets are always checked.
+
+        Raises:
+            InputError: the folder is damaged, half copied or of a newer format.
+
+        Example:
+            >>> import numpy as np
+            >>> from glocal_jax import graphs
+            >>> graphs.Dataset([graphs.from_scipy(1 - np.eye(n)) for n in (2, 3)]).save("cliques")
+            >>> graphs.Dataset.load("cliques")
+            <Dataset of 2 graphs, 5 nodes and 8 edges>
         """
         dataset = cls.__new__(cls)
         dataset.packed = dataset_files.load(folder, like, verify)
         return dataset
 
 
-def _nbytes(tree: Any) -> int:
+def _nbytes(tree: PyTree) -> int:
     return sum(getattr(leaf, "nbytes", 0) for leaf in jax.tree.leaves(tree))
 
 
-def _chunks(examples: Iterable[Any]) -> Iterator[list[Any]]:
-    chunk, size = [], 0
+def _chunks(examples: Iterable[Example]) -> Iterator[list[Example]]:
+    chunk = []
+    size = 0
     for example in examples:
         chunk.append(example)
         size += _nbytes(example)
         if len(chunk) >= _CHUNK_EXAMPLES or size >= _CHUNK_BYTES:
             yield chunk
-            chunk, size = [], 0
+            chunk = []
+            size = 0
     if chunk:
         yield chunk
 
 
-def _packed(examples: Iterable[Any]) -> Packed:
+def _packed(examples: Iterable[Example]) -> Packed:
     columns: list[Column] = []
     offsets: list[np.ndarray] = []
-    like, count = None, 0
-    with contextlib.ExitStack() as files:
-        for chunk in _chunks(examples):
-            packed = pack(chunk, like, first=count)
-            arrays, structure = jax.tree.flatten(packed.joined)
-            if like is None:
-                like, offsets = chunk[0], [packed.offsets[..., :1]]
-                columns = [files.enter_context(contextlib.closing(Column(a))) for a in arrays]
-            for column, array in zip(columns, arrays, strict=True):
-                column.append(array)
+    count = 0
+    with contextlib.ExitStack() as open_columns:
+        for chunk in _chunks(read_all(examples)):
+            if count == 0:
+                like = chunk[0]
+            numbers = range(count, count + len(chunk))
+            packed = pack(chunk, numbers, like)
+            if count == 0:
+                offsets.append(packed.offsets[..., :1])
+                for array in jax.tree.leaves(packed.joined):
+                    columns.append(open_columns.enter_context(contextlib.closing(Column(array))))
+            _append(columns, packed, numbers)
             offsets.append(offsets[-1][..., -1:] + packed.offsets[..., 1:])
             count += len(chunk)
-        if not count:
+        if count == 0:
             raise ValueError("a Dataset needs at least one graph")
-        joined = jax.tree.unflatten(structure, [column.finish() for column in columns])
+        arrays = [column.finish() for column in columns]
+    joined = jax.tree.unflatten(jax.tree.structure(packed.joined), arrays)
     return Packed(joined, np.concatenate(offsets, axis=-1))
+
+
+def _append(columns: list[Column], packed: Packed, numbers: range) -> None:
+    arrays = jax.tree.leaves_with_path(packed.joined)
+    for column, (path, array) in zip(columns, arrays, strict=True):
+        try:
+            column.append(array)
+        except ValueError as error:
+            label = jax.tree_util.keystr(path).removeprefix(".")
+            raise ValueError(f"graphs 0 to {numbers[-1]}: {label} {error}") from None

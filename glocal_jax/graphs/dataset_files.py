@@ -1,93 +1,103 @@
 """The stored format of a data set: a JSON header beside raw arrays. No pickle.
 
-folder/glocal.json   {"format": 1, "kind": "dataset", "metadata": {"tree": ...}, "arrays": [...]}
+folder/glocal.json   {"format": 2, "kind": "dataset", "metadata": {"tree": ...}, "arrays": [...],
+                      "crc32": ...}
 folder/N.bin         the bytes of the header's array N, in C order and little-endian
 
-The arrays are the leaves of the tree, in order, and then the offsets.
+The arrays are the leaves of the tree, in order, and then the offsets. Format 1 lacks only the
+header's own checksum.
 """
 
-import collections
-import functools
+import json
 import math
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
+from jaxtyping import PyTree
 from jraph import GraphsTuple
 
 from glocal_jax import stored
 from glocal_jax.errors import InputError
-from glocal_jax.graphs.columns import blocks, mapped
-from glocal_jax.graphs.packing import Packed, is_graph, is_numeric, parts_of, with_parts
+from glocal_jax.graphs.columns import byte_blocks, mapped
+from glocal_jax.graphs.dtypes import is_numeric
+from glocal_jax.graphs.examples import parts_of, with_parts
+from glocal_jax.graphs.packing import Packed
+from glocal_jax.graphs.tree_descriptions import describe, rebuild
 
 FORMAT = 1
 KIND = "dataset"
 
-# One class for each set of fields, so that two loaded sets have equal trees.
-_record: Any = functools.cache(lambda fields: collections.namedtuple("Record", fields, rename=True))
-_CONTAINERS: dict[str, Callable[[list[Any], list[Any]], Any]] = {
-    "graph": lambda keys, values: GraphsTuple(**dict(zip(keys, values, strict=True))),
-    "record": lambda keys, values: _record(tuple(keys))(*values),
-    "dict": lambda keys, values: dict(zip(keys, values, strict=True)),
-    "list": lambda _, values: values,
-    "tuple": lambda _, values: tuple(values),
-}
-
-
-def _described(tree: Any, numbers: Iterator[int]) -> Any:
-    """Describe a pytree in JSON: null, a leaf's number, or [kind, keys, children]."""
-    if tree is None:
-        return None
-    if isinstance(tree, np.ndarray):
-        return next(numbers)
-    entries = jax.tree.leaves_with_path(tree, is_leaf=lambda child: child is not tree)
-    paths = [path[0] for path, _ in entries]
-    keys = [getattr(path, "name", getattr(path, "key", None)) for path in paths]
-    if isinstance(tree, Mapping):
-        kind = "dict"
-        if odd := [key for key in keys if not isinstance(key, str | int)]:
-            raise TypeError(f"a saved dict's keys must be strings or integers, not {odd[0]!r}")
-    elif paths and all(isinstance(path, jax.tree_util.GetAttrKey) for path in paths):
-        kind = "graph" if is_graph(tree) else "record"
-    else:
-        kind, keys = "list" if isinstance(tree, list) else "tuple", []
-    return [kind, keys, [_described(child, numbers) for _, child in entries]]
-
-
-def _built(description: Any, arrays: list[np.ndarray]) -> Any:
-    if not isinstance(description, list):
-        return None if description is None else arrays[description]
-    kind, keys, children = description
-    return _CONTAINERS[kind](keys, [_built(child, arrays) for child in children])
-
-
-def _checksum(array: np.ndarray) -> int:
-    return functools.reduce(lambda crc, block: zlib.crc32(block, crc), blocks(array), 0)
-
 
 def save(packed: Packed, folder: str | Path) -> None:
-    arrays = jax.tree.leaves(packed)
-    tree = _described(packed.joined, iter(range(len(arrays))))
+    tree = describe(packed.joined)
     with stored.new_folder(folder) as draft:
-        for number, array in enumerate(arrays):
+        entries = []
+        for number, array in enumerate(jax.tree.leaves(packed)):
             with (draft / f"{number}.bin").open("wb") as file:
-                file.writelines(blocks(array))
-        entries = [{"type": a.dtype.name, "shape": a.shape, "crc32": _checksum(a)} for a in arrays]
+                file.writelines(byte_blocks(array))
+            entry = {"type": array.dtype.name, "shape": array.shape, "crc32": _checksum(array)}
+            entries.append(entry)
         header = {"format": FORMAT, "kind": KIND, "metadata": {"tree": tree}, "arrays": entries}
         stored.write_header(draft, header)
 
 
+def load(folder: str | Path, like: PyTree[GraphsTuple] | None, verify: bool) -> Packed:
+    header = _checked_header(folder)
+    with stored.as_damage(folder):
+        description = header["metadata"]["tree"]
+        arrays = [
+            _opened(Path(folder, f"{number}.bin"), entry, verify)
+            for number, entry in enumerate(header["arrays"])
+        ]
+        offsets = arrays.pop()
+        packed = Packed(rebuild(description, arrays), offsets)
+        _check_offsets(packed)
+    if like is None:
+        return packed
+    placeholders = _placeholders(like)
+    if describe(placeholders) != description:
+        raise InputError(f"{folder}: its graphs have other fields than the one given as like")
+    return Packed(jax.tree.unflatten(jax.tree.structure(placeholders), arrays), offsets)
+
+
+def header_checksum(header: Mapping[str, object]) -> int:
+    """Sum up the header's values, so that its layout and its line ends may change."""
+    fields = {name: value for name, value in header.items() if name != "crc32"}
+    return zlib.crc32(json.dumps(fields, sort_keys=True, separators=(",", ":")).encode())
+
+
+def _checked_header(folder: str | Path) -> dict[str, Any]:
+    header = stored.read_header(folder, "data set", FORMAT, {"kind", "metadata", "arrays"})
+    if header["kind"] != KIND:
+        raise InputError(f"{folder}: holds a {header['kind']!r}, not a {KIND!r}")
+    has_no_checksum = header["format"] == 1 and "crc32" not in header
+    if not has_no_checksum and header.get("crc32") != header_checksum(header):
+        raise InputError(f"{folder}: damaged: the checksum of {stored.HEADER} differs")
+    return header
+
+
+def _checksum(array: np.ndarray) -> int:
+    checksum = 0
+    for block in byte_blocks(array):
+        checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
 def _opened(path: Path, entry: Mapping[str, Any], verify: bool) -> np.ndarray:
-    dtype, shape = np.dtype(entry["type"]), tuple(entry["shape"])
+    dtype = np.dtype(entry["type"])
+    shape = tuple(entry["shape"])
     if not is_numeric(dtype):
         raise ValueError(f"{path.name} holds {dtype}, not numbers")
     if not path.is_file():
         raise ValueError(f"{path.name} is missing")
-    if (size := path.stat().st_size) != (wanted := math.prod(shape) * dtype.itemsize):
-        raise ValueError(f"{path.name} has {size:,} bytes, not {wanted:,}")
+    size = path.stat().st_size
+    expected_size = math.prod(shape) * dtype.itemsize
+    if size != expected_size:
+        raise ValueError(f"{path.name} has {size:,} bytes, not {expected_size:,}")
     with path.open("rb") as file:
         array = mapped(file, dtype, shape)
     if verify and _checksum(array) != entry["crc32"]:
@@ -95,23 +105,18 @@ def _opened(path: Path, entry: Mapping[str, Any], verify: bool) -> np.ndarray:
     return array
 
 
-def load(folder: str | Path, like: Any, verify: bool) -> Packed:
-    header = stored.read_header(folder, "data set", FORMAT, {"kind", "metadata", "arrays"})
-    if header["kind"] != KIND:
-        raise InputError(f"{folder}: holds a {header['kind']!r}, not a {KIND!r}")
-    with stored.as_damage(folder):
-        *arrays, offsets = (
-            _opened(Path(folder, f"{number}.bin"), entry, verify)
-            for number, entry in enumerate(header["arrays"])
-        )
-        packed = Packed(_built(header["metadata"]["tree"], arrays), offsets)
-        agree = packed.map(lambda array, part, axis: len(array) == offsets[part, axis, -1])
-        if not all(jax.tree.leaves(agree)) or offsets[..., 0].any() or (packed.sizes < 0).any():
-            raise ValueError("its offsets do not fit its arrays")
-    if like is None:
-        return packed
-    filled = [g._replace(senders=0, receivers=0, n_edge=0) for g in parts_of(like)]  # may be None
-    marks = jax.tree.map(lambda _: np.zeros(0), with_parts(like, filled))
-    if _described(marks, iter(range(len(jax.tree.leaves(marks))))) != header["metadata"]["tree"]:
-        raise InputError(f"{folder}: its graphs have other fields than the one given as like")
-    return Packed(jax.tree.unflatten(jax.tree.structure(marks), arrays), offsets)
+def _check_offsets(packed: Packed) -> None:
+    offsets = packed.offsets
+    lengths_agree = packed.map(lambda array, part, axis: len(array) == offsets[part, axis, -1])
+    count_up_from_zero = not offsets[..., 0].any() and (packed.sizes >= 0).all()
+    if not all(jax.tree.leaves(lengths_agree)) or not count_up_from_zero:
+        raise ValueError("its offsets do not fit its arrays")
+
+
+def _placeholders(like: PyTree[GraphsTuple]) -> PyTree[GraphsTuple]:
+    """Give `like` with an empty array wherever a packed set has an array."""
+    parts = [
+        graph._replace(senders=0, receivers=0, n_node=0, n_edge=0)  # they may be None, or lists
+        for graph in parts_of(like, "like")
+    ]
+    return jax.tree.map(lambda _: np.zeros(0), with_parts(like, parts))

@@ -2,16 +2,17 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Protocol, runtime_checkable
+from collections.abc import Callable, Generator, Iterable, Iterator
+from typing import Protocol, TypeVar, runtime_checkable
 
 import jax
 import numpy as np
 from jax.sharding import Mesh
-from jaxtyping import Array, Int, PyTree
+from jaxtyping import Array, ArrayLike, Int, PyTree
 
 STEPS_PER_CALL = 32  # the most that `fit` runs in one compiled program
 
+Batch = TypeVar("Batch")
 Builder = Callable[[PyTree[Array], PyTree[Array]], PyTree[Array]]  # (data, a step's inputs)
 
 
@@ -38,7 +39,8 @@ class Steps:
         choices: each step's builder.
         builders: hashable functions, one for each shape of batch.
         branchless: there is one builder, and steps to skip are few and have valid inputs. They
-            are best run and their result dropped, since on a GPU a branch waits on the host.
+            are run and their result is dropped: on a GPU, a branch that holds a loop, as a model
+            may, waits on the host.
     """
 
     data: PyTree[Array]
@@ -48,20 +50,23 @@ class Steps:
     branchless: bool = dataclasses.field(default=False, metadata={"static": True})
 
 
-class Batches(Iterator[Any]):
+class Batches(Iterator[Batch]):
     """An iterator of one epoch's batches. `fit` reads its `tally`, and takes them `fused`."""
 
     def __init__(
         self,
-        batches: Iterable[Any],
+        batches: Iterable[Batch],
         tally: Tally,
         mesh: Mesh | None,
         steps: Iterable[Steps] | None = None,
     ) -> None:
-        self._batches, self._steps = iter(batches), steps
-        self.tally, self.mesh, self.ended = tally, mesh, False
+        self._batches = iter(batches)
+        self._steps = steps
+        self.tally = tally
+        self.mesh = mesh
+        self.ended = False
 
-    def __next__(self) -> Any:
+    def __next__(self) -> Batch:
         self._steps = None  # they would begin at the beginning
         try:
             return next(self._batches)
@@ -69,12 +74,14 @@ class Batches(Iterator[Any]):
             self.ended = True
             raise
 
-    def fused(self) -> Iterator[Any]:
+    def fused(self) -> Iterator[Batch | Steps]:
+        """Give the epoch several steps at a time if its data is on the device, else as it is."""
         return iter(self._batches if self._steps is None else self._steps)
 
     def close(self) -> None:
         """Stop working ahead."""
-        getattr(self._batches, "close", lambda: None)()
+        if isinstance(self._batches, Generator):
+            self._batches.close()
 
 
 @runtime_checkable
@@ -92,7 +99,7 @@ def n_shard(mesh: Mesh | None) -> int:
     return 1 if mesh is None else mesh.size
 
 
-def send(make: Callable[[int], Any], mesh: Mesh | None) -> Any:
+def send(make: Callable[[int], PyTree[np.ndarray]], mesh: Mesh | None) -> PyTree[Array]:
     """Put `make(0)` on the device, or `make(n)` on a mesh's device n, along a new leading axis.
 
     Only the shards of this process's own devices are made.
@@ -100,38 +107,45 @@ def send(make: Callable[[int], Any], mesh: Mesh | None) -> Any:
     if mesh is None:
         return jax.device_put(make(0))
     sharding = jax.NamedSharding(mesh, jax.P(mesh.axis_names))
-    places: Any = sharding.addressable_devices_indices_map((mesh.size,))
-    shards = {number: make(number) for number in sorted(i[0].start or 0 for i in places.values())}
+    own_numbers = [
+        number
+        for number, device in enumerate(mesh.devices.flat)
+        if device.process_index == jax.process_index()
+    ]
+    shards = {number: make(number) for number in own_numbers}
 
     def spread(*leaves: np.ndarray) -> jax.Array:
         own = dict(zip(shards, leaves, strict=True))
 
-        def shard(index: Any) -> np.ndarray:
-            return own[index[0].start or 0][None]
-
-        return jax.make_array_from_callback((mesh.size, *leaves[0].shape), sharding, shard)
+        shape = (mesh.size, *leaves[0].shape)
+        return jax.make_array_from_callback(shape, sharding, functools.partial(_shard, own))
 
     return jax.tree.map(spread, *shards.values())
 
 
-def replicate(tree: Any, mesh: Mesh | None) -> Any:
+def _shard(shards: dict[int, np.ndarray], index: tuple[slice, ...] | None) -> np.ndarray:
+    assert index is not None
+    number = index[0].start or 0
+    return shards[number][None]
+
+
+def replicate(tree: PyTree[ArrayLike], mesh: Mesh | None) -> PyTree[Array]:
     """Put arrays, which every process has alike, on the device or on each device of a mesh."""
     if mesh is None:
         return jax.device_put(tree)
     sharding = jax.NamedSharding(mesh, jax.P())
 
-    def put(leaf: Any) -> jax.Array:
+    def put(leaf: Array) -> jax.Array:
         if is_key(leaf):  # keys cannot be sent to several hosts as they are
-            return jax.random.wrap_key_data(
-                put(jax.random.key_data(leaf)), impl=jax.random.key_impl(leaf)
-            )
+            data = put(jax.random.key_data(leaf))
+            return jax.random.wrap_key_data(data, impl=jax.random.key_impl(leaf))
         array = np.asarray(leaf)
         return jax.make_array_from_callback(array.shape, sharding, array.__getitem__)
 
     return jax.tree.map(put, tree)
 
 
-def is_key(leaf: Any) -> bool:
+def is_key(leaf: object) -> bool:
     return hasattr(leaf, "dtype") and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 

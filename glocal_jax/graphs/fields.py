@@ -1,31 +1,33 @@
 """Read and check the parts of a GraphsTuple."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int
+from jaxtyping import Array, ArrayLike, Int, PyTree
 from jraph import GraphsTuple
 
+from glocal_jax.graphs.shapes import MOST_ROWS
 
-def is_traced(tree: Any) -> bool:
+
+def is_traced(tree: PyTree) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 
-def edge_ends(graph: GraphsTuple) -> tuple[Any, Any]:
+def edge_ends(graph: GraphsTuple) -> tuple[Int[Array, " edge"], Int[Array, " edge"]]:
     """Give senders and receivers, which jraph lets be None in a graph with no edges."""
-    if graph.senders is None or graph.receivers is None:
-        return np.zeros(0, np.int32), np.zeros(0, np.int32)
-    return graph.senders, graph.receivers
+    senders = np.zeros(0, np.int32) if graph.senders is None else graph.senders
+    receivers = np.zeros(0, np.int32) if graph.receivers is None else graph.receivers
+    return cast(Array, senders), cast(Array, receivers)
 
 
-def narrow_indices(indices: Any) -> Int[Array, " edge"]:
+def narrow_indices(indices: ArrayLike | Sequence[int]) -> Int[Array, " edge"]:
     """Give indices in 32 bits. A number that does not fit stays out of range."""
     indices = jnp.asarray(indices)
     if indices.dtype.itemsize > 4:
-        indices = jnp.where((indices >= 0) & (indices < 2**31), indices, 2**31 - 1)
+        indices = jnp.where((indices >= 0) & (indices <= MOST_ROWS), indices, MOST_ROWS)
     return indices.astype(jnp.int32)
 
 
@@ -35,10 +37,11 @@ def device_ends(graph: GraphsTuple) -> tuple[Int[Array, " edge"], Int[Array, " e
     return narrow_indices(senders), narrow_indices(receivers)
 
 
-def edge_weights(graph: GraphsTuple) -> Any:
+def edge_weights(graph: GraphsTuple) -> Array | None:
     """Give `edges["weight"]`, or `edges` itself if it is one number for each edge, or None."""
     weights = graph.edges.get("weight") if isinstance(graph.edges, Mapping) else None
-    if (shape := getattr(graph.edges, "shape", ())) and shape[1:] in ((), (1,)):
+    shape = getattr(graph.edges, "shape", ())
+    if shape and shape[1:] in ((), (1,)):
         weights = graph.edges.reshape(-1)
     if weights is not None and np.shape(weights) != np.shape(edge_ends(graph)[0]):
         raise ValueError(f'edges["weight"] needs one number an edge, not shape {np.shape(weights)}')
@@ -53,10 +56,10 @@ def check_edges(graph: GraphsTuple, n_node: int, name: str = "the graph") -> Non
             f"{name}: senders and receivers must be vectors of one length, not of shapes "
             f"{np.shape(senders)} and {np.shape(receivers)}"
         )
-    for field, ends in (("senders", senders), ("receivers", receivers)):
-        if is_traced(ends) or not len(ends):
+    for field, given in (("senders", senders), ("receivers", receivers)):
+        if is_traced(given) or not len(given):
             continue
-        ends = np.asarray(ends)
+        ends = np.asarray(given)
         if ends.dtype.kind not in "iu":
             raise ValueError(f"{name}: {field} must be integers, not {ends.dtype}")
         if ends.min() < 0 or ends.max() >= n_node:
@@ -64,6 +67,37 @@ def check_edges(graph: GraphsTuple, n_node: int, name: str = "the graph") -> Non
             raise ValueError(
                 f"{name}: {field}[{edge}] is {ends[edge]}, out of range for {n_node} nodes"
             )
+
+
+def checked_counts(graph: GraphsTuple, name: str) -> tuple[list[int], list[int]]:
+    """Give `n_node` and `n_edge`. Without an `n_edge`, all edges are the first graph's."""
+    n_node = _counts(graph.n_node, "n_node", name)
+    senders, _ = edge_ends(graph)
+    n_sent = int(np.size(senders))
+    if graph.n_edge is None:
+        n_edge = [n_sent] + [0] * (len(n_node) - 1)
+    else:
+        n_edge = _counts(graph.n_edge, "n_edge", name)
+    if len(n_edge) != len(n_node) or sum(n_edge) != n_sent:
+        check_edges(graph, sum(n_node), name)  # in case the fault is theirs
+        raise ValueError(f"{name}: n_edge does not add up to its {n_sent} edges, graph by graph")
+    if max(sum(n_node), n_sent) > MOST_ROWS:
+        raise ValueError(
+            f"{name}: an n_node of {sum(n_node):,} with {n_sent:,} edges is too large "
+            "for 32-bit indices"
+        )
+    return n_node, n_edge
+
+
+def _counts(given: ArrayLike, field: str, name: str) -> list[int]:
+    array = np.asarray(given)
+    counts = array.tolist() if array.ndim == 1 and array.dtype.kind in "iuf" else []
+    if array.dtype.kind == "f":
+        are_whole = all(count.is_integer() for count in counts)
+        counts = [int(count) for count in counts] if are_whole else []
+    if not counts or min(counts) < 0:
+        raise ValueError(f"{name}: {field} must be a vector of counts, such as [5], not {array}")
+    return counts
 
 
 def owner_of(ends: Int[Array, " owner"], n_row: int) -> Int[Array, " row"]:

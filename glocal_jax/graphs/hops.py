@@ -8,8 +8,8 @@ from jaxtyping import Array, Bool, Int, PRNGKeyArray
 from glocal_jax.graphs.csr import CSR
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.graphs.floyd import draw_distinct
-from glocal_jax.graphs.gathering import running_sum
 from glocal_jax.graphs.hop_shapes import Hop
+from glocal_jax.graphs.rows import device_rows, running_sum
 
 
 class Rows(NamedTuple):
@@ -41,7 +41,7 @@ def expand(
     places = jnp.where(drawn.mask, drawn.places, csr.n_edge)
 
     receiver_ids = rows.ids[drawn.receivers]
-    sender_ids = jnp.where(drawn.mask, rows_at(csr.senders, places), receiver_ids)
+    sender_ids = jnp.where(drawn.mask, device_rows(csr.senders, places), receiver_ids)
     # A loop stays on its own row. Layers that replace loops know one by its equal ends.
     leaves_row = sender_ids != receiver_ids
     neighbours = Rows(sender_ids, leaves_row)
@@ -54,13 +54,6 @@ def expand(
     senders = jnp.where(drawn.mask, senders, hop.n_sender)
     receivers = jnp.where(drawn.mask, drawn.receivers, hop.n_receiver)
     return rows, Edges(senders, receivers, hop.n_sender, hop.n_receiver), places
-
-
-def rows_at(array: Array, indices: Int[Array, " row"], fill: int = 0) -> Array:
-    """Gather rows, and give `fill` for an index past the end, even of an empty array."""
-    if not array.size:
-        return jnp.full((len(indices), *array.shape[1:]), fill, array.dtype)
-    return array.at[indices].get(mode="fill", fill_value=fill, wrap_negative_indices=False)
 
 
 def _draw_table(starts: Array, degrees: Array, key: PRNGKeyArray, hop: Hop) -> _Drawn:
@@ -128,4 +121,4 @@ def _merge(
     mask = jnp.pad(rows.mask, (0, added)).at[new_rows].set(True, mode="drop")
 
     row_of_mention = jnp.concatenate([mentions[: hop.n_receiver], new_rows])
-    return Rows(ids, mask), rows_at(row_of_mention, first_mentions)
+    return Rows(ids, mask), device_rows(row_of_mention, first_mentions)

@@ -1,6 +1,7 @@
 """Run an iterator ahead of its consumer, on a thread."""
 
 import itertools
+import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -20,14 +21,16 @@ def prefetched(items: Iterable[T], depth: int, bundle: int = 1) -> Iterator[T]:
         yield from iterator
         return
 
-    def make() -> list[T]:
+    def make_bundle() -> list[T]:
         return list(itertools.islice(iterator, bundle))
 
+    is_exiting = sys.is_finalizing  # held here, since by then the modules may have been emptied
     pool = ThreadPoolExecutor(1, thread_name_prefix="glocal-prefetch")
     try:
-        pending = deque(pool.submit(make) for _ in range(depth))
+        pending = deque(pool.submit(make_bundle) for _ in range(depth))
         while made := pending.popleft().result():
-            pending.append(pool.submit(make))
+            pending.append(pool.submit(make_bundle))
             yield from made
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        if not is_exiting():  # Python has then stopped the thread already
+            pool.shutdown(wait=False, cancel_futures=True)

@@ -9,17 +9,17 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import PyTree
 
-from glocal_jax.graphs.columns import forget, is_mapped
+from glocal_jax.graphs.columns import large_maps, release_pages
 from glocal_jax.graphs.csr import CSR
+from glocal_jax.graphs.dtypes import device_type
 from glocal_jax.graphs.epochs import STEPS_PER_CALL, Batches, Steps, Tally, build, replicate, send
-from glocal_jax.graphs.gathering import host_rows
 from glocal_jax.graphs.hop_shapes import Hop
 from glocal_jax.graphs.prefetch import prefetched
+from glocal_jax.graphs.rows import host_rows
 from glocal_jax.graphs.samples import Sample, SampleBuilder, SampledGraph, SeedBatch, draw_sample
 
 _SHARE_OF_DEVICE = 0.5  # of its memory, that the graph may take; the model needs the rest
 _MOST_COPIED_ON_CPU = 4 << 30  # bytes of arrays that are in memory already
-_MOST_MAPPED_ON_CPU = 200 << 20  # bytes of memory-mapped arrays that may stay in the process
 
 _draw_sample = jax.jit(draw_sample, static_argnames="hops")
 
@@ -29,7 +29,7 @@ def fits_on_device(arrays: PyTree[np.ndarray], mesh: Mesh | None) -> bool:
     on_host = [leaf for leaf in leaves if not isinstance(leaf, jax.Array)]
     stats = _local_device(mesh).memory_stats() or {}
     if "bytes_limit" not in stats:  # a CPU
-        return not _has_large_maps(on_host) and _nbytes(on_host) <= _MOST_COPIED_ON_CPU
+        return not large_maps(on_host) and _nbytes(on_host) <= _MOST_COPIED_ON_CPU
     if mesh is not None and mesh.is_multi_process:  # hosts must agree, and free memory varies
         return _nbytes(leaves) <= _SHARE_OF_DEVICE * stats["bytes_limit"]
     free = stats["bytes_limit"] - stats["bytes_in_use"]
@@ -42,10 +42,6 @@ def _local_device(mesh: Mesh | None) -> jax.Device:
 
 def _nbytes(arrays: list[np.ndarray]) -> int:
     return sum(array.nbytes for array in arrays)
-
-
-def _has_large_maps(arrays: list[np.ndarray]) -> bool:
-    return _nbytes([array for array in arrays if is_mapped(array)]) > _MOST_MAPPED_ON_CPU
 
 
 def _select(seeds: SeedBatch, steps: int | np.ndarray, shard: int) -> SeedBatch:
@@ -61,7 +57,7 @@ class DeviceSamples:
         self._builder = SampleBuilder(hops)
         self._mesh = mesh
 
-    def epoch(self, seeds: SeedBatch, tally: Tally) -> Batches:
+    def epoch(self, seeds: SeedBatch, tally: Tally) -> Batches[Sample]:
         return Batches(self._one_by_one(seeds), tally, self._mesh, self._fused(seeds))
 
     def _one_by_one(self, seeds: SeedBatch) -> Iterator[Sample]:
@@ -99,10 +95,9 @@ class HostSamples:
         self._hops = hops
         self._mesh = mesh
         self._prefetch = prefetch
-        features = jax.tree.leaves((self._nodes, self._edges))
-        self._to_forget = features if _has_large_maps(features) else []
+        self._large_maps = large_maps((self._nodes, self._edges))
 
-    def epoch(self, seeds: SeedBatch, tally: Tally) -> Batches:
+    def epoch(self, seeds: SeedBatch, tally: Tally) -> Batches[Sample]:
         return Batches(prefetched(self._one_by_one(seeds), self._prefetch), tally, self._mesh)
 
     def _one_by_one(self, seeds: SeedBatch) -> Iterator[Sample]:
@@ -112,12 +107,24 @@ class HostSamples:
     def _sample(self, seeds: SeedBatch, step: int, shard: int) -> Sample:
         drawn = _draw_sample(self._csr, _select(seeds, step, shard), hops=self._hops)
         sample: Sample = jax.device_get(drawn)
-        nodes = _rows(self._nodes, sample.ids)
-        edges = tuple(_rows(self._edges, ids) for ids in sample.edges)
-        for array in self._to_forget:
-            forget(array)
+        nodes = _node_rows(self._nodes, sample.ids)
+        edges = tuple(_edge_rows(self._edges, ids) for ids in sample.edges)
+        for array in self._large_maps:
+            release_pages(array)
         return sample._replace(nodes=nodes, edges=edges)
 
 
-def _rows(features: PyTree[np.ndarray], ids: np.ndarray) -> PyTree[np.ndarray]:
-    return jax.tree.map(lambda array: host_rows(array, ids), features)
+def _node_rows(features: PyTree[np.ndarray], ids: np.ndarray) -> PyTree[np.ndarray]:
+    return jax.tree.map(lambda array: host_rows(array, ids, len(ids)), features)
+
+
+def _edge_rows(features: PyTree[np.ndarray], ids: np.ndarray) -> PyTree[np.ndarray]:
+    """An absent edge's id is out of range, and its row is zeros."""
+
+    def gather(array: np.ndarray) -> np.ndarray:
+        present = ids < len(array)
+        rows = np.zeros((len(ids), *array.shape[1:]), device_type(array.dtype))
+        rows[present] = array[ids[present]]
+        return rows
+
+    return jax.tree.map(gather, features)

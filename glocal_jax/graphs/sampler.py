@@ -10,13 +10,13 @@ from jaxtyping import Int
 from jraph import GraphsTuple
 from numpy.typing import ArrayLike
 
-from glocal_jax.graphs.arguments import check_mesh, integer, is_integer
+from glocal_jax.graphs.arguments import check_mesh, integer
 from glocal_jax.graphs.csr import by_receiver, checked_features
 from glocal_jax.graphs.digests import digest_of
 from glocal_jax.graphs.epochs import Batches, Tally, n_shard
 from glocal_jax.graphs.hop_shapes import plan_hops
 from glocal_jax.graphs.sample_feeds import DeviceSamples, HostSamples, fits_on_device
-from glocal_jax.graphs.samples import SampledGraph, SeedBatch
+from glocal_jax.graphs.samples import Sample, SampledGraph, SeedBatch
 
 
 class Sampler:
@@ -95,7 +95,7 @@ class Sampler:
             else HostSamples(arrays, hops, mesh, prefetch)
         )
 
-    def __iter__(self) -> Batches:
+    def __iter__(self) -> Batches[Sample]:
         self._passes += 1
         return self.epoch(self._passes - 1)
 
@@ -103,7 +103,7 @@ class Sampler:
         """Give the number of steps in an epoch."""
         return math.ceil(len(self._seeds) / (self._batch_size * n_shard(self._mesh)))
 
-    def epoch(self, number: int) -> Batches:
+    def epoch(self, number: int) -> Batches[Sample]:
         """Give one epoch's samples, which depend only on the sampler's arguments and `number`.
 
         Args:
@@ -143,12 +143,17 @@ def _checked_graph(graph: GraphsTuple) -> SampledGraph:
 
 def _checked_fanouts(fanouts: Sequence[int]) -> list[int]:
     counts = list(fanouts) if isinstance(fanouts, Sequence) or np.ndim(fanouts) else []
-    if not counts or not all(is_integer(count) and count > 0 for count in counts):
+    if not counts or not all(map(_is_positive_integer, counts)):
         raise ValueError(
             f"fanouts must be a positive integer for each layer, as in (15, 10), not {fanouts!r}; "
             "to take all neighbours, give a fan-out above every degree"
         )
     return [int(count) for count in counts]
+
+
+def _is_positive_integer(value: int) -> bool:
+    array = np.asarray(value)
+    return array.ndim == 0 and array.dtype.kind in "iu" and value > 0
 
 
 def _checked_seeds(seeds: ArrayLike | None, n_node: int) -> Int[np.ndarray, " seed"]:

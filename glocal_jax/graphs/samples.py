@@ -10,7 +10,8 @@ from jaxtyping import Array, Bool, Int, PyTree, UInt32
 from glocal_jax.graphs.csr import CSR
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.graphs.hop_shapes import Hop
-from glocal_jax.graphs.hops import Rows, expand, rows_at
+from glocal_jax.graphs.hops import Rows, expand
+from glocal_jax.graphs.rows import device_rows
 
 
 class Sample(NamedTuple):
@@ -70,7 +71,7 @@ def draw_sample(csr: CSR, seeds: SeedBatch, hops: tuple[Hop, ...]) -> Sample:
     edge_ids: list[Array | None] = []
     for hop, hop_key in zip(hops, jax.random.split(key, len(hops)), strict=True):
         rows, block, places = expand(csr, rows, hop_key, hop, n_seed=len(seeds.ids))
-        ids = None if csr.edge_ids is None else rows_at(csr.edge_ids, places, fill=csr.n_edge)
+        ids = None if csr.edge_ids is None else device_rows(csr.edge_ids, places, fill=csr.n_edge)
         blocks.insert(0, block)
         edge_ids.insert(0, ids)
     return Sample(None, tuple(edge_ids), tuple(blocks), rows.ids, seeds.mask)
@@ -92,7 +93,7 @@ class SampleBuilder:
             return jnp.take(array, sample.ids, axis=0, mode="clip")
 
         def edge_rows(ids: Array) -> PyTree[Array]:
-            return jax.tree.map(lambda array: rows_at(array, ids), graph.edges)
+            return jax.tree.map(lambda array: device_rows(array, ids), graph.edges)
 
         with jax.named_scope("gather_features"):
             nodes = jax.tree.map(node_rows, graph.nodes)

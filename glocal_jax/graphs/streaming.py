@@ -3,54 +3,110 @@
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from jax.sharding import Mesh
+from jaxtyping import PyTree
+from jraph import GraphsTuple
 
+from glocal_jax.graphs.buckets import Buckets
 from glocal_jax.graphs.epochs import Tally, n_shard, send
-from glocal_jax.graphs.packing import sizes_of
+from glocal_jax.graphs.examples import Example, sizes_of
 from glocal_jax.graphs.padding import pad
-from glocal_jax.graphs.shapes import Buckets, Sizes, totals
+from glocal_jax.graphs.shapes import Shape, SizeArray, Sizes
 
 WINDOW = 1024  # examples that a stream is sized on and shuffled within
 
-Groups = Sequence[Sequence[Any]]
+
+class Measured(NamedTuple):
+    number: int  # its place in the source, by which an error names it
+    example: PyTree[GraphsTuple]
+    sizes: Sizes
 
 
-def pack(examples: Iterable[Any], buckets: Buckets) -> Iterator[list[Any]]:
-    return buckets.pack(examples, sizes_of)
+def measured(examples: Iterable[Example], numbers: Iterable[int]) -> Iterator[Measured]:
+    n_part = None
+    for number, example in zip(numbers, examples, strict=False):
+        sizes = sizes_of(example, f"graph {number}")
+        n_part = n_part or len(sizes)
+        if len(sizes) != n_part:
+            raise ValueError(f"graph {number}: it is not made up of graphs as the first is")
+        yield Measured(number, example, sizes)
 
 
-def _used(groups: Groups) -> list[list[Any]]:
-    return [totals(map(sizes_of, group)) for group in groups if group]
+def size_array(items: Iterable[Measured]) -> SizeArray:
+    return np.array([item.sizes for item in items])
 
 
-def _shard(groups: Groups, shapes: Sizes, number: int) -> Any:
-    return pad(groups[number] if number < len(groups) else [], shapes, like=groups[0][0])
-
-
-def collate(groups: Groups, buckets: Buckets) -> list[Any]:
-    """Pad groups of examples to one bucket. Groups after the first may be empty."""
-    shapes = buckets.smallest(_used(groups))
-    return [_shard(groups, shapes, number) for number in range(len(groups))]
-
-
-def stream(examples: Iterable[Any], buckets: Buckets, mesh: Mesh | None, tally: Tally) -> Iterator:
-    """Pack, pad and send examples to the device, or to each device of a mesh."""
-    packed = pack(examples, buckets)
-    while groups := list(itertools.islice(packed, n_shard(mesh))):
-        shapes = buckets.smallest(used := _used(groups))
-        tally.examples += sum(map(len, groups))
-        tally.real += sum(size.n_node for sizes in used for size in sizes)
-        tally.padded += n_shard(mesh) * sum(shape.n_node for shape in shapes)
-        yield send(functools.partial(_shard, groups, shapes), mesh)
-
-
-def shuffled(examples: Iterable[Any], random: np.random.Generator) -> Iterator[Any]:
-    window: list[Any] = []
-    for example in examples:
-        window.append(example)
+def shuffled(items: Iterable[Measured], random: np.random.Generator) -> Iterator[Measured]:
+    window = []
+    for item in items:
+        window.append(item)
         if len(window) > WINDOW:
             yield window.pop(random.integers(len(window)))
-    yield from (window[i] for i in random.permutation(len(window)))
+    for place in random.permutation(len(window)):
+        yield window[place]
+
+
+def _groups(items: Iterable[Measured], buckets: Buckets) -> Iterator[list[Measured]]:
+    """Group examples, in order, into full batches."""
+    unread = iter(items)
+    waiting: list[Measured] = []
+    sizes = np.zeros((0, len(buckets.full), 3), int)  # of those that wait
+    while True:
+        arrived = list(itertools.islice(unread, buckets.most_examples - len(waiting)))
+        if arrived:
+            waiting += arrived
+            sizes = np.concatenate([sizes, size_array(arrived)])
+        if not waiting:
+            return
+        count = buckets.first_batch(sizes)
+        yield waiting[:count]
+        waiting = waiting[count:]
+        sizes = sizes[count:]
+
+
+def _total(group: Sequence[Measured]) -> Sizes:
+    return [Shape(*part) for part in size_array(group).sum(axis=0).tolist()]
+
+
+def _padded(
+    groups: Sequence[Sequence[Measured]], shapes: Sizes, like: Example, shard: int
+) -> Example:
+    group = groups[shard] if shard < len(groups) else []
+    examples = [item.example for item in group]
+    numbers = [item.number for item in group]
+    return pad(examples, numbers, shapes, like)
+
+
+def host_batches(examples: Iterable[Example], buckets: Buckets) -> Iterator[tuple[Example, int]]:
+    """Give padded batches of NumPy arrays, each with its number of examples."""
+    for group in _groups(measured(examples, itertools.count()), buckets):
+        shapes = buckets.smallest([_total(group)])
+        yield _padded([group], shapes, group[0].example, shard=0), len(group)
+
+
+def device_batches(
+    items: Iterable[Measured], buckets: Buckets, mesh: Mesh | None, tally: Tally
+) -> Iterator[PyTree[GraphsTuple]]:
+    """Give padded batches on the device, or one on each device of a mesh, and count them."""
+    groups = _groups(items, buckets)
+    first = None
+    while shards := list(itertools.islice(groups, n_shard(mesh))):
+        first = first or shards[0][0]
+        totals = [_total(group) for group in shards]
+        shapes = buckets.smallest(totals)
+        tally.examples += sum(len(group) for group in shards)
+        tally.real += sum(size.n_node for total in totals for size in total)
+        tally.padded += n_shard(mesh) * sum(shape.n_node for shape in shapes)
+        yield send(functools.partial(_padded, shards, shapes, first.example), mesh)
+
+
+def pack(examples: Iterable[Example], buckets: Buckets) -> Iterator[list[Example]]:
+    for group in _groups(measured(examples, itertools.count()), buckets):
+        yield [item.example for item in group]
+
+
+def collate(groups: Sequence[Sequence[Example]], buckets: Buckets) -> list[Example]:
+    return [batch for group in groups for batch, _ in host_batches(group, buckets)]

@@ -19,8 +19,18 @@ def numbered(count, seed=0, spread=0.4):
     ]
 
 
+def n_real_graph(batch):
+    """The last graph that has nodes is padding. jraph's masks would compile for every shape."""
+    return np.flatnonzero(np.asarray(batch.n_node))[-1]
+
+
 def numbers(batches):
-    return [int(i) for b in batches for i in b.globals[jraph.get_graph_padding_mask(b)]]
+    return [int(i) for b in batches for i in np.asarray(b.globals)[: n_real_graph(b)]]
+
+
+def share_of_real_nodes(batches):
+    real = sum(np.asarray(batch.n_node)[: n_real_graph(batch)].sum() for batch in batches)
+    return real / sum(len(batch.nodes["features"]) for batch in batches)
 
 
 def test_jraph_unpads_and_unbatches_a_batch():
@@ -61,7 +71,7 @@ def test_an_epoch_has_every_graph_once_in_few_shapes_with_little_padding(seed):
     batches = list(graphs.Batcher(numbered(150, seed), 16, shuffle=True, seed=seed))
     assert sorted(numbers(batches)) == list(range(150))
     assert len({str(jax.tree.map(np.shape, batch)) for batch in batches}) <= 4
-    assert np.concatenate([jraph.get_node_padding_mask(b) for b in batches]).mean() >= 0.9
+    assert share_of_real_nodes(batches) >= 0.9
 
 
 @pytest.mark.parametrize("batch_size", [1, 4, 16])
@@ -69,7 +79,7 @@ def test_an_outlier_does_not_inflate_the_other_batches(batch_size):
     data = [random_graph(200, 800, 1)] * 100 + [random_graph(20000, 80000, 1)]
     batches = list(graphs.Batcher(data, batch_size, shuffle=True))
     assert len({batch.nodes["beta"].shape for batch in batches}) <= 4
-    assert np.concatenate([jraph.get_node_padding_mask(b) for b in batches]).mean() >= 0.9
+    assert share_of_real_nodes(batches) >= 0.9
 
 
 def test_integers_that_do_not_fit_are_refused():
@@ -90,7 +100,7 @@ def test_a_stream_is_read_lazily_and_an_oversized_graph_gets_a_larger_bucket():
     small = graph_from(3, [0], [1], 1)._replace(globals=np.array([0]))
     large = random_graph(5000, 100, 1)._replace(globals=np.array([1]))
     endless = itertools.chain([small] * 1100, [large], itertools.repeat(small))
-    found = next(b for b in graphs.Batcher(endless, 64) if b.globals.any())
+    found = next(b for b in graphs.Batcher(endless, 64) if np.asarray(b.globals).any())
     assert found.n_node[0] == 5000
 
 

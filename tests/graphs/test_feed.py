@@ -13,7 +13,7 @@ from tests.graphs.test_dataset import assert_same, rich
 from tests.oracles import random_graph
 
 
-@pytest.mark.parametrize("parallel", [False, True])
+@pytest.mark.parametrize("parallel", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_the_device_the_host_and_a_stream_give_the_same_batches(parallel):
     def example(i):
         return rich(i % 5)._replace(globals=np.array([i])), random_graph(2, 0)

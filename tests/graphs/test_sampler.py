@@ -10,7 +10,7 @@ import pytest
 import scipy.stats
 
 from glocal_jax import graphs
-from glocal_jax.graphs import floyd, hop_shapes, sample_feeds
+from glocal_jax.graphs import columns, floyd, hop_shapes, sample_feeds
 from glocal_jax.training import data_mesh
 from tests.graphs.test_dataset import assert_same
 
@@ -161,7 +161,7 @@ def test_the_host_the_device_and_a_mesh_give_the_same_samples(tmp_path):
 
 
 def test_large_mapped_features_stay_on_the_host_and_keep_their_changes(tmp_path, monkeypatch):
-    monkeypatch.setattr(sample_feeds, "_MOST_MAPPED_ON_CPU", 100)
+    monkeypatch.setattr(columns, "MOST_RESIDENT", 100)
     np.save(tmp_path / "x.npy", np.zeros((30, 4), np.float32))
     features = np.load(tmp_path / "x.npy", mmap_mode="c")[:, ::2]
     features += 1
