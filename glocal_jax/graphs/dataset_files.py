@@ -28,7 +28,7 @@ from glocal_jax.graphs.examples import parts_of, with_parts
 from glocal_jax.graphs.packing import Packed
 from glocal_jax.graphs.tree_descriptions import describe, rebuild
 
-FORMAT = 1
+FORMAT = 2
 KIND = "dataset"
 
 
@@ -42,7 +42,7 @@ def save(packed: Packed, folder: str | Path) -> None:
             entry = {"type": array.dtype.name, "shape": array.shape, "crc32": _checksum(array)}
             entries.append(entry)
         header = {"format": FORMAT, "kind": KIND, "metadata": {"tree": tree}, "arrays": entries}
-        stored.write_header(draft, header)
+        stored.write_header(draft, header | {"crc32": header_checksum(header)})
 
 
 def load(folder: str | Path, like: PyTree[GraphsTuple] | None, verify: bool) -> Packed:

@@ -1,6 +1,10 @@
 import collections
 import json
+import shutil
+import subprocess
+import sys
 import tracemalloc
+from pathlib import Path
 
 import flax.struct
 import jax
@@ -11,6 +15,8 @@ import pytest
 from glocal_jax import InputError, graphs
 from glocal_jax.graphs import columns, dataset, dataset_files
 from tests.oracles import graph_from, random_graph
+
+STORED = Path(__file__).parents[1] / "stored"
 
 Pair = collections.namedtuple("Pair", "left right")
 
@@ -143,11 +149,13 @@ def test_any_damage_to_any_file_is_found(folder):
         (lambda h: h["arrays"][-1].update(type="object"), "damaged.*not numbers"),
         (lambda h: h["arrays"][-2].update(shape=[3, 2]), "damaged: its offsets"),
         (lambda h: h["arrays"].pop(), "damaged"),
+        (lambda h: h["metadata"].update(tree=["set", [], []]), "damaged.*unknown kind"),
     ],
 )
 def test_a_wrong_header_is_explained(folder, change, message):
     header = json.loads((folder / "glocal.json").read_text())
     change(header)
+    header["crc32"] = dataset_files.header_checksum(header)
     (folder / "glocal.json").write_text(json.dumps(header))
     with pytest.raises(InputError, match=message):
         graphs.Dataset.load(folder)
@@ -161,3 +169,55 @@ def test_a_failed_save_leaves_nothing_and_a_folder_is_never_replaced(folder, mon
     with pytest.raises(ZeroDivisionError):
         data.save(folder.with_name("other"))
     assert list(folder.parent.iterdir()) == [folder]
+
+
+def test_every_flipped_bit_of_the_header_is_found(tmp_path):
+    graphs.Dataset([graph_from(2, [0], [1])._replace(nodes={"x": np.ones(2)})]).save(tmp_path)
+    path = tmp_path / "glocal.json"
+    whole = json.dumps(json.loads(path.read_bytes()), separators=(",", ":")).encode()
+    with path.open("wb", buffering=0) as file:
+        for bit in range(8 * len(whole)):
+            damaged = bytearray(whole)
+            damaged[bit // 8] ^= 1 << bit % 8
+            file.seek(0)
+            file.write(damaged)
+            with pytest.raises(InputError):
+                graphs.Dataset.load(tmp_path, verify=False)
+    path.write_bytes(whole.replace(b",", b",\r\n"))
+    assert graphs.Dataset.load(tmp_path)[0].receivers.tolist() == [1]
+
+
+def test_sets_of_formats_1_and_2_open_alike_and_saving_still_writes_format_2(tmp_path):
+    old = graphs.Dataset.load(STORED / "dataset1")
+    assert_same(list(graphs.Dataset.load(STORED / "dataset2")), list(old))
+    old.save(tmp_path)
+    header = json.loads((tmp_path / "glocal.json").read_text())
+    assert header == json.loads((STORED / "dataset2" / "glocal.json").read_text())
+    assert header["format"] == 2
+    assert graphs.Batcher(old).digest() == graphs.Batcher(list(old)).digest() == "8fef2c18eb621d55"
+
+
+def test_a_header_of_format_1_may_not_make_every_edge_a_loop(tmp_path):
+    folder = shutil.copytree(STORED / "dataset1", tmp_path / "set")
+    header = json.loads((folder / "glocal.json").read_text())
+    _, fields, children = header["metadata"]["tree"]
+    children[fields.index("receivers")] ^= 1
+    (folder / "glocal.json").write_text(json.dumps(header))
+    with pytest.raises(InputError, match="damaged: its tree does not name each array once"):
+        graphs.Dataset.load(folder)
+
+
+@pytest.mark.slow
+def test_the_next_save_removes_the_draft_of_a_killed_one(tmp_path):
+    program = """
+import os, sys
+from glocal_jax import graphs, stored
+stored.write_header = lambda *_: os._exit(9)
+graphs.Dataset.load(sys.argv[1]).save(sys.argv[2])
+"""
+    command = [sys.executable, "-c", program, STORED / "dataset2", tmp_path / "set"]
+    assert subprocess.run(command, check=False).returncode == 9
+    (draft,) = tmp_path.iterdir()
+    assert draft.name.startswith(".set.")
+    graphs.Dataset.load(STORED / "dataset2").save(tmp_path / "set")
+    assert list(tmp_path.iterdir()) == [tmp_path / "set"]
