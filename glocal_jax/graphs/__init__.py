@@ -4,6 +4,7 @@ from glocal_jax.graphs.batcher import Batcher
 from glocal_jax.graphs.converters import from_networkx, from_scipy
 from glocal_jax.graphs.dataset import Dataset
 from glocal_jax.graphs.edges import Edges
+from glocal_jax.graphs.layerwise import infer_layerwise
 from glocal_jax.graphs.padding import batch
 from glocal_jax.graphs.pyg import from_pyg
 from glocal_jax.graphs.sampler import Sampler
@@ -22,6 +23,7 @@ __all__ = [
     "from_networkx",
     "from_pyg",
     "from_scipy",
+    "infer_layerwise",
     "pagerank",
     "positionrank",
     "textrank",
