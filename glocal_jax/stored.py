@@ -15,6 +15,20 @@ from glocal_jax.errors import InputError
 
 HEADER = "glocal.json"
 _DRAFT, _LOCK = "draft", "lock"  # all that a save's hidden folder holds
+MOUNT_IT = "mount the bucket, as gcsfuse or mount-s3 do, and give a folder in it"
+
+
+def url_of(path: str | os.PathLike) -> str | None:
+    """Give the URL that a path is, if any. `Path` leaves only one slash after its scheme."""
+    match = re.fullmatch(r"([a-zA-Z][a-zA-Z0-9+]+):[/\\]+(.*)", os.fspath(path))
+    return f"{match[1].lower()}://{match[2]}".replace("\\", "/") if match else None
+
+
+def local_path(path: str | os.PathLike) -> Path:
+    """Refuse a URL, which as a path would be a local folder such as `gs:`."""
+    if url := url_of(path):
+        raise InputError(f"{url}: this takes a folder, not a URL; {MOUNT_IT}")
+    return Path(path)
 
 
 @contextlib.contextmanager
@@ -63,7 +77,7 @@ def locked(path: Path, wait: bool = False) -> Iterator[bool]:
 @contextlib.contextmanager
 def new_folder(folder: str | Path) -> Iterator[Path]:
     """Give a draft that becomes `folder` if all goes well. An existing one is never replaced."""
-    folder = Path(folder).resolve()
+    folder = local_path(folder).resolve()
     _remove_killed_drafts(folder)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder}: already exists; choose another folder or remove it")
@@ -105,7 +119,7 @@ def write_header(folder: Path, header: Mapping[str, Any]) -> None:
 
 def read_header(folder: str | Path, what: str, newest: int, fields: Set[str]) -> dict[str, Any]:
     """Read the header of a saved `what`, if its format is at most `newest` and it has `fields`."""
-    path = Path(folder, HEADER)
+    path = local_path(folder) / HEADER
     if not path.is_file():
         raise InputError(f"{folder}: not a saved {what}: it has no {HEADER}")
     try:

@@ -1,12 +1,12 @@
 """Named NumPy arrays to and from an Orbax checkpoint. Importing this loads Orbax, which is slow."""
 
 import asyncio
-import contextlib
 import os
 import re
+import shutil
 import tempfile
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,8 @@ with warnings.catch_warnings():
     warnings.simplefilter("ignore", DeprecationWarning)  # Orbax trails the newest JAX
     import orbax.checkpoint as ocp
 
-_PLAIN_PATH = r"[\w /.:+@-]*"
+# Orbax takes these for a pattern or a separator, or cannot encode them.
+_AWKWARD = r"[\[*?\\\ud800-\udfff]"
 
 
 def _all_ended(results: Sequence[Any]) -> list[Any]:
@@ -57,17 +58,6 @@ class _Handler(ocp.type_handlers.TypeHandler):
         ]
 
 
-@contextlib.contextmanager
-def _plainly_named(folder: Path) -> Iterator[Path]:
-    """Reach a folder through a link, if Orbax would take its path for a pattern or an address."""
-    if re.fullmatch(_PLAIN_PATH, folder.as_posix(), re.ASCII):
-        yield folder
-        return
-    with tempfile.TemporaryDirectory() as scratch:
-        Path(scratch, "link").symlink_to(folder.parent, target_is_directory=True)
-        yield Path(scratch, "link", folder.name)
-
-
 def _checkpointer() -> ocp.Checkpointer:
     """Give a checkpointer that involves no other process: arrays here are whole, on the host."""
     process = jax.process_index()
@@ -83,9 +73,25 @@ def _checkpointer() -> ocp.Checkpointer:
 
 def write(folder: Path, arrays: Mapping[str, np.ndarray]) -> None:
     """Write to an absolute path. A failure of the file system is an `OSError`."""
+    if not re.search(_AWKWARD, folder.as_posix()):
+        _write(folder, arrays)
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        _write(Path(scratch, "arrays"), arrays)
+        shutil.move(Path(scratch, "arrays"), folder)
+
+
+def read(folder: Path, names: Iterable[str]) -> dict[str, np.ndarray]:
+    if not re.search(_AWKWARD, folder.as_posix()):
+        return _read(folder, names)
+    with tempfile.TemporaryDirectory() as scratch:
+        shutil.copytree(folder, Path(scratch, "arrays"))
+        return _read(Path(scratch, "arrays"), names)
+
+
+def _write(folder: Path, arrays: Mapping[str, np.ndarray]) -> None:
     try:
-        with _plainly_named(folder) as path:
-            _checkpointer().save(path, {name: np.asarray(array) for name, array in arrays.items()})
+        _checkpointer().save(folder, {name: np.asarray(array) for name, array in arrays.items()})
     except ValueError as error:  # TensorStore's, even for a full disk
         if code := re.search(r"os_error_code='(\d+)'", str(error)):
             raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
@@ -94,8 +100,6 @@ def write(folder: Path, arrays: Mapping[str, np.ndarray]) -> None:
         marker.write_text("ok\n")  # Orbax puts the local path there, and models get shared
 
 
-def read(folder: Path, names: Iterable[str]) -> dict[str, np.ndarray]:
+def _read(folder: Path, names: Iterable[str]) -> dict[str, np.ndarray]:
     wanted = {name: ocp.RestoreArgs(restore_type=np.ndarray) for name in names}
-    restore = ocp.args.PyTreeRestore(restore_args=wanted)
-    with _plainly_named(folder) as path:
-        return _checkpointer().restore(path, args=restore)
+    return _checkpointer().restore(folder, args=ocp.args.PyTreeRestore(restore_args=wanted))

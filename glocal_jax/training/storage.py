@@ -8,12 +8,14 @@ Orbax refuses arrays of no size, so the header lists those as "empty": {name: [s
 
 import zlib
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
 import jax
 import numpy as np
 from flax import nnx
+from jaxtyping import Array, PyTree
 
 from glocal_jax import stored
 from glocal_jax.errors import InputError
@@ -25,21 +27,22 @@ FORMAT = 2
 
 Arrays = dict[str, np.ndarray]
 M = TypeVar("M", bound=nnx.Module)
+T = TypeVar("T")
 
 
 def _checksum(array: np.ndarray) -> int:
     return zlib.crc32(np.ascontiguousarray(array).tobytes())
 
 
-def name_of(path: Any) -> str:
+def name_of(path: jax.tree_util.KeyPath) -> str:
     return jax.tree_util.keystr(path, simple=True, separator=".")
 
 
-def _plain(leaf: Any) -> Any:
+def _plain(leaf: Array) -> Array:
     return jax.random.key_data(leaf) if is_key(leaf) else leaf
 
 
-def flatten(tree: Any, prefix: str) -> Arrays:
+def flatten(tree: PyTree, prefix: str) -> Arrays:
     """Name a pytree's arrays by their paths, such as "network.layers.0.kernel"."""
     return {
         f"{prefix}.{name_of(path)}": np.asarray(_plain(leaf))
@@ -47,10 +50,10 @@ def flatten(tree: Any, prefix: str) -> Arrays:
     }
 
 
-def unflatten(like: Any, arrays: Mapping[str, np.ndarray], prefix: str) -> Any:
+def unflatten(like: PyTree, arrays: Mapping[str, np.ndarray], prefix: str) -> PyTree:
     """Undo `flatten`, given a tree of the same structure and shapes."""
 
-    def restore(path: Any, leaf: Any) -> Any:
+    def restore(path: jax.tree_util.KeyPath, leaf: Array) -> Array | np.ndarray:
         name, shape = f"{prefix}.{name_of(path)}", np.shape(_plain(leaf))
         if name not in arrays or arrays[name].shape != shape:
             raise ValueError(f"it has no array {name} of shape {shape}")
@@ -82,12 +85,31 @@ def save(folder: str | Path, kind: str, metadata: Mapping[str, Any], arrays: Arr
     """Write a new folder, all at once or not at all. An existing one is never replaced."""
     from glocal_jax.training import array_files
 
-    with stored.new_folder(folder) as draft:
-        array_files.write(draft / "arrays", {k: v for k, v in arrays.items() if v.size})
-        checksums = {name: _checksum(array) for name, array in arrays.items() if array.size}
-        header = {"format": FORMAT, "kind": kind, "metadata": metadata, "arrays": checksums}
-        header["empty"] = {k: [v.shape, v.dtype.name] for k, v in arrays.items() if not v.size}
-        stored.write_header(draft, header)
+    filled = {name: array for name, array in arrays.items() if array.size}
+    empty = {name: array for name, array in arrays.items() if not array.size}
+    header = {
+        "format": FORMAT,
+        "kind": kind,
+        "metadata": metadata,
+        "arrays": {name: _checksum(array) for name, array in filled.items()},
+        "empty": {name: [array.shape, array.dtype.name] for name, array in empty.items()},
+    }
+
+    def write() -> None:
+        with stored.new_folder(folder) as draft:
+            array_files.write(draft / "arrays", filled)
+            stored.write_header(draft, header)
+
+    _uninterrupted(write)
+
+
+def _uninterrupted(work: Callable[[], T]) -> T:
+    """Let Ctrl-C take effect only when `work` has ended: inside Orbax it would break many tasks.
+
+    Python raises it in the main thread, and leaving the `with` waits for the worker.
+    """
+    with ThreadPoolExecutor(1, thread_name_prefix="glocal-storage") as worker:
+        return worker.submit(work).result()
 
 
 def read_header(folder: str | Path) -> dict[str, Any]:
@@ -101,8 +123,9 @@ def load(folder: str | Path, kind: str) -> tuple[dict[str, Any], Arrays]:
         raise InputError(f"{folder}: holds a {header['kind']!r}, not a {kind!r}")
     from glocal_jax.training import array_files
 
+    path = Path(folder, "arrays").resolve()
     try:
-        arrays = array_files.read(Path(folder, "arrays").resolve(), header["arrays"])
+        arrays = _uninterrupted(lambda: array_files.read(path, header["arrays"]))
         arrays |= {name: np.zeros(*spec) for name, spec in header["empty"].items()}
     except Exception as error:  # Orbax and TensorStore raise many kinds
         cause = str(error).strip().partition("\n")[0][:200]

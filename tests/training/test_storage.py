@@ -1,14 +1,19 @@
 import errno
 import json
 import os
+import signal
 import subprocess
 import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from glocal_jax import InputError
-from glocal_jax.training import storage
+from glocal_jax.training import array_files, storage
 
 ARRAYS = {
     "a.b": np.array([2**63 + 1], np.uint64),
@@ -30,8 +35,10 @@ def test_arrays_come_back_whole(folder):
         np.testing.assert_array_equal(arrays[name], array, strict=True)
 
 
-@pytest.mark.parametrize("name", ["run[1]", "a\\b", "50% #2 {x}?*", "Übung"])
-def test_any_character_may_be_in_the_path(name, folder, tmp_path):
+@pytest.mark.parametrize("name", ["run[1]", "a\\b", "50% #2 {x}?*", "Übung", "\udce9"])
+def test_any_character_may_be_in_the_path(name, folder, tmp_path, monkeypatch):
+    monkeypatch.delattr(os, "symlink")  # Windows allows few users to make links
+    monkeypatch.setattr(tempfile, "tempdir", tempfile.mkdtemp("José", dir=tmp_path.parent))
     storage.save(tmp_path / name / name, "toy", {}, ARRAYS)
     moved = folder.rename(tmp_path / name / "moved")
     for path in (tmp_path / name / name, moved):
@@ -74,6 +81,35 @@ def test_truncated_arrays_are_explained(folder):
         storage.load(folder, "toy")
 
 
+def test_ctrl_c_during_a_save_takes_effect_once_it_is_whole(tmp_path, monkeypatch, caplog):
+    write = array_files.write
+
+    def interrupted(*arguments):
+        time.sleep(0.05)  # until the main thread waits
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        write(*arguments)
+
+    monkeypatch.setattr(array_files, "write", interrupted)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            storage.save(tmp_path / "model", "toy", {"n": 1}, ARRAYS)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert storage.load(tmp_path / "model", "toy")[0] == {"n": 1}
+    assert not [record for record in caplog.records if record.exc_info]
+
+
+@pytest.mark.parametrize("path", ["gs://bucket/model", Path("s3://bucket/model")])
+def test_a_model_takes_no_url(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=r"://bucket/model: .*mount the bucket"):
+        storage.save(path, "toy", {}, ARRAYS)
+    with pytest.raises(InputError, match="mount the bucket"):
+        storage.load(path, "toy")
+    assert not any(tmp_path.iterdir())
+
+
 FAIL_FIVE_TIMES = """
 import gc, resource, sys, time
 from pathlib import Path
@@ -100,6 +136,7 @@ def run_alone(folder, **parts):
     return subprocess.run(command, capture_output=True, text=True, check=True)
 
 
+@pytest.mark.slow
 def test_a_failed_read_gives_one_error(tmp_path):
     prepare = "storage.save(folder, 'toy', {}, arrays); (folder / 'arrays/manifest.ocdbt').unlink()"
     done = run_alone(tmp_path, prepare=prepare, call="storage.load(folder, 'toy')")
@@ -109,6 +146,7 @@ def test_a_failed_read_gives_one_error(tmp_path):
     assert "WARNING:absl" not in done.stderr
 
 
+@pytest.mark.slow
 def test_a_failed_write_gives_one_error_and_leaves_nothing(tmp_path):
     folder = tmp_path / "model"
     done = run_alone(
