@@ -1,121 +1,152 @@
 """A run's checkpoints: saving, resuming, and the best weights."""
 
-import dataclasses
-import re
-import shutil
+import math
+import os
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 from flax import nnx
+from jaxtyping import Array, PyTree
 
+from glocal_jax import stored
 from glocal_jax.errors import InputError
 from glocal_jax.training import storage
-from glocal_jax.training.config import TrainConfig
-from glocal_jax.training.gradients import Named, named, replaced
+from glocal_jax.training.checkpoint_folders import Checkpoint, CheckpointFolder, LocalFolder
 from glocal_jax.training.history import Epoch, Speed
+from glocal_jax.training.identity import FitIdentity
+from glocal_jax.training.progress import Progress
 from glocal_jax.training.steps import TrainState
+from glocal_jax.training.variables import Named, Weights, named, others_of, params_of
 
-KIND = "checkpoint"
-_CHECKPOINT, _KILLED_SAVE = r"epoch-\d{6}", r"\.epoch-\d{6}\.\w+"
+# Prefixes of the stored arrays' names.
 _STATE, _BEST, _CHANGED, _BEST_CHANGED = "run.0", "run.1", "run.2", "run.3"
 
 M = TypeVar("M", bound=nnx.Module)
 
 
-class Weights(NamedTuple):
-    params: Any
-    changed: Named  # the other state that training changes, such as BatchNorm's
+def folder_at(path: str | os.PathLike) -> CheckpointFolder:
+    if url := stored.url_of(path):
+        from glocal_jax.training.buckets import Bucket
 
-    def put_into(self, model: nnx.Module) -> None:
-        params, changed = jax.device_put(self)
-        nnx.update(model, params, replaced(nnx.state(model, nnx.Not(nnx.Param)), changed))
-
-
-@dataclasses.dataclass
-class Progress:
-    """All that a run needs to go on."""
-
-    state: TrainState
-    changed: Named
-    best: Weights
-    history: list[Epoch]
+        return Bucket(url)
+    return LocalFolder(Path(path))
 
 
-def _named(folder: Path, pattern: str) -> list[Path]:
-    return [path for path in folder.glob("*") if path.is_dir() and re.fullmatch(pattern, path.name)]
-
-
-def latest(folder: Path) -> Path | None:
-    return max(_named(folder, _CHECKPOINT), default=None)
-
-
-def _settings(config: TrainConfig) -> dict[str, Any]:
-    """Give what must stay the same on resuming. A run may be given longer."""
-    return {k: v for k, v in dataclasses.asdict(config).items() if k not in ("epochs", "patience")}
-
-
-def save(folder: Path, run: Progress, config: TrainConfig) -> None:
-    older = _named(folder, _CHECKPOINT) + _named(folder, _KILLED_SAVE)
-    speeds = [epoch.speed for epoch in run.history]
-    metadata = {"history": run.history, "config": _settings(config), "speeds": speeds}
+def save(folder: CheckpointFolder, run: Progress, identity: FitIdentity) -> None:
+    metadata = {
+        "history": run.history,
+        "config": identity.settings,
+        "identity": identity.arguments,
+        "speeds": [epoch.speed for epoch in run.history],
+    }
     arrays = {
         **storage.flatten(run.state, _STATE),
         **storage.flatten(run.best.params, _BEST),
         **storage.flatten(run.changed, _CHANGED),
         **storage.flatten(run.best.changed, _BEST_CHANGED),
     }
-    storage.save(folder / f"epoch-{len(run.history):06}", KIND, metadata, arrays)
-    for path in older:
-        shutil.rmtree(path)
+    folder.save(len(run.history), metadata, arrays)
 
 
-def _whole(like: Any, arrays: storage.Arrays, prefix: str) -> Any:
+def resume(
+    checkpoint: Checkpoint, model: nnx.Module, like: TrainState, identity: FitIdentity
+) -> Progress:
+    path, metadata, arrays = checkpoint
+    try:
+        identity.check_same_as(metadata)
+        state = _read_tree(like, arrays, _STATE)
+        _check_types(state.params, like.params)
+        changed = _read_changed(model, arrays, _CHANGED)
+        return Progress(state, changed, _read_best(model, arrays), _read_history(metadata))
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{path}: belongs to another run: {error}. Choose another folder; to start from its "
+            "weights, call restore first"
+        ) from error
+
+
+def restore(model: M, checkpoints: str | os.PathLike) -> M:
+    """Give a model the best weights that `fit` saved.
+
+    State that training changed, such as BatchNorm's, is that of the same epoch. The weights take
+    the model's own floating-point type.
+
+    Args:
+        model: one of the same shapes as the model that was trained. It is changed in place.
+        checkpoints: the folder or address that `fit` was given.
+
+    Returns:
+        The same model.
+
+    Raises:
+        InputError: if there is no checkpoint, or it is damaged or another model's.
+
+    Example:
+        >>> import numpy as np
+        >>> from flax import nnx
+        >>> from glocal_jax.training import TrainConfig, fit, restore
+        >>> def loss(model, x, key):
+        ...     return (model(x) ** 2).sum(), len(x)
+        >>> trained = nnx.Linear(2, 1, rngs=nnx.Rngs(0))
+        >>> batches = [np.ones((4, 2))]
+        >>> _ = fit(trained, loss, batches, None, TrainConfig(epochs=1), checkpoints="run")
+        >>> model = restore(nnx.Linear(2, 1, rngs=nnx.Rngs(1)), "run")
+        >>> np.array_equal(model.kernel[...], trained.kernel[...])
+        True
+    """
+    checkpoint = folder_at(checkpoints).latest()
+    if checkpoint is None:
+        raise InputError(f"{checkpoints}: holds no checkpoint; give the folder that fit saved to")
+    try:
+        best = _read_best(model, checkpoint.arrays)
+    except ValueError as error:
+        raise InputError(f"{checkpoint.path}: belongs to another model: {error}") from error
+    best.put_into(model)
+    return model
+
+
+def _read_history(metadata: dict[str, Any]) -> list[Epoch]:
+    history = [
+        Epoch(number, loss, math.nan if math.isnan(score) else score)  # so that tuples are equal
+        for number, loss, score in metadata["history"]
+    ]
+    for epoch, speed in zip(history, metadata.get("speeds", ()), strict=False):
+        epoch.timed(speed and Speed(*speed))
+    return history
+
+
+def _read_tree(like: PyTree, arrays: storage.Arrays, prefix: str) -> PyTree:
     """Read a tree that must have just the stored arrays."""
     tree = storage.unflatten(like, arrays, prefix)
-    stored = {name for name in arrays if name.startswith(f"{prefix}.")}
-    if extra := stored - storage.flatten(tree, prefix).keys():
+    names = {name for name in arrays if name.startswith(f"{prefix}.")}
+    if extra := names - storage.flatten(tree, prefix).keys():
         raise ValueError(f"this model and optimizer have no array {min(extra)}")
     return tree
 
 
-def _changed(model: nnx.Module, arrays: storage.Arrays, prefix: str) -> Named:
-    others = named(nnx.state(model, nnx.Not(nnx.Param)))
-    return _whole({k: v for k, v in others.items() if f"{prefix}.{k}" in arrays}, arrays, prefix)
+def _read_weights(like: PyTree, arrays: storage.Arrays, prefix: str) -> PyTree:
+    def converted(saved: np.ndarray, own: Array) -> np.ndarray:
+        is_float = jnp.issubdtype(saved.dtype, jnp.floating)
+        return saved.astype(jnp.result_type(own)) if is_float else saved
+
+    return jax.tree.map(converted, _read_tree(like, arrays, prefix), like)
 
 
-def _best(model: nnx.Module, arrays: storage.Arrays) -> Weights:
-    params = nnx.to_pure_dict(nnx.state(model, nnx.Param))
-    return Weights(_whole(params, arrays, _BEST), _changed(model, arrays, _BEST_CHANGED))
+def _read_changed(model: nnx.Module, arrays: storage.Arrays, prefix: str) -> Named:
+    others = named(others_of(model))
+    changed = {name: array for name, array in others.items() if f"{prefix}.{name}" in arrays}
+    return _read_weights(changed, arrays, prefix)
 
 
-def resume(path: Path, model: nnx.Module, like: TrainState, config: TrainConfig) -> Progress:
-    metadata, arrays = storage.load(path, KIND)
-    try:
-        if changed := [k for k, v in metadata["config"].items() if _settings(config)[k] != v]:
-            raise ValueError(f"it was trained with another {changed[0]}")
-        history = [Epoch(*scores) for scores in metadata["history"]]
-        for epoch, speed in zip(history, metadata.get("speeds", ()), strict=False):
-            epoch.timed(speed and Speed(*speed))
-        state, best = _whole(like, arrays, _STATE), _best(model, arrays)
-        return Progress(state, _changed(model, arrays, _CHANGED), best, history)
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path}: belongs to another run: {error}") from error
+def _read_best(model: nnx.Module, arrays: storage.Arrays) -> Weights:
+    params = _read_weights(params_of(model), arrays, _BEST)
+    return Weights(params, _read_changed(model, arrays, _BEST_CHANGED))
 
 
-def restore(model: M, checkpoints: str | Path) -> M:
-    """Give a model the best weights that `fit` saved in a folder, and return it.
-
-    State that training changed, such as BatchNorm's, is that of the same epoch.
-    """
-    folder = Path(checkpoints)
-    path = folder if (folder / storage.HEADER).exists() else latest(folder)
-    if path is None:
-        raise InputError(f"{folder}: holds no checkpoint; give the folder that fit saved to")
-    _, arrays = storage.load(path, KIND)
-    try:
-        best = _best(model, arrays)
-    except ValueError as error:
-        raise InputError(f"{path}: belongs to another model: {error}") from error
-    best.put_into(model)
-    return model
+def _check_types(saved: PyTree, own: PyTree) -> None:
+    for saved_array, array in zip(jax.tree.leaves(saved), jax.tree.leaves(own), strict=True):
+        if saved_array.dtype != jnp.result_type(array):
+            raise ValueError(f"its weights are {saved_array.dtype}, and the model's {array.dtype}")

@@ -9,11 +9,11 @@ from glocal_jax.training.config import TrainConfig
 class Speed(NamedTuple):
     """How an epoch's training went. Validation and saving are not counted."""
 
-    examples: int  # a Batcher's graphs; from any other source, the sum of the loss's counts
+    examples: int  # a Batcher's graphs, a Sampler's seeds, or else the sum of the loss's counts
     seconds: float  # without compiling
     compile_seconds: float
     waiting: float  # the share of `seconds` that the device may have stood idle for lack of data
-    padding: float | None  # the share of nodes, or of tokens, where the source knows it
+    padding: float | None  # the share of nodes, seeds or tokens, where the source knows it
 
     @property
     def examples_per_second(self) -> float:
@@ -35,11 +35,29 @@ class _Scores(NamedTuple):
 
 
 class Epoch(_Scores):
-    """`(number, loss, score)`. `speed` is outside the tuple, so equal runs compare equal."""
+    """One epoch of `fit`'s history: the tuple `(number, loss, score)`.
 
-    speed: Speed | None = None  # None for an epoch from a checkpoint that did not record it
+    Args:
+        number: from 0.
+        loss: the mean of its batches' mean losses.
+        score: what `validate` gave after it, or NaN without validation.
+
+    Attributes:
+        speed: how its training went. It prints as one line, and has `examples`, `seconds`,
+            `examples_per_second`, `compile_seconds`, `waiting` and `padding`. It is outside the
+            tuple, so equal runs compare equal. It is None if a checkpoint did not record it.
+
+    Example:
+        >>> from glocal_jax.training import Epoch
+        >>> history = [Epoch(0, 0.9, 0.71), Epoch(1, 0.5, 0.78), Epoch(2, 0.3, 0.75)]
+        >>> max(history, key=lambda epoch: epoch.score).number
+        1
+    """
+
+    speed: Speed | None = None
 
     def timed(self, speed: Speed | None) -> "Epoch":
+        """Set `speed`, and give this epoch."""
         self.speed = speed
         return self
 

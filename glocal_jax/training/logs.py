@@ -1,13 +1,14 @@
 """TensorBoard's logs and the profiler's trace."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import jax
 
 from glocal_jax.errors import require
+from glocal_jax.stored import local_path
 from glocal_jax.training.history import Epoch
 
 
@@ -17,22 +18,22 @@ def tensorboard(folder: str | Path | None, first: int) -> Iterator[Callable[[Epo
     if folder is None:
         yield lambda _: None
         return
+    path = local_path(folder).resolve()  # the writer takes what is before a colon for a protocol
     library = require("tensorboardX", "tensorboard")
     if jax.process_index():
         yield lambda _: None
         return
 
     def log(epoch: Epoch) -> None:
-        scalars: dict[str, Any] = {"loss": epoch.loss, "validation": epoch.score}
+        scalars: dict[str, float | None] = {"loss": epoch.loss, "validation": epoch.score}
         for name in ("examples_per_second", "waiting", "padding", "compile_seconds"):
             scalars[f"speed/{name}"] = getattr(epoch.speed, name)
         for name, value in scalars.items():
-            if value is not None:
+            if value is not None and not math.isnan(value):
                 writer.add_scalar(name, value, epoch.number + 1)
         writer.flush()
 
-    # An absolute path, since the writer takes what comes before a colon for a protocol.
-    with library.SummaryWriter(str(Path(folder).resolve()), purge_step=first + 1) as writer:
+    with library.SummaryWriter(str(path), purge_step=first + 1) as writer:
         yield log
 
 

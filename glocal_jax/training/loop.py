@@ -1,42 +1,44 @@
 """Epochs, early stopping and resuming."""
 
+import contextlib
 import math
+import os
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-import jax
-import numpy as np
 import optax
 from flax import nnx
-from jax.experimental import multihost_utils
 from jax.sharding import Mesh
+from jaxtyping import PyTree
 
 from glocal_jax.errors import InputError
-from glocal_jax.graphs.batcher import Batcher
-from glocal_jax.graphs.dataset import Dataset
-from glocal_jax.graphs.epochs import is_key, replicate
-from glocal_jax.training import checkpoints as saved
+from glocal_jax.graphs.epochs import Loader
+from glocal_jax.training import checks
 from glocal_jax.training import logs as logging
-from glocal_jax.training.checkpoints import Progress, Weights
 from glocal_jax.training.config import TrainConfig
 from glocal_jax.training.gradients import Loss
 from glocal_jax.training.history import Epoch, best_epoch, finished
+from glocal_jax.training.hosts import of_each_host
+from glocal_jax.training.identity import FitIdentity
+from glocal_jax.training.progress import Progress
+from glocal_jax.training.resuming import Saver
 from glocal_jax.training.stepper import Stepper
-from glocal_jax.training.steps import initial_state
+
+M = TypeVar("M", bound=nnx.Module)
 
 
 def fit(
-    model: nnx.Module,
+    model: M,
     loss: Loss,
-    batches: Callable[[int], Iterable[Any]] | Iterable[Any],
-    validate: Callable[[Any], float] | None,
+    batches: Loader | Callable[[int], Iterable[PyTree]] | Iterable[PyTree],
+    validate: Callable[[M], float] | None,
     config: TrainConfig,
     *,
     optimizer: optax.GradientTransformation | None = None,
     mesh: Mesh | None = None,
-    checkpoints: str | Path | None = None,
+    checkpoints: str | os.PathLike | None = None,
     checkpoint_seconds: float = 30.0,
     report: Callable[[list[Epoch]], None] | None = None,
     logs: str | Path | None = None,
@@ -44,94 +46,108 @@ def fit(
 ) -> list[Epoch]:
     """Train a model's `nnx.Param`s, and leave it as it was after the best epoch.
 
+    It warns if no weight has changed, if the scores are constant or only fall, and if
+    `checkpoints` holds a finished run, so that nothing is trained.
+
     Args:
-        loss: `loss(model, batch, key)` gives a summed loss and the count to divide it by. `key`
-            and the model's own key streams differ at each step. Other state that the loss changes,
-            such as BatchNorm's, is carried from step to step and saved.
-        batches: a `Batcher`, a list of batches, or a function from an epoch's number to them.
-        validate: scores the model after each epoch. Higher is better.
+        model: any Flax NNX module. It is changed in place.
+        loss: `loss(model, batch, key)` gives the summed loss, with padding masked out, and the
+            count to divide it by. `key` and the model's own key streams differ at each step. Other
+            state that it changes, such as BatchNorm's, is carried from step to step and saved.
+        batches: a `Batcher`, a `Sampler`, a list of batches, or a function from an epoch's number
+            to its batches.
+        validate: `validate(model)` gives a score after each epoch; higher is better. With None,
+            every epoch is run and the last one's weights are kept.
+        config: the settings.
         optimizer: any of optax's, in place of Adam at `config.learning_rate`.
-        mesh: for data parallelism; batches then have a leading axis over its devices.
-        checkpoints: a folder to save to after an epoch, at most every `checkpoint_seconds`, and
-            to resume from. A resumed run ends with the weights of an unbroken one.
+        mesh: for data parallelism. Batches then have a leading axis over its devices.
+        checkpoints: a folder, or a `gs://` or `s3://` address, to save to and resume from. A
+            resumed run ends with the weights of an unbroken one.
+        checkpoint_seconds: the least time between saves. The last epoch is always saved.
         report: is given the history so far after each epoch.
-        logs: a folder for TensorBoard's logs.
-        profile: a folder for a `jax.profiler` trace of one epoch; of a new run, its second.
+        logs: a folder for TensorBoard's logs. It needs the `tensorboard` extra.
+        profile: a folder for a `jax.profiler` trace of one epoch: a new run's second, or a
+            resumed run's first.
+
+    Returns:
+        An `Epoch` for each epoch, those before a resumption included.
+
+    Raises:
+        FloatingPointError: if the loss or a weight is no longer finite.
+        InputError: if `validate` gives NaN, or `checkpoints` is in use or holds another run.
+
+    Example:
+        >>> import numpy as np
+        >>> from flax import nnx
+        >>> from glocal_jax.training import TrainConfig, fit
+        >>> def loss(model, batch, key):
+        ...     x, y = batch
+        ...     return ((model(x) - y) ** 2).sum(), len(x)
+        >>> x = np.linspace(-1, 1, 8).reshape(8, 1)
+        >>> model = nnx.Linear(1, 1, rngs=nnx.Rngs(0))
+        >>> history = fit(model, loss, [(x, 3 * x)], None, TrainConfig(0.1, epochs=200))
+        >>> round(model.kernel[0, 0].item(), 1)
+        3.0
     """
-    epoch_of = _by_number(batches)
-    folder = None if checkpoints is None else Path(checkpoints)
+    checks.check_arguments(model, validate, config, checkpoint_seconds)
+    epoch_of = checks.batches_by_epoch(batches)
     stepper = Stepper(model, loss, config, mesh, optimizer)
-    run = _start(model, config, optimizer, mesh, folder)
-    history = run.history
-    traced = len(history) or min(1, config.epochs - 1)
-    saved_at = time.monotonic()
-    with logging.tensorboard(logs, len(history)) as log:
+    run = Progress.new(model, config, optimizer)
+    initial = run.best.params
+    with contextlib.ExitStack() as stack:
+        saver = None
+        if checkpoints is not None:
+            identity = FitIdentity.of(
+                batches, validate is not None, config, run.state.optimiser, mesh
+            )
+            saver = stack.enter_context(Saver.at(checkpoints, identity, checkpoint_seconds))
+            run = saver.resumed(run, model, mesh)
+        history = run.history
+        if finished(history, config):
+            run.best.put_into(model)
+            checks.warn_of_finished(checkpoints, history)
+            return history
+
+        run.move_to(mesh)
+        log = stack.enter_context(logging.tensorboard(logs, len(history)))
+        if saver:
+            saver.begin()
+        traced = len(history) or min(1, config.epochs - 1)
         while not finished(history, config):
             number = len(history)
             with logging.trace(profile if number == traced else None):
                 start = time.perf_counter()
                 mean_loss, speed = stepper.run(run, epoch_of(number), start)
-            weights = _weights(run)
-            if not all(np.isfinite(x).all() for x in jax.tree.leaves((mean_loss, weights.params))):
+            weights = run.weights()
+            try:
+                checks.check_epoch(number, mean_loss, weights.params)
+                weights.put_into(model)
+                score = _score(validate, model, number, mesh)
+            except (FloatingPointError, InputError):
                 run.best.put_into(model)
-                raise FloatingPointError(
-                    f"training diverged in epoch {number + 1}; "
-                    "start a new run at a lower learning rate"
-                )
-            weights.put_into(model)
-            score = (
-                math.nan if validate is None else _of_each_process(float(validate(model)), mesh)[0]
-            )
+                raise
             history.append(Epoch(number, mean_loss, score).timed(speed))
             if best_epoch(history) == number:
                 run.best = weights
-            due = finished(history, config) or time.monotonic() - saved_at >= checkpoint_seconds
-            if folder and due and jax.process_index() == 0:
-                saved.save(folder, run, config)
-                saved_at = time.monotonic()
+            if saver:
+                saver.save_if_due(run, is_last=finished(history, config))
             log(history[-1])
             if report:
-                report(history)
-    _of_each_process(0, mesh)  # no process returns before the last checkpoint is whole
+                report(list(history))
+        of_each_host(0, mesh)  # no host returns before the last checkpoint is whole
+
     run.best.put_into(model)
+    if config.learning_rate or optimizer is not None:
+        checks.warn_if_unchanged(initial, weights.params)
+    checks.warn_of_scores(history)
     return history
 
 
-def _by_number(batches: Any) -> Callable[[int], Iterable[Any]]:
-    if isinstance(batches, Dataset):
-        raise TypeError("fit takes batches: write Batcher(dataset, batch_size, shuffle=True)")
-    if isinstance(batches, Batcher):
-        return batches.epoch
-    return batches if callable(batches) else lambda _: batches
-
-
-def _start(
-    model: nnx.Module, config: TrainConfig, optimizer: Any, mesh: Mesh | None, folder: Path | None
-) -> Progress:
-    params = nnx.to_pure_dict(nnx.state(model, nnx.Param))
-    run = Progress(initial_state(params, config, optimizer), {}, Weights(params, {}), [])
-    if folder and (path := saved.latest(folder)):
-        run = saved.resume(path, model, run.state, config)
-    if len(set(_of_each_process(len(run.history), mesh))) > 1:
-        raise InputError(f"{folder}: the hosts find different checkpoints; use a shared folder")
-    # Steps overwrite their state in place, so it may share no array with the model or itself.
-    run.state, run.changed = replicate(jax.tree.map(_copy, (run.state, run.changed)), mesh)
-    return run
-
-
-def _copy(leaf: Any) -> Any:
-    return leaf.copy() if is_key(leaf) else np.array(leaf)
-
-
-def _weights(run: Progress) -> Weights:
-    """Copy the weights to validate to the host: the next step overwrites those on the device."""
-    params = jax.tree.map(lambda a, p: np.array(a, p.dtype), run.state.averaged, run.state.params)
-    return Weights(params, jax.device_get(run.changed))
-
-
-def _of_each_process(value: float, mesh: Mesh | None) -> list[float]:
-    """Exchange a number among the hosts of a mesh, with all its 64 bits."""
-    if mesh is None or not mesh.is_multi_process:
-        return [value]
-    halves = multihost_utils.process_allgather(np.array([value], float).view(np.uint32))
-    return np.ascontiguousarray(halves).view(float).ravel().tolist()
+def _score(
+    validate: Callable[[M], float] | None, model: M, number: int, mesh: Mesh | None
+) -> float:
+    if validate is None:
+        return math.nan
+    score = of_each_host(checks.as_score(validate(model)), mesh)[0]  # the first host's decides
+    checks.check_score(number, score)
+    return score

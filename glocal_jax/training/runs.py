@@ -1,24 +1,19 @@
 """The folder of one training run, from its first epoch to the finished model."""
 
+import contextlib
 import json
 import shutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
-
-from filelock import FileLock, Timeout
+from typing import Self
 
 from glocal_jax.errors import InputError
-from glocal_jax.training.history import Epoch
-from glocal_jax.training.storage import HEADER
+from glocal_jax.stored import HEADER, local_path, write_text_whole
+from glocal_jax.training.checkpoint_folders import checkpoints_in
+from glocal_jax.training.claims import LOCK, Identity, claimed, difference
+from glocal_jax.training.history import Epoch, best_epoch
 
 _WORK = "unfinished"
-
-
-def _replace(path: Path, text: str) -> None:
-    partial = path.with_name(f".{path.name}")
-    partial.write_text(text, encoding="utf-8")
-    partial.replace(path)
 
 
 class Run:
@@ -28,45 +23,50 @@ class Run:
     """
 
     def __init__(
-        self, folder: str | Path, identity: Callable[[], dict[str, Any]], say: Callable[[str], None]
+        self, folder: str | Path, identity: Callable[[], Identity], say: Callable[[str], None]
     ) -> None:
-        self.folder, self.say = Path(folder), say
+        self.folder = local_path(folder)
+        self.say = say
         self.work = self.folder / _WORK
-        self.checkpoints, self.start = self.work / "checkpoints", self.work / "start"
-        if (self.folder / HEADER).exists():
-            raise InputError(f"{folder}: already holds a model; choose another folder or remove it")
-        if (
-            self.folder.exists()
-            and not self.work.is_dir()
-            and (self.folder.is_file() or any(self.folder.iterdir()))
-        ):
-            raise InputError(f"{folder}: is not an empty folder; choose another")
-        self._identity = identity()
-        self._lock = FileLock(self.work / "lock", timeout=0)
+        self.checkpoints = self.work / "checkpoints"
+        self.start = self.work / "start"  # the model before its first epoch
+        self._check_folder()  # before the data is read for its identity
+        self._identity = json.loads(json.dumps(identity()))  # as it will be read back
 
-    def __enter__(self) -> "Run":
-        self.work.mkdir(parents=True, exist_ok=True)
-        try:
-            self._lock.acquire()
-        except Timeout as error:
-            raise InputError(f"{self.folder}: another process is training there") from error
-        record = self.work / "run.json"
-        if not any(self.checkpoints.glob("epoch-*")):  # nothing is learned yet, so nothing is lost
-            if not record.exists() or json.loads(record.read_text()) != self._identity:
-                shutil.rmtree(self.start, ignore_errors=True)
-            _replace(record, json.dumps(self._identity))
-        earlier = json.loads(record.read_text())
-        if changed := [
-            name for name, value in self._identity.items() if earlier.get(name) != value
-        ]:
-            self._lock.release()
-            raise InputError(f"{self.folder}: holds an unfinished run with other {changed[0]}")
+    def __enter__(self) -> Self:
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(claimed(self.folder))
+            self._check_folder()  # again, since another run may have ended there meanwhile
+            self._check_identity()
+            self._claim = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._lock.release()
+        with self._claim:
+            if (self.folder / HEADER).exists():
+                shutil.rmtree(self.work)
+
+    def _check_folder(self) -> None:
         if (self.folder / HEADER).exists():
-            shutil.rmtree(self.work)
+            raise InputError(
+                f"{self.folder}: already holds a model; choose another folder or remove it"
+            )
+        entries = {entry.name for entry in self.folder.glob("*")} - {LOCK}
+        if self.folder.is_file() or (entries and not self.work.is_dir()):
+            raise InputError(f"{self.folder}: is not an empty folder; choose another")
+
+    def _check_identity(self) -> None:
+        record = self.work / "run.json"
+        earlier = json.loads(record.read_bytes()) if record.exists() else None
+        if earlier == self._identity:
+            return
+        if not checkpoints_in(self.checkpoints):  # nothing is learned yet, so nothing is lost
+            shutil.rmtree(self.start, ignore_errors=True)
+            write_text_whole(record, json.dumps(self._identity))
+        elif earlier is None:
+            raise InputError(f"{self.folder}: holds an unfinished run that has lost its {record}")
+        elif name := difference(earlier, self._identity):
+            raise InputError(f"{self.folder}: holds an unfinished run with other {name}")
 
     def report(self, history: list[Epoch]) -> None:
         """Print the last epoch, and rewrite all the metrics: a resumed run repeats some epochs."""
@@ -77,7 +77,8 @@ class Run:
 
     def _write_metrics(self, history: list[Epoch]) -> None:
         rows = ({"epoch": e.number + 1, "loss": e.loss, "validation": e.score} for e in history)
-        _replace(self.folder / "metrics.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+        lines = "".join(json.dumps(row) + "\n" for row in rows)
+        write_text_whole(self.folder / "metrics.jsonl", lines)
 
     def finish(
         self,
@@ -98,7 +99,7 @@ class Run:
         save(final)
         for name in ("arrays", HEADER):
             (final / name).replace(self.folder / name)
-        best = max(history, key=lambda epoch: epoch.score)
+        best = history[best_epoch(history)]
         score = best.score if score is None else score
         self.say(f"saved epoch {best.number + 1} ({measure} {score:.4g}) to {self.folder}")
 

@@ -80,7 +80,7 @@ def _number(value: Any, kind: type, allowed: Range) -> float:
     raise ValueError(f"a {'whole ' if kind is int else ''}number {allowed}")
 
 
-def _checked_field(name: str, value: Any, kind: Any) -> Any:
+def checked_field(name: str, value: Any, kind: Any) -> Any:
     try:
         return checked(value, kind)
     except ValueError as wanted:
@@ -93,7 +93,7 @@ class Checked:
     def __post_init__(self) -> None:
         own_class: type = type(self)
         for name, kind in field_types(own_class).items():
-            object.__setattr__(self, name, _checked_field(name, getattr(self, name), kind))
+            object.__setattr__(self, name, checked_field(name, getattr(self, name), kind))
 
 
 class Sections:
@@ -103,7 +103,7 @@ class Sections:
         for name, section in vars(self).items():  # a section need not be `Checked`
             for field in dataclasses.fields(section):
                 if typing.get_origin(field.type) is Literal:
-                    _checked_field(f"{name}.{field.name}", getattr(section, field.name), field.type)
+                    checked_field(f"{name}.{field.name}", getattr(section, field.name), field.type)
 
     def updated(self, **sections: Mapping[str, Any]) -> Self:
         """Override fields by section: `config.updated(training={"seed": 1})`."""

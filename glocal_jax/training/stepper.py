@@ -1,82 +1,108 @@
 """Take the steps of one epoch, keep the device busy, and time it."""
 
+import math
 import time
 from collections.abc import Iterable
-from typing import Any
 
 import jax
 import numpy as np
 from flax import nnx
 from jax.sharding import Mesh
+from jaxtyping import Array, PyTree
 
 from glocal_jax.graphs.epochs import Batches, replicate
 from glocal_jax.training import optimisers
-from glocal_jax.training.checkpoints import Progress
 from glocal_jax.training.config import TrainConfig
-from glocal_jax.training.gradients import Loss, replaced
+from glocal_jax.training.gradients import Loss
 from glocal_jax.training.history import Speed
+from glocal_jax.training.optimisers import Optimizer
+from glocal_jax.training.progress import Progress
 from glocal_jax.training.steps import make_train_step
+from glocal_jax.training.variables import others_of, replaced
 
 _IN_FLIGHT = 3  # calls ahead of the device; each keeps its batch in memory
-_END: Any = object()
 
 
 class Stepper:
     def __init__(
-        self, model: nnx.Module, loss: Loss, config: TrainConfig, mesh: Mesh | None, optimizer: Any
+        self,
+        model: nnx.Module,
+        loss: Loss,
+        config: TrainConfig,
+        mesh: Mesh | None,
+        optimizer: Optimizer | None,
     ) -> None:
-        parts: Any = nnx.split(model, nnx.Param, ...)
-        graphdef, _, others = parts
-        self._others = replicate(others, mesh)
-        self._config, self._mesh, self._optimizer, self._traces = config, mesh, optimizer, 0
+        self._others = replicate(others_of(model), mesh)
+        self._config = config
+        self._mesh = mesh
+        self._optimizer = optimizer
+        self._traces = 0
+        graphdef = nnx.graphdef(model)
         self._step = make_train_step(graphdef, loss, config, mesh, optimizer, self._count_trace)
 
     def _count_trace(self) -> None:
         self._traces += 1
 
-    def run(self, progress: Progress, batches: Iterable[Any], start: float) -> tuple[float, Speed]:
+    def run(
+        self, progress: Progress, batches: Iterable[PyTree], start: float
+    ) -> tuple[float, Speed]:
         """Advance `progress` by the epoch that was asked for at `start`. Give its mean loss."""
         number = len(progress.history)
         rate = optimisers.rate(self._config, number, self._optimizer)
         others = replaced(self._others, progress.changed)
-        source = batches.fused() if isinstance(batches, Batches) else iter(batches)
-        sums: list[Any] = []
-        asked, waited, compiling = start, 0.0, 0.0
-        while (batch := next(source, _END)) is not _END:
-            got, traces = time.perf_counter(), self._traces
+        sums: list[Array] = []  # of each call
+        asked_at = start
+        waited = compiling = 0.0
+        for batch in batches.fused() if isinstance(batches, Batches) else batches:
+            got_at = time.perf_counter()
             if not sums or sums[-1].is_ready():
-                waited += got - asked
+                waited += got_at - asked_at
             if not sums:
                 _check_mesh(batches, batch, self._mesh)
+            traces = self._traces
             progress.state, changed, summed = self._step(progress.state, others, batch, rate)
             if self._traces > traces:
-                compiling += time.perf_counter() - got
+                compiling += time.perf_counter() - got_at
             if changed:
-                others, progress.changed = replaced(others, changed), progress.changed | changed
+                others = replaced(others, changed)
+                progress.changed = progress.changed | changed
             sums.append(summed)
             if len(sums) >= _IN_FLIGHT:
                 sums[-_IN_FLIGHT].block_until_ready()
-            asked = time.perf_counter()
-        if not sums:
-            raise ValueError(f"epoch {number} has no batches to train on")
-        total, count, steps = np.sum(jax.device_get(sums), axis=0, dtype=float).tolist()
+            asked_at = time.perf_counter()
+
+        mean_loss, count = _mean_loss_and_count(sums, number)
         seconds = time.perf_counter() - start - compiling
-        examples, padding = round(count), None
+        speed = Speed(round(count), seconds, compiling, waited / seconds, padding=None)
         if isinstance(batches, Batches):
-            examples = batches.tally.examples
-            padding = 1 - batches.tally.real / batches.tally.padded
-        return total / steps, Speed(examples, seconds, compiling, waited / seconds, padding)
+            tally = batches.tally
+            speed = speed._replace(examples=tally.examples, padding=1 - tally.real / tally.padded)
+        return mean_loss, speed
 
 
-def _check_mesh(batches: Iterable[Any], first: Any, mesh: Mesh | None) -> None:
+def _mean_loss_and_count(sums: list[Array], number: int) -> tuple[float, float]:
+    if not sums:
+        hint = "; an iterator is spent after one epoch, so pass a list or a function"
+        raise ValueError(f"epoch {number + 1} has no batches to train on{hint if number else ''}")
+    total, count, n_step = np.sum(jax.device_get(sums), axis=0, dtype=float).tolist()
+    if not math.isfinite(total):
+        return total, 0.0  # it has diverged, which the caller reports
+    if not 0 <= count < math.inf:
+        raise ValueError(f"the loss's counts add up to {count}; it must give (sum, count)")
+    return total / n_step, count
+
+
+def _check_mesh(batches: Iterable[PyTree], first: PyTree, mesh: Mesh | None) -> None:
     if isinstance(batches, Batches):
         if batches.mesh != mesh:
             raise ValueError(
-                "give the same mesh to Batcher and to fit: "
-                f"Batcher has {batches.mesh or 'none'}, and fit has {mesh or 'none'}"
+                "give the same mesh to Batcher and to fit, or to Sampler and to fit: "
+                f"the batches have {batches.mesh or 'none'}, and fit has {mesh or 'none'}"
             )
-    elif mesh is not None and any(np.shape(x)[:1] != (mesh.size,) for x in jax.tree.leaves(first)):
-        raise ValueError(
-            f"with a mesh, each array of a batch needs a leading axis of its {mesh.size} devices; "
-            "give the same mesh to Batcher"
-        )
+    elif mesh is not None:
+        leading = {np.shape(array)[:1] for array in jax.tree.leaves(first)}
+        if leading - {(mesh.size,)}:
+            raise ValueError(
+                f"with a mesh, each array of a batch needs a leading axis of its {mesh.size} "
+                "devices; give the same mesh to Batcher or Sampler"
+            )

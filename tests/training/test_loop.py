@@ -1,4 +1,3 @@
-import errno
 import json
 import os
 import signal
@@ -12,8 +11,8 @@ import numpy as np
 import pytest
 from flax import nnx
 
-from glocal_jax import InputError, graphs
-from glocal_jax.training import TrainConfig, fit, storage
+from glocal_jax import graphs
+from glocal_jax.training import TrainConfig, fit
 from glocal_jax.training.steps import initial_state, make_train_step
 from tests.oracles import assert_close
 from tests.training import toy
@@ -53,9 +52,11 @@ def test_two_devices_match_one_and_their_checkpoint_loads_on_one(tmp_path, monke
     monkeypatch.chdir(tmp_path)
     result = toy.train_whole(two_devices(), checkpoints="runs/a")
     assert_close(result, toy.train_whole())
-    assert toy.train_whole(checkpoints="runs/a") == result
+    with pytest.warns(UserWarning, match="nothing was trained"):
+        assert toy.train_whole(checkpoints="runs/a") == result
 
 
+@pytest.mark.slow
 def test_two_processes_match_one_device_and_stop_together(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
@@ -65,8 +66,11 @@ def test_two_processes_match_one_device_and_stop_together(tmp_path):
     finally:
         for worker in workers:
             worker.kill()
-    whole, apart, built = zip(*(json.loads(out.splitlines()[-1]) for out in outputs), strict=True)
+    whole, sampled, apart, built = zip(
+        *(json.loads(out.splitlines()[-1]) for out in outputs), strict=True
+    )
     assert_close(whole, [toy.train_whole()] * 2)
+    assert_close(sampled, [toy.train_sampled()] * 2)
     assert apart[0] == apart[1]
     assert [score for _, _, score in apart[0]["history"]] == [0.1, 0.3, 0.2]
     assert min(built) > 0
@@ -74,6 +78,7 @@ def test_two_processes_match_one_device_and_stop_together(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["epoch-000003"]
 
 
+@pytest.mark.slow
 @on_cpu
 def test_a_run_killed_while_saving_resumes_to_the_same_weights(tmp_path):
     worker = start(tmp_path)
@@ -87,62 +92,12 @@ def test_a_run_killed_while_saving_resumes_to_the_same_weights(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["epoch-000004"]
 
 
-def test_other_files_beside_the_checkpoints_are_left_alone(tmp_path):
-    (tmp_path / "epoch-plots").mkdir()
-    (tmp_path / "loss-epoch-000001.txt").touch()
-    toy.train_shuffled(tmp_path, epochs=2)
-    assert {p.name for p in tmp_path.iterdir()} == {
-        "epoch-000002",
-        "epoch-plots",
-        "loss-epoch-000001.txt",
-    }
-
-
 def test_a_layer_s_own_dropout_stream_moves_on():
     def loss(model, batch, _):
         return toy.loss(model, batch, None)
 
-    history = fit(toy.make_model(0.5), loss, BATCHES, toy.validate, TrainConfig(0.0, epochs=3))
+    history = fit(toy.make_model(0.5), loss, BATCHES, None, TrainConfig(0.0, epochs=3))
     assert len({epoch.loss for epoch in history}) == 3
-
-
-def test_a_full_disk_keeps_the_good_checkpoint(tmp_path, monkeypatch):
-    toy.train_shuffled(tmp_path, epochs=2)
-
-    def full(_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(os, "fsync", full)
-        toy.train_shuffled(tmp_path)
-    assert [path.name for path in tmp_path.iterdir()] == ["epoch-000002"]
-    assert toy.train_shuffled(tmp_path) == toy.train_shuffled()
-
-
-def test_a_diverged_loss_keeps_the_good_checkpoint(tmp_path):
-    def batches(epoch):
-        for batch in BATCHES(0):
-            yield jax.tree.map(lambda x: x * np.nan if epoch and x.ndim == 2 else x, batch)
-
-    model = toy.make_model()
-    with pytest.raises(FloatingPointError, match="diverged in epoch 2"):
-        fit(
-            model,
-            toy.loss,
-            batches,
-            toy.validate,
-            TrainConfig(),
-            checkpoints=tmp_path,
-            checkpoint_seconds=0,
-        )
-    assert np.isfinite(toy.weights(model)).all()
-    assert len(storage.load(tmp_path / "epoch-000001", "checkpoint")[0]["history"]) == 1
-
-
-def test_another_run_s_checkpoint_is_refused(tmp_path):
-    toy.train_shuffled(tmp_path, epochs=1)
-    with pytest.raises(InputError, match="another learning_rate"):
-        fit(toy.make_model(), toy.loss, BATCHES, toy.validate, TrainConfig(), checkpoints=tmp_path)
 
 
 @pytest.mark.parametrize("parallel", [False, True])

@@ -85,7 +85,7 @@ def test_a_resumed_run_and_restore_give_the_best_epoch_s_state(tmp_path):
 @pytest.mark.parametrize("parallel", [False, True])
 def test_scanned_steps_equal_single_ones_and_each_shape_compiles_once(parallel, monkeypatch):
     mesh, traced, loss = data_mesh() if parallel else None, [], Normed.loss
-    monkeypatch.setattr(graphs.feed, "_SCANNED", 3)
+    monkeypatch.setattr(graphs.feed, "STEPS_PER_CALL", 3)
 
     def run(on_device):
         batcher = graphs.Batcher(GRAPHS, 2, shuffle=True, mesh=mesh, on_device=on_device)

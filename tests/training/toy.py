@@ -11,10 +11,10 @@ import jraph
 import numpy as np
 from flax import nnx
 
-from glocal_jax import graphs
+from glocal_jax import graphs, stored
 from glocal_jax.graphs import feed
 from glocal_jax.nn import GlocalConv
-from glocal_jax.training import TrainConfig, data_mesh, fit, storage
+from glocal_jax.training import TrainConfig, data_mesh, fit
 from tests.oracles import random_graph
 
 GRAPHS = [random_graph(n, 4 * n, seed=n) for n in (20, 9, 14, 17, 6)]
@@ -75,18 +75,34 @@ def train_apart():
     return {"history": history, "weights": weights(model).tolist()}, sum(built)
 
 
+def sampled_loss(model, sample, key):
+    """Regress on each seed's summed neighbours."""
+    [block] = sample.blocks
+    x = sample.nodes["features"]
+    sent = x.at[block.senders].get(mode="fill", fill_value=0, wrap_negative_indices=False)
+    summed = jax.ops.segment_sum(sent, block.receivers, block.n_receiver)
+    errors = model(summed)[:, 0] - x[: block.n_receiver, 0]
+    return jnp.sum(errors**2 * sample.mask), jnp.sum(sample.mask)
+
+
+def train_sampled(mesh=None):
+    """Take each step on all the seeds and all their neighbours, on one device or shared by two."""
+    sampler = graphs.Sampler(GRAPHS[1], (36,), batch_size=5 if mesh else 9, mesh=mesh)
+    model = nnx.Linear(5, 1, rngs=nnx.Rngs(0))
+    history = fit(model, sampled_loss, sampler, None, TrainConfig(0.05, epochs=3), mesh=mesh)
+    return [epoch.loss for epoch in history], weights(model).tolist()
+
+
 def die_while_saving():
     """Be killed in the second save, with its arrays written and its header not."""
-    checksum, calls = storage._checksum, set()
+    write_header = stored.write_header
 
-    def killing(array):
-        if array.shape == () and array.dtype == np.int32 and array > 0:
-            calls.add(int(array))
-        if len(calls) > 1:
+    def killing(folder, header):
+        if len(header["metadata"]["history"]) == 2:
             os.kill(os.getpid(), signal.SIGKILL)
-        return checksum(array)
+        write_header(folder, header)
 
-    storage._checksum = killing
+    stored.write_header = killing
 
 
 if __name__ == "__main__":
@@ -99,7 +115,7 @@ if __name__ == "__main__":
         address = f"127.0.0.1:{arguments.port}"
         jax.distributed.initialize(address, 2, arguments.process, coordinator_bind_address=address)
         whole = train_whole(data_mesh(), checkpoints=arguments.checkpoints)
-        print(json.dumps([whole, *train_apart()]))
+        print(json.dumps([whole, train_sampled(data_mesh()), *train_apart()]))
     else:
         die_while_saving()
         train_shuffled(arguments.checkpoints)

@@ -1,0 +1,105 @@
+"""Slips in a call of `fit` that would otherwise end in a wrong model and no word."""
+
+import itertools
+import math
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any
+
+import jax
+import numpy as np
+from flax import nnx
+from jaxtyping import PyTree
+from jraph import GraphsTuple
+
+from glocal_jax.errors import InputError
+from glocal_jax.graphs.dataset import Dataset
+from glocal_jax.graphs.epochs import Loader
+from glocal_jax.training.config import TrainConfig
+from glocal_jax.training.history import Epoch
+from glocal_jax.training.settings import Range, checked_field
+from glocal_jax.training.variables import Params, params_of
+
+_FALLING = 5  # epochs of ever lower scores, after which the sign is likelier wrong than the model
+
+
+def check_arguments(model: object, validate: object, config: object, seconds: object) -> None:
+    if not isinstance(model, nnx.Module):
+        raise TypeError(f"fit trains a Flax NNX module, not {type(model).__name__}")
+    if not jax.tree.leaves(params_of(model)):
+        raise ValueError("the model has no nnx.Param, so there is nothing to train")
+    if validate is not None and not callable(validate):
+        raise TypeError("validate must be None, or a function from the model to its score")
+    if not isinstance(config, TrainConfig):
+        raise TypeError(f"config must be a TrainConfig, not {type(config).__name__}")
+    checked_field("checkpoint_seconds", seconds, Annotated[float, Range(most=math.inf)])
+
+
+def batches_by_epoch(batches: Any) -> Callable[[int], Iterable[PyTree]]:
+    """Give a function from an epoch's number to its batches."""
+    if isinstance(batches, Dataset):
+        raise TypeError("fit takes batches: write Batcher(dataset, batch_size, shuffle=True)")
+    if isinstance(batches, GraphsTuple | Mapping):
+        raise TypeError("fit takes a list of batches: write [batch] for one step an epoch")
+    if isinstance(batches, Loader):
+        return batches.epoch
+    return batches if callable(batches) else lambda _: batches
+
+
+def as_score(score: Any) -> float:
+    try:
+        return float(score)
+    except (TypeError, ValueError):
+        raise TypeError(f"validate must give one number, not {score!r:.60}") from None
+
+
+def check_epoch(number: int, mean_loss: float, params: Params) -> None:
+    if not all(np.isfinite(array).all() for array in jax.tree.leaves((mean_loss, params))):
+        raise FloatingPointError(
+            f"training diverged in epoch {number + 1}; start a new run at a lower learning rate"
+        )
+
+
+def check_score(number: int, score: float) -> None:
+    if math.isnan(score):
+        raise InputError(
+            f"validate gave NaN after epoch {number + 1}, so no best epoch can be chosen; "
+            "is the validation set empty?"
+        )
+
+
+def warn_of_scores(history: list[Epoch]) -> None:
+    scores = [epoch.score for epoch in history]
+    if len(scores) > 1 and all(a == b for a, b in itertools.pairwise(scores)):
+        warn(
+            f"validate gave the same score, {scores[0]:g}, after all {len(scores)} epochs, so the "
+            "first epoch's weights are kept; with validate=None, fit keeps the last"
+        )
+    elif len(scores) >= _FALLING and all(a > b for a, b in itertools.pairwise(scores)):
+        warn(
+            "validate's score fell in every epoch, so the first epoch's weights are kept; higher "
+            "must be better, so give a loss as its negative"
+        )
+
+
+def warn_of_finished(folder: object, history: list[Epoch]) -> None:
+    warn(
+        f"nothing was trained: {folder} holds a finished run of {len(history)} epochs, whose best "
+        "weights are loaded; give more epochs and patience, or another folder"
+    )
+
+
+def warn_if_unchanged(before: Params, after: Params) -> None:
+    if all(map(np.array_equal, jax.tree.leaves(before), jax.tree.leaves(after))):
+        warn(
+            "training changed no weight; the loss must use the model that it is given, and "
+            "its mask must leave something to learn from"
+        )
+
+
+class TrainingWarning(UserWarning):
+    """`fit` has ended, but probably not with the model that was meant."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, TrainingWarning, stacklevel=4)
