@@ -2,12 +2,14 @@
 
 import argparse
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from glocal_jax.cli import info
 from glocal_jax.loading import check_backend
 
 if TYPE_CHECKING:
+    import jax
+
     from glocal_jax.ops.cases import Case
 
 
@@ -17,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _passes(case: "Case", backend: str, device: Any) -> bool:
+def _passes(case: "Case", backend: str, device: "jax.Device") -> bool:
     from glocal_jax.ops.checking import faults
 
     try:
@@ -30,17 +32,31 @@ def _passes(case: "Case", backend: str, device: Any) -> bool:
     return not found
 
 
+def _passed_over(platform: str) -> int:
+    """Report each back end that cannot run although its device is here, and count them."""
+    from glocal_jax import ops
+
+    reasons = ops.BACKENDS.passed_over(platform)
+    failed = [name for name in reasons if ops.BACKENDS[name].has_device()]
+    for name in failed:
+        print(f"{'FAILED':8}{name:9}{reasons[name]}", flush=True)
+    return len(failed)
+
+
 def run(arguments: argparse.Namespace) -> int:
     import jax
 
     from glocal_jax import ops
+    from glocal_jax.ops import self_test
     from glocal_jax.ops.cases import CASES
 
-    start, platform, devices = time.monotonic(), jax.default_backend(), jax.local_devices()
-    only = ops.default_backend(platform) if arguments.backend == "auto" else arguments.backend
-    check_backend(only or "auto")
+    start = time.monotonic()
+    self_test.forget()
     info.run(arguments)
     print(flush=True)
+    platform, devices = jax.default_backend(), jax.local_devices()
+    only = ops.default_backend(platform) if arguments.backend == "auto" else arguments.backend
+    check_backend(only or "auto")
     results = [
         _passes(case, backend, device)
         for case in CASES
@@ -48,7 +64,10 @@ def run(arguments: argparse.Namespace) -> int:
         if only in (None, backend)
         for device in (devices if case is CASES[0] else devices[:1])
     ]
+    if arguments.backend in (None, "auto"):
+        results += [False] * _passed_over(platform)
     print(f"\n{sum(results)} of {len(results)} checks passed in {time.monotonic() - start:.0f} s")
+    info.print_problems()
     if not all(results):
         print("To report this fault, copy all of the output above.")
     return int(not all(results))
