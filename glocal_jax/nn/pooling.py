@@ -10,7 +10,7 @@ from jraph import GraphsTuple
 
 from glocal_jax.graphs.fields import graph_of_node
 from glocal_jax.nn.graph_io import read_features
-from glocal_jax.ops.graph.ends import Ends, ends_at
+from glocal_jax.ops.graph.indexing import Ends, ends_at
 
 
 def membership(graph: GraphsTuple, n_node: int) -> tuple[Ends, Float[Array, "graph 1"]]:

@@ -113,8 +113,8 @@ def test_nvrtc_compiles_every_kernel_with_no_spills(architecture):
         module("attention", 8, 8, terms=False, bfloat16=True),
         module("attention", 4, 8, terms=False),
         module("attention", 3, 144, terms=True),
-        module("pairs", 8, 16),
-        module("propagation", 32, 4),
+        module("gatv2", 8, 16),
+        module("aggregation", 32, 4),
     ]
     for each in modules:
         code, log = nvrtc.compile_source(each.source, architecture, "--ptxas-options=-v")

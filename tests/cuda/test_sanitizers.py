@@ -90,7 +90,7 @@ def replay(builds, sanitizer, launches):
 
 @pytest.mark.parametrize("sanitizer", SANITIZERS)
 def test_every_kernel_is_clean(builds, launches, sanitizer):
-    files = ("grouping", "attention", "pairs", "propagation")
+    files = ("grouping", "attention", "gatv2", "aggregation")
     kernels = {kernel for file in files for kernel in Module(file).names}
     assert {launch.kernel for launch in launches} == kernels
     assert replay(builds, sanitizer, launches) == (f"{len(launches)} launches\n", "")

@@ -9,13 +9,13 @@ from jaxtyping import Array, Float
 
 from glocal_jax.ops.ffi.launching import Sizes
 from glocal_jax.ops.gradients import differentiable, vary_alike
-from glocal_jax.ops.graph import passes, segment
-from glocal_jax.ops.graph.ends import take
+from glocal_jax.ops.graph import segment, sum_passes
+from glocal_jax.ops.graph.indexing import take
 from glocal_jax.ops.graph.operands import Attention, Edges, Pairs, activate, widen
 from glocal_jax.ops.graph.teams import QUAD, Teams, group
 from glocal_jax.ops.randomness import threshold_and_scale
 
-_SLOTS_PER_TEAM = 64  # kSlotsPerTeam in pairs.cu
+_SLOTS_PER_TEAM = 64  # kSlotsPerTeam in gatv2.cu
 
 
 def _sizes(edges: Edges, n_node: int, **more: Any) -> Sizes:
@@ -119,7 +119,7 @@ def attention_weights(a: Attention) -> tuple[Float[Array, "edge head"], Float[Ar
 
 def _pairs(p: Pairs) -> Teams:
     more = {"own_loops": p.edges.skip_loops, "features": len(p.kernel), "slope": p.slope}
-    return Teams("pairs", _sizes(p.edges, len(p.at_sender), **more), *p.attention.shape)
+    return Teams("gatv2", _sizes(p.edges, len(p.at_sender), **more), *p.attention.shape)
 
 
 def _pair_logits(p: Pairs) -> tuple[Float[Array, "slot head"], Array]:
@@ -145,7 +145,7 @@ def _gated(p: Pairs, gates: Array, d_logits: Array, what: str) -> Array:
 
 
 def _propagation(rows: Array, sizes: Sizes) -> Teams:
-    return Teams("propagation", sizes, -(-rows.shape[1] // QUAD), QUAD)
+    return Teams("aggregation", sizes, -(-rows.shape[1] // QUAD), QUAD)
 
 
 def _sums(rows: Array, weights: Array | None, edges: Edges, n_node: int) -> Array:
@@ -163,6 +163,6 @@ def _edge_products(at_sender: Array, at_receiver: Array, edges: Edges) -> Float[
     return teams.launch("edge_products", n_edge, operands, [(teams.parts, n_edge)])[0].sum(axis=0)
 
 
-pair_logits = passes.pairing(_pair_logits, _gated, QUAD)
-propagate = passes.propagation(lambda x, w, edges: _sums(x, w, edges, len(x)), _edge_products)
-collect = passes.collection(lambda rows, edges, n_node: _sums(rows, None, edges, n_node))
+pair_logits = sum_passes.pairing(_pair_logits, _gated, QUAD)
+propagate = sum_passes.propagation(lambda x, w, edges: _sums(x, w, edges, len(x)), _edge_products)
+collect = sum_passes.collection(lambda rows, edges, n_node: _sums(rows, None, edges, n_node))

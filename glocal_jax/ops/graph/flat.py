@@ -13,9 +13,9 @@ from jaxtyping import Array, Float
 
 from glocal_jax.ops.gradients import differentiable
 from glocal_jax.ops.graph import segment
-from glocal_jax.ops.graph.ends import both_ends, take
+from glocal_jax.ops.graph.heads import fold, spread
+from glocal_jax.ops.graph.indexing import both_ends, take
 from glocal_jax.ops.graph.operands import Attention, Pairs, activate
-from glocal_jax.ops.graph.rows import fold, spread
 
 attention_weights, propagate, collect = (
     segment.attention_weights,

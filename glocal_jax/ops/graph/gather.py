@@ -11,10 +11,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from glocal_jax.ops.gradients import differentiable
-from glocal_jax.ops.graph import passes, segment
+from glocal_jax.ops.graph import segment, sum_passes
+from glocal_jax.ops.graph.heads import fold, spread
+from glocal_jax.ops.graph.neighbours import Table, build_table, take
 from glocal_jax.ops.graph.operands import Attention, Edges, Pairs, activate
-from glocal_jax.ops.graph.rows import fold, spread
-from glocal_jax.ops.graph.tables import Table, build_table, take
 
 
 def _slots(table: Table, edges: Edges) -> Array:
@@ -132,6 +132,6 @@ def _edge_products(
 
 attend = differentiable(_attend, _attend_backward)
 attention_weights = segment.attention_weights
-pair_logits = passes.pairing(_pair_logits, _gated)
-propagate = passes.propagation(_propagate, _edge_products)
-collect = passes.collection(lambda rows, edges, n_node: _sum_slots(rows, edges, n_node, False))
+pair_logits = sum_passes.pairing(_pair_logits, _gated)
+propagate = sum_passes.propagation(_propagate, _edge_products)
+collect = sum_passes.collection(lambda rows, edges, n_node: _sum_slots(rows, edges, n_node, False))

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 
 from glocal_jax.ops.ffi.extension import Result, call
 from glocal_jax.ops.gradients import differentiable
-from glocal_jax.ops.graph import passes, segment
+from glocal_jax.ops.graph import segment, sum_passes
 from glocal_jax.ops.graph.operands import Attention, Edges, Pairs, widen
 
 _GROUP = 8  # kGroup in ffi/cpu/graph.h
@@ -108,7 +108,7 @@ def _edge_products(
 
 
 attend = differentiable(_attend, _attend_backward)
-pair_logits = passes.pairing(_pair_logits, _gated, _GROUP)
-propagate = passes.propagation(_propagate, _edge_products)
+pair_logits = sum_passes.pairing(_pair_logits, _gated, _GROUP)
+propagate = sum_passes.propagation(_propagate, _edge_products)
 # These have no row for each head, and XLA's scatters are deterministic on CPU.
 attention_weights, collect = segment.attention_weights, segment.collect

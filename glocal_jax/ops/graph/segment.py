@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from glocal_jax.ops.graph.ends import Ends, both_ends, take
+from glocal_jax.ops.graph.indexing import Ends, both_ends, take
 from glocal_jax.ops.graph.operands import Attention, Edges, Pairs, activate
 
 

@@ -149,7 +149,7 @@ struct Kernels {
   void (*pair_logits)(const Pairs&, const float* at_sender, const float* at_receiver,
                       const float* attention, const float* features, const float* kernel,
                       float* logits, uint32_t* gates, const ParallelFor&);
-  // Each takes the gates, the logits' gradient and one more operand. See pairs.inc.
+  // Each takes the gates, the logits' gradient and one more operand. See gatv2.inc.
   using Gated = void (*)(const Pairs&, const uint32_t*, const float*, const float*, float* out,
                          const ParallelFor&);
   Gated gated_sums, gated_features, gated_products;

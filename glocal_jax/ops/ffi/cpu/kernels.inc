@@ -7,8 +7,8 @@
 
 #include "attention.inc"
 #include "lstm.inc"
-#include "pairs.inc"
-#include "propagation.inc"
+#include "gatv2.inc"
+#include "aggregation.inc"
 
 constexpr Kernels kKernels = {Attend,    AttendBackward, Propagate,     EdgeProducts, PairLogits,
                               GatedSums, GatedFeatures,  GatedProducts, Recur,        RecurBackward};

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from glocal_jax.ops.gradients import differentiable
-from glocal_jax.ops.graph.ends import take
+from glocal_jax.ops.graph.indexing import take
 from glocal_jax.ops.graph.operands import Edges, Pairs
 
 
