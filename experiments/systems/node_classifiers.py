@@ -46,7 +46,7 @@ def sparse(graph: GraphsTuple) -> GraphsTuple:
     """Move the features to `globals`, as edges from each word to the papers that have it."""
     features = graph.nodes["features"]
     papers, words = np.nonzero(features)
-    held = features[papers, words], ops.Edges(jnp.asarray(words), jnp.asarray(papers))
+    held = features[papers, words], ops.Edges(words, papers, features.shape[1], len(features))
     return jax.device_put(graph._replace(nodes=graph.nodes | {"features": None}, globals=held))
 
 
@@ -85,10 +85,9 @@ class Classifier(nnx.Module):
         rate, activate = self.config.dropout, nnx.relu if self.config.layer == "gcn" else nnx.elu
         first, second = ({k: p[...] for k, p in d.items()} for d in (self.first, self.second))
         values, words = graph.globals
-        n_node, kernel = len(graph.nodes["label"]), first["kernel"]
-        rows = jnp.pad(kernel.astype(jnp.float32), ((0, max(n_node - len(kernel), 0)), (0, 0)))
+        kernel = first["kernel"]
         values = dropout(values.astype(jnp.float32), rate, keys[0])
-        x = ops.propagate(rows, values, words, self.backend)[:n_node].astype(kernel.dtype)
+        x = ops.aggregate(words, kernel, "sum", values, self.backend)
         x = activate(
             self._convolve(
                 first | {"kernel": jnp.eye(x.shape[1], dtype=x.dtype)}, graph, x, keys[1]

@@ -45,11 +45,13 @@ def attend(
     values, logits = as_floats(values), jnp.asarray(logits, jnp.float32)
     if values.ndim != 3:
         raise ValueError(f"values must be a [node, head, width] array, not of shape {values.shape}")
-    edges = read_edges(graph, len(values), skip_loops=False)
+    edges = read_edges(graph, len(values))
     if logits.shape != (wanted := (len(edges.senders), values.shape[1])):
         raise ValueError(f"logits must be an [edge, head] array, {wanted}, not {logits.shape}")
     beta = None if beta is None else read_beta(graph, beta, len(values))
-    a = operands(values.astype(jnp.float32), edges, beta, dropout, key, values.dtype, terms=logits)
+    a = operands(
+        values.astype(jnp.float32), edges, beta, dropout, key, values.dtype, edge_logits=logits
+    )
     return ops.attend(a, backend).astype(values.dtype)
 
 
@@ -62,38 +64,39 @@ def operands(
     dtype: Any,
     *,
     vectors: tuple[Array, Array] | None = None,
-    terms: Float[Array, "slot head"] | None = None,
+    self_loops: bool = False,
+    edge_logits: Float[Array, "message head"] | None = None,
     slope: float = 1.0,
 ) -> ops.Attention:
-    """With no attention `vectors` and a slope of 1, the logits are the `terms` as they stand."""
+    """With no attention `vectors` and a slope of 1, the logits are `edge_logits` as they stand."""
     check_rate(dropout)
     key = key if dropout else None
-    sender, receiver = vectors or (jnp.zeros(values.shape[1:]),) * 2
+    sender, receiver = vectors or (None, None)
     return ops.Attention(
         values,
-        jnp.asarray(sender, jnp.float32),
-        jnp.asarray(receiver, jnp.float32),
-        jnp.ones(len(values), jnp.float32) if beta is None else beta,
         edges,
-        jnp.zeros(2, jnp.uint32) if key is None else ops.seed_from(key),
+        self_loops,
+        sender_attention=sender,
+        receiver_attention=receiver,
+        edge_logits=edge_logits,
+        beta=beta,
+        seed=None if key is None else ops.seed_from(key),
         rate=0.0 if key is None else float(dropout),
-        terms=terms,
         slope=float(slope),
         bfloat16=dtype == jnp.bfloat16,
     )
 
 
-def slot_features(
-    graph: GraphsTuple, size: int, edges: ops.Edges, n_node: int, backend: ops.Backend
-) -> Float[Array, "slot feature"]:
+def message_features(
+    graph: GraphsTuple, size: int, edges: ops.Edges, self_loops: bool, backend: ops.Backend
+) -> Float[Array, "message feature"]:
     """Give the edges' features, and for each added loop the mean of its node's incoming ones."""
-    features = read_edge_features(graph, len(edges.senders), size)
-    features = jnp.where(edges.exist(n_node)[:, None], features, 0)
-    if not edges.skip_loops:
+    edges = edges.without_self_loops() if self_loops else edges
+    features = read_edge_features(graph, edges.n_edge, size)
+    features = jnp.where(edges.present()[:, None], features, 0)
+    if not self_loops:
         return features
-    counted = jnp.pad(features, ((0, 0), (0, 1)), constant_values=1)
-    sums = ops.collect(counted, edges, n_node, backend)
-    return jnp.vstack([features, sums[:, :-1] / jax.lax.stop_gradient(sums[:, -1:]).clip(1)])
+    return jnp.vstack([features, ops.collect(edges, features, "mean", backend)])
 
 
 def finish(

@@ -35,7 +35,7 @@ def init_cheb(
 
 
 def _outgoing(weights: Array, edges: ops.Edges, n_node: int, backend: ops.Backend) -> Array:
-    return incoming(weights, edges.reversed(), n_node, backend)
+    return incoming(weights, edges.reversed().without_self_loops(), n_node, backend)
 
 
 @jax.named_scope("cheb_conv")
@@ -53,13 +53,14 @@ def cheb_conv(
     edges have the output's width.
     """
     features = read_features(graph, dtype)
-    edges = read_edges(graph, len(features), skip_loops=True)
-    check_degrees(graph, len(features), True, _outgoing)
+    edges = read_edges(graph, len(features)).without_self_loops()
+    check_degrees(graph, len(features), _outgoing)
     weights = read_weights(graph, edges)
     norm = inverse_root(_outgoing(weights, edges, len(features), backend))
 
     def scaled_laplacian(x: Array) -> Array:
-        return (x - norm * ops.propagate(norm * x, weights, edges, backend)) * (2 / lambda_max) - x
+        sums = ops.aggregate(edges, norm * x, "sum", weights, backend)
+        return (x - norm * sums) * (2 / lambda_max) - x
 
     first, *terms = (project(features, kernel) for kernel in params["kernel"])
     out = first

@@ -23,14 +23,14 @@ def read_weights(graph: GraphsTuple, edges: ops.Edges) -> Float[Array, " edge"]:
 def incoming(
     weights: Array, edges: ops.Edges, n_node: int, backend: ops.Backend
 ) -> Float[Array, "node 1"]:
-    return ops.propagate(jnp.ones((n_node, 1), jnp.float32), weights, edges, backend)
+    return ops.aggregate(edges, jnp.ones((n_node, 1), jnp.float32), "sum", weights, backend)
 
 
 def inverse_root(degree: Array) -> Array:
     return jnp.where(degree > 0, jax.lax.rsqrt(jnp.where(degree > 0, degree, 1)), 0)
 
 
-def check_degrees(graph: GraphsTuple, n_node: int, skip_loops: bool, degrees: Degrees) -> None:
+def check_degrees(graph: GraphsTuple, n_node: int, degrees: Degrees) -> None:
     """Raise if the host can see that a degree is negative, and so has no square root."""
     weights = edge_weights(graph)
     if weights is None or is_traced((weights, graph.senders, graph.receivers)):
@@ -38,7 +38,7 @@ def check_degrees(graph: GraphsTuple, n_node: int, skip_loops: bool, degrees: De
     if not (np.asarray(weights) < 0).any():
         return
     with jax.ensure_compile_time_eval():
-        edges = read_edges(graph, n_node, skip_loops)
+        edges = read_edges(graph, n_node)
         found = np.asarray(degrees(read_weights(graph, edges), edges, n_node, "segment"))[:, 0]
     if (found < 0).any():
         raise ValueError(

@@ -11,11 +11,14 @@ from glocal_jax.nn.gatv2 import gatv2_conv, init_gatv2
 from glocal_jax.nn.gcn import gcn_conv, init_gcn
 from glocal_jax.nn.glocal import glocal_conv, init_attention
 from glocal_jax.nn.graph_norm import graph_norm, init_graph_norm
+from glocal_jax.ops import aggregate, edge_dot
 
 __all__ = [
     "AttentionWeights",
+    "aggregate",
     "attend",
     "cheb_conv",
+    "edge_dot",
     "gat_conv",
     "gatv2_conv",
     "gcn_conv",

@@ -15,7 +15,7 @@ from jaxtyping import Array, PRNGKeyArray
 from jraph import GraphsTuple
 
 from glocal_jax import ops
-from glocal_jax.nn.attention import finish, operands, slot_features
+from glocal_jax.nn.attention import finish, message_features, operands
 from glocal_jax.nn.graph_io import project, read_beta, read_edges, read_features
 from glocal_jax.nn.modules import AttentionLayer, LinenAttentionLayer, option
 from glocal_jax.nn.parameters import Layout, Params, bias_layout, check_sizes, glorot, initialise
@@ -81,7 +81,7 @@ def gatv2_conv(
     """
     features = read_features(graph, dtype)
     n_node, attention = len(features), jnp.asarray(params["attention"], jnp.float32)
-    edges = read_edges(graph, n_node, self_loops)
+    edges = read_edges(graph, n_node)
 
     def rows(side: str) -> Array:
         out, bias = project(features, params[f"{side}_kernel"]), params.get(f"{side}_bias")
@@ -90,15 +90,19 @@ def gatv2_conv(
     sent = rows("sender")
     received = rows("receiver") if "receiver_kernel" in params else sent
     kernel = jnp.asarray(params.get("edge_kernel", sent[:0]), jnp.float32)
-    of_slots = (
-        slot_features(graph, len(kernel), edges, n_node, backend)
+    of_messages = (
+        message_features(graph, len(kernel), edges, self_loops, backend)
         if len(kernel)
-        else jnp.zeros((edges.n_slot(n_node), 0), jnp.float32)
+        else jnp.zeros((edges.n_edge + self_loops * n_node, 0), jnp.float32)
     )
-    pairs = ops.Pairs(sent, received, attention, of_slots, kernel, edges, float(negative_slope))
+    pairs = ops.GATv2(
+        sent, received, attention, of_messages, kernel, edges, self_loops, float(negative_slope)
+    )
     beta = read_beta(graph, beta, n_node) if use_beta or beta is not None else None
-    values, logits = sent.reshape(n_node, *attention.shape), ops.pair_logits(pairs, backend)
-    a = operands(values, edges, beta, dropout, key, features.dtype, terms=logits)
+    values, logits = sent.reshape(n_node, *attention.shape), ops.gatv2_logits(pairs, backend)
+    a = operands(
+        values, edges, beta, dropout, key, features.dtype, self_loops=self_loops, edge_logits=logits
+    )
     out = ops.attend(a, backend)
     return finish(graph, out, a, params, concat, return_weights, backend, features.dtype)
 

@@ -37,10 +37,8 @@ def _loop_weights(
     weights: Array, edges: ops.Edges, n_node: int, backend: ops.Backend
 ) -> Float[Array, "node 1"] | float:
     """Give each node's loop the weight that the input gives it (the mean of several), or 1."""
-    if not edges.skip_loops:
-        return 0.0
     senders, receivers = edges.senders, edges.receivers
-    loops = ops.Edges(jnp.where(senders == receivers, senders, -1), receivers)
+    loops = ops.Edges(jnp.where(senders == receivers, senders, -1), receivers, n_node)
     count = incoming(jnp.ones_like(weights), loops, n_node, backend)
     return jnp.where(count > 0, incoming(weights, loops, n_node, backend) / count.clip(1), 1)
 
@@ -59,16 +57,24 @@ def gcn_conv(
     """Apply Eq. 5, with no activation. With `use_beta` or a `beta`, senders are scaled by β."""
     features = read_features(graph, dtype)
     n_node = len(features)
-    edges = read_edges(graph, n_node, skip_loops=self_loops)
-    check_degrees(graph, n_node, self_loops, lambda *x: incoming(*x) + _loop_weights(*x))
+    edges = read_edges(graph, n_node)
+
+    def degrees(weights: Array, edges: ops.Edges, n_node: int, backend: ops.Backend) -> Array:
+        if not self_loops:
+            return incoming(weights, edges, n_node, backend)
+        own = _loop_weights(weights, edges, n_node, backend)
+        return incoming(weights, edges.without_self_loops(), n_node, backend) + own
+
+    check_degrees(graph, n_node, degrees)
     weights = read_weights(graph, edges)
-    weighted = edge_weights(graph) is not None
+    weighted = self_loops and edge_weights(graph) is not None
     own = _loop_weights(weights, edges, n_node, backend) if weighted else float(self_loops)
+    edges = edges.without_self_loops() if self_loops else edges
     norm = inverse_root(incoming(weights, edges, n_node, backend) + own)
     values = project(features, params["kernel"]) * norm
     if use_beta or beta is not None:
         values *= read_beta(graph, beta, n_node)[:, None]
-    out = (ops.propagate(values, weights, edges, backend) + own * values) * norm
+    out = (ops.aggregate(edges, values, "sum", weights, backend) + own * values) * norm
     return write_features(graph, out, params, features.dtype)
 
 

@@ -16,7 +16,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from jraph import GraphsTuple
 
 from glocal_jax import ops
-from glocal_jax.nn.attention import finish, operands, slot_features
+from glocal_jax.nn.attention import finish, message_features, operands
 from glocal_jax.nn.graph_io import project, read_beta, read_edges, read_features
 from glocal_jax.nn.modules import AttentionLayer, LinenAttentionLayer, option
 from glocal_jax.nn.parameters import Layout, Params, bias_layout, check_sizes, glorot, initialise
@@ -84,33 +84,34 @@ def glocal_conv(
     """
     features = read_features(graph, dtype)
     n_node, (heads, width) = len(features), params["sender_attention"].shape
-    beta, edges = read_beta(graph, beta, n_node), read_edges(graph, n_node, self_loops)
+    beta, edges = read_beta(graph, beta, n_node), read_edges(graph, n_node)
     additive = "beta_kernel" in params
     a = operands(
         project(features, params["kernel"]).reshape(n_node, heads, width),
         *(edges, None if additive else beta, dropout, key, features.dtype),
         vectors=(params["sender_attention"], params["receiver_attention"]),
-        terms=_edge_terms(params, graph, edges, n_node, backend),
+        self_loops=self_loops,
+        edge_logits=_edge_terms(params, graph, edges, self_loops, backend),
         slope=negative_slope,
     )
     out = ops.attend(a, backend)
     if additive:
         values = project(features, params["beta_kernel"])
-        out += _beta_sum(values, beta, edges, normalise_beta, backend).reshape(out.shape)
+        out += _beta_sum(values, beta, a.messages(), normalise_beta, backend).reshape(out.shape)
     elif normalise_beta:
         out = _divide(out, _total_weight(a, backend))
     return finish(graph, out, a, params, concat, return_weights, backend, features.dtype)
 
 
 def _edge_terms(
-    params: Params, graph: GraphsTuple, edges: ops.Edges, n_node: int, backend: ops.Backend
-) -> Float[Array, "slot head"] | None:
+    params: Params, graph: GraphsTuple, edges: ops.Edges, self_loops: bool, backend: ops.Backend
+) -> Float[Array, "message head"] | None:
     """The kernel meets the attention vector first, so no edge is projected to a whole row."""
     if "edge_kernel" not in params:
         return None
     kernel, vector = (jnp.asarray(params[n], "float32") for n in ("edge_kernel", "edge_attention"))
     per_head = jnp.sum(kernel.reshape(-1, *vector.shape) * vector[None], axis=-1)
-    return slot_features(graph, len(kernel), edges, n_node, backend) @ per_head
+    return message_features(graph, len(kernel), edges, self_loops, backend) @ per_head
 
 
 def _divide(sums: Array, totals: Array) -> Array:
@@ -123,8 +124,7 @@ def _beta_sum(
     """Give the second sum of Eq. 12."""
 
     def over_neighbours(rows: Array) -> Array:
-        total = ops.propagate(rows, jnp.ones(len(edges.senders), jnp.float32), edges, backend)
-        return total + rows if edges.skip_loops else total
+        return ops.aggregate(edges, rows, backend=backend)
 
     sums = over_neighbours(values * beta[:, None])
     return _divide(sums, over_neighbours(beta[:, None])) if normalise else sums
@@ -132,7 +132,7 @@ def _beta_sum(
 
 def _total_weight(a: ops.Attention, backend: ops.Backend) -> Float[Array, "node head 1"]:
     """Sum α times β at each node, by attending to a 1 that travels beside the two logits."""
-    as_sender, as_receiver = a.logits()
+    as_sender, as_receiver = a.node_logits()
     pick = jnp.broadcast_to(jnp.eye(3, dtype=jnp.float32)[:, None], (3, as_sender.shape[1], 3))
     ones = dataclasses.replace(
         a,

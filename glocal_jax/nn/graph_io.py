@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 from jraph import GraphsTuple
 
-from glocal_jax.graphs.fields import check_edges, device_ends
+from glocal_jax.graphs.fields import check_edges, edge_ends
 from glocal_jax.nn.parameters import Params
 from glocal_jax.ops import Edges
 
@@ -53,9 +53,9 @@ def read_beta(graph: GraphsTuple, beta: Any, n_node: int) -> Float[Array, " node
     return beta.reshape(n_node)
 
 
-def read_edges(graph: GraphsTuple, n_node: int, skip_loops: bool) -> Edges:
+def read_edges(graph: GraphsTuple, n_node: int) -> Edges:
     check_edges(graph, n_node)
-    return Edges(*device_ends(graph), skip_loops)
+    return Edges(*edge_ends(graph), n_node)
 
 
 def project(features: Array, kernel: Array) -> Float[Array, "node out"]:

@@ -10,21 +10,21 @@ from jraph import GraphsTuple
 
 from glocal_jax.graphs.fields import graph_of_node
 from glocal_jax.nn.graph_io import read_features
-from glocal_jax.ops.graph.indexing import Ends, ends_at
+from glocal_jax.ops.graph.indexing import Segments, segments_of
 
 
-def membership(graph: GraphsTuple, n_node: int) -> tuple[Ends, Float[Array, "graph 1"]]:
+def membership(graph: GraphsTuple, n_node: int) -> tuple[Segments, Float[Array, "graph 1"]]:
     """Give each node's graph, as if by an edge to it, and the graphs' sizes."""
     sizes = jnp.asarray(graph.n_node, jnp.float32)[:, None]
-    return ends_at(graph_of_node(graph, n_node).astype(jnp.int32), len(sizes)), sizes
+    return segments_of(graph_of_node(graph, n_node).astype(jnp.int32), len(sizes)), sizes
 
 
-def _maximum(x: Array, owners: Ends, sizes: Array) -> Array:
-    top = jax.ops.segment_max(x, owners.node, len(sizes), indices_are_sorted=True)
+def _maximum(x: Array, owners: Segments, sizes: Array) -> Array:
+    top = jax.ops.segment_max(x, owners.ids, len(sizes), indices_are_sorted=True)
     return jnp.where(sizes > 0, top, 0)
 
 
-_REDUCTIONS: dict[str, Callable[[Array, Ends, Array], Array]] = {
+_REDUCTIONS: dict[str, Callable[[Array, Segments, Array], Array]] = {
     "sum": lambda x, owners, sizes: owners.sum(x),
     "mean": lambda x, owners, sizes: owners.sum(x) / sizes.clip(1),
     "max": _maximum,

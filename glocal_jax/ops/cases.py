@@ -8,135 +8,224 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, PyTree
 
-from glocal_jax.ops.graph import backends as graph
-from glocal_jax.ops.graph.operands import Attention, Edges, Pairs
+from glocal_jax.graphs.edges import Edges
+from glocal_jax.ops.graph.aggregation import Reduction, aggregate, collect, edge_dot, take_senders
+from glocal_jax.ops.graph.backends import BACKENDS, REFERENCE
+from glocal_jax.ops.graph.operands import Attention, GATv2
+from glocal_jax.ops.graph.primitives import attend, attention_weights, gatv2_logits
 from glocal_jax.ops.lstm.backends import LSTM_BACKENDS
 from glocal_jax.ops.lstm.operands import Recurrence
 from glocal_jax.ops.lstm.recurrence import recur
-from glocal_jax.ops.table import Table
+from glocal_jax.ops.table import BackendTable
 
-Draw = Callable[..., np.ndarray]  # gives numbers in a shape
+Draw = Callable[..., Any]  # gives an array of numbers in a shape
+Builder = Callable[[Draw, Edges], PyTree]  # gives a case's operands on one graph
 
 
 class Size(NamedTuple):
-    n_node: int
+    n_sender: int
+    n_receiver: int
     n_edge: int
 
 
-SMALL, LARGE = Size(45, 400), Size(2100, 14000)
+SMALL, LARGE = Size(45, 45, 400), Size(2100, 2100, 14000)
+NARROWING, WIDENING = Size(45, 17, 400), Size(17, 45, 400)
+SAMPLED = Size(500, 20, 300)  # as when neighbours are drawn from a large table
 
 
-def awkward_graphs(size: Size) -> dict[str, np.ndarray]:
-    """Give senders and receivers, all of one shape so that a case is compiled once."""
-    (n, e), random = size, np.random.default_rng(0)
-    anywhere, place = random.integers(n, size=(2, e)), np.arange(e)
-    hubs = np.where(np.stack([place % 5 < 2, place % 5 > 2]), [[1], [n - 1]], anywhere)
-    bad = random.choice([-1, n, 2**31 - 1, -(2**31)], size=(2, e))
+def awkward_graphs(size: Size) -> dict[str, Edges]:
+    """Give graphs that all have one shape, so that a case is compiled once."""
+    random = np.random.default_rng(0)
+    n_sender, n_receiver, n_edge = size
+    counts = np.array([[n_sender], [n_receiver]])
+    shape = 2, n_edge
+    anywhere = random.integers(counts, size=shape)
+    place = np.arange(n_edge) % 5
+    hubs = np.where(np.stack([place < 2, place > 2]), [[1], [n_receiver - 1]], anywhere)
+    far_off = random.choice([-1, 2**31 - 1, -(2**31)], size=shape)
+    bad = np.where(random.random(shape) < 0.25, counts, far_off)
     graphs = {
         "hubs": hubs,
         "random edges": anywhere,
         "loops, repeats and lone nodes": anywhere % 5,
-        "bad indices": np.where(random.random((2, e)) < 0.3, bad, hubs),
+        "bad indices": np.where(random.random(shape) < 0.3, bad, hubs),
         "only bad indices": bad,
     }
-    return {name: ends.astype(np.int32) for name, ends in graphs.items()}
+    return {
+        name: Edges(ends[0].astype(np.int32), ends[1].astype(np.int32), n_sender, n_receiver)
+        for name, ends in graphs.items()
+    }
 
 
 @dataclasses.dataclass(frozen=True)
 class Case:
     name: str
-    operands: Callable[[Draw, Size, Edges], Any]
-    function: Callable[[Any, str], Any]  # of the operands and a back end
+    operands: Builder
+    function: Callable[[PyTree, str], PyTree]  # of the operands and a back end
     size: Size = SMALL
-    loops: bool = True
     tolerance: float = 1e-4  # of each array's largest value
-    table: Table = dataclasses.field(default_factory=lambda: graph.BACKENDS, compare=False)
+    table: BackendTable = dataclasses.field(default_factory=lambda: BACKENDS, compare=False)
+    reference: str = REFERENCE  # the back end of that table that the others must equal
 
-    def inputs(self) -> dict[str, Any]:
+    def inputs(self) -> dict[str, PyTree]:
         """Give the operands for each graph.
 
-        Their numbers are multiples of 1/8, so logits are exact, and all back ends agree on each
-        one's side of the LeakyReLU.
+        Their numbers are multiples of 1/8. So logits are exact, all back ends agree on each one's
+        side of the LeakyReLU, and maxima have many ties.
         """
         random = np.random.default_rng(1)
 
         def draw(*shape: int) -> np.ndarray:
             return random.integers(-6, 7, shape).astype(np.float32) / 8
 
-        return {
-            name: self.operands(draw, self.size, Edges(ends[0], ends[1], self.loops))
-            for name, ends in awkward_graphs(self.size).items()
-        }
+        graphs = awkward_graphs(self.size)
+        return {name: self.operands(draw, edges) for name, edges in graphs.items()}
 
 
-def _attention(heads: int, width: int, terms: bool = False, **settings: Any) -> Callable:
-    def operands(draw: Draw, size: Size, edges: Edges) -> Attention:
-        n, seed = size.n_node, jnp.array([1, 2], jnp.uint32)
-        arrays: Any = draw(n, heads, width), draw(heads, width), draw(heads, width), draw(n) + 1
-        own: Any = draw(edges.n_slot(n), heads) if terms else None
-        values, sender, receiver, beta = arrays
-        return Attention(values, sender, receiver, beta, edges, seed, terms=own, **settings)
+def attention_operands(
+    heads: int,
+    width: int,
+    *,
+    node_terms: bool = True,
+    edge_logits: bool = False,
+    beta: bool = True,
+    self_loops: bool = True,
+    slope: float = 0.2,
+    rate: float = 0.0,
+    bfloat16: bool = False,
+) -> Builder:
+    def operands(draw: Draw, edges: Edges) -> Attention:
+        bipartite = edges.n_sender != edges.n_receiver
+        n_message = edges.n_edge + self_loops * edges.n_loop
+        return Attention(
+            draw(edges.n_sender, heads, width),
+            edges,
+            self_loops,
+            sender_attention=draw(heads, width) if node_terms else None,
+            receiver_attention=draw(heads, width) if node_terms and not bipartite else None,
+            receiver_logits=draw(edges.n_receiver, heads) if node_terms and bipartite else None,
+            edge_logits=draw(n_message, heads) if edge_logits else None,
+            beta=draw(edges.n_sender) + 1 if beta else None,
+            slope=slope,
+            rate=rate,
+            seed=jnp.array([1, 2], jnp.uint32),
+            bfloat16=bfloat16,
+        )
 
     return operands
 
 
-def _pairs(heads: int, width: int, features: int) -> Callable:
-    def operands(draw: Draw, size: Size, edges: Edges) -> Pairs:
-        n, row = size.n_node, heads * width
-        shapes = (n, row), (n, row), (heads, width), (edges.n_slot(n), features), (features, row)
-        return Pairs(*(draw(*shape) for shape in shapes), edges)  # type: ignore[call-arg, arg-type]
+def gatv2_operands(heads: int, width: int, features: int, self_loops: bool = True) -> Builder:
+    def operands(draw: Draw, edges: Edges) -> GATv2:
+        row = heads * width
+        n_message = edges.n_edge + self_loops * edges.n_loop
+        return GATv2(
+            at_sender=draw(edges.n_sender, row),
+            at_receiver=draw(edges.n_receiver, row),
+            attention=draw(heads, width),
+            features=draw(n_message, features),
+            kernel=draw(features, row),
+            edges=edges,
+            self_loops=self_loops,
+        )
 
     return operands
 
 
-def _rows(width: int) -> Callable:
-    return lambda draw, size, edges: (
-        draw(size.n_node, width),
-        draw(size.n_edge),
-        draw(size.n_edge, 3),
-        edges,
-    )
+def aggregate_operands(row: tuple[int, ...], weights: tuple[int, ...] | None) -> Builder:
+    """`row` is the shape of a sender's values, and `weights` that of an edge's."""
+
+    def operands(draw: Draw, edges: Edges) -> tuple[Edges, Array, Array | None]:
+        of_edges = None if weights is None else draw(edges.n_edge, *weights)
+        return edges, draw(edges.n_sender, *row), of_edges
+
+    return operands
 
 
-def _sums(operands: Any, backend: str) -> Any:
-    values, weights, rows, edges = operands
-    collected = graph.collect(rows, edges, len(values), backend)
-    return graph.propagate(values, weights, edges, backend), collected
+def edge_dot_operands(*row: int) -> Builder:
+    return lambda draw, edges: (edges, draw(edges.n_sender, *row), draw(edges.n_receiver, *row))
 
 
-def _with_weights(a: Attention, backend: str) -> Any:
-    return graph.attend(a, backend), jax.lax.stop_gradient(graph.attention_weights(a, backend))
+def reduced(*reductions: Reduction) -> Callable[[PyTree, str], list[Array]]:
+    def function(operands: tuple[Edges, Array, Array | None], backend: str) -> list[Array]:
+        edges, values, weights = operands
+        return [aggregate(edges, values, reduce, weights, backend) for reduce in reductions]
+
+    return function
 
 
-def _transformed(a: Attention, backend: str) -> Any:
+def dotted(operands: tuple[Edges, Array, Array], backend: str) -> Array:
+    return edge_dot(*operands, backend)
+
+
+def _through_edges(operands: tuple[Edges, Array, Array], backend: str) -> Array:
+    edges, values, edge_rows = operands
+    return collect(edges, take_senders(edges, values, backend) * edge_rows, backend=backend)
+
+
+def _with_weights(a: Attention, backend: str) -> tuple[Array, tuple[Array, Array]]:
+    return attend(a, backend), attention_weights(a, backend)
+
+
+def _transformed(a: Attention, backend: str) -> Array:
     @jax.checkpoint
-    def layer(values: jax.Array, _: None) -> Any:
-        return graph.attend(dataclasses.replace(a, values=values), backend), None
+    def layer(values: Array, _: None) -> tuple[Array, None]:
+        return attend(dataclasses.replace(a, values=values), backend), None
 
     return jax.vmap(lambda x: jax.lax.scan(layer, x, length=2)[0])(jnp.stack([a.values, -a.values]))
 
 
-def _recurrence(draw: Draw, size: Size, edges: Edges) -> Recurrence:
+def _recurrence(draw: Draw, edges: Edges) -> Recurrence:
     lengths = edges.senders[:9] % 8 - 1
     return Recurrence((draw(9, 5, 52), draw(9, 5, 52)), (draw(13, 52), draw(13, 52)), lengths)
 
 
-_attend = functools.partial(Case, function=graph.attend)
-_logits = functools.partial(Case, function=graph.pair_logits)
+_given_logits = functools.partial(attention_operands, node_terms=False, edge_logits=True, slope=1.0)
+_ALL = reduced("sum", "mean", "max")
+
 CASES = [
-    _attend("attention 8 x 16, dropout, large", _attention(8, 16, rate=0.5), size=LARGE),
-    Case("attention 8 x 8, edge terms, weights", _attention(8, 8, terms=True), _with_weights),
-    _attend("attention 4 x 8, no loops", _attention(4, 8, slope=0.0), loops=False),
-    _attend("attention 1 x 1, no edges", _attention(1, 1, terms=True), size=Size(3, 0)),
-    _attend("attention 11 x 17, own logits", _attention(11, 17, True, slope=1.0), loops=False),
-    _attend("attention 3 x 144, dropout", _attention(3, 144, rate=0.25, slope=-0.5)),
-    _attend("attention 8 x 16, bfloat16", _attention(8, 16, bfloat16=True), tolerance=2e-2),
-    Case("attention under vmap, scan and remat", _attention(4, 8, slope=1.0), _transformed),
-    _logits("GATv2 logits 8 x 16", _pairs(8, 16, 0), size=Size(45, 1200)),
-    _logits("GATv2 logits 3 x 5, edge features", _pairs(3, 5, 11), loops=False),
-    _logits("GATv2 logits 2 x 136, edge features", _pairs(2, 136, 3)),
-    Case("sums of width 1, large", _rows(1), _sums, size=LARGE, loops=False),
-    Case("sums of width 130", _rows(130), _sums),
-    Case("BiLSTM", _recurrence, recur, table=LSTM_BACKENDS),
+    Case("attention 8 x 16, dropout, large", attention_operands(8, 16, rate=0.5), attend, LARGE),
+    Case(
+        "attention 8 x 8, edge terms, weights",
+        attention_operands(8, 8, edge_logits=True),
+        _with_weights,
+    ),
+    Case("attention 4 x 8, no loops", attention_operands(4, 8, self_loops=False, slope=0), attend),
+    Case(
+        "attention 1 x 1, no edges",
+        attention_operands(1, 1, edge_logits=True),
+        attend,
+        Size(3, 3, 0),
+    ),
+    Case("attention 11 x 17, own logits", _given_logits(11, 17, self_loops=False), attend),
+    Case("attention 3 x 144, dropout", attention_operands(3, 144, rate=0.25, slope=-0.5), attend),
+    Case(
+        "attention 8 x 16, bfloat16", attention_operands(8, 16, bfloat16=True), attend, SMALL, 2e-2
+    ),
+    Case("attention under vmap, scan and remat", attention_operands(4, 8, slope=1), _transformed),
+    Case(
+        "bipartite attention 4 x 8, dropout", attention_operands(4, 8, rate=0.5), attend, WIDENING
+    ),
+    Case(
+        "bipartite attention 8 x 16, own logits",
+        _given_logits(8, 16, beta=False, rate=0.25),
+        attend,
+        NARROWING,
+    ),
+    Case("GATv2 logits 8 x 16", gatv2_operands(8, 16, 0), gatv2_logits, Size(45, 45, 1200)),
+    Case("GATv2 logits 3 x 5, edge features", gatv2_operands(3, 5, 11, False), gatv2_logits),
+    Case("GATv2 logits 2 x 136, edge features", gatv2_operands(2, 136, 3), gatv2_logits),
+    Case("bipartite GATv2 logits 8 x 16", gatv2_operands(8, 16, 2), gatv2_logits, WIDENING),
+    Case("sums of width 1, large", aggregate_operands((), ()), reduced("sum"), LARGE),
+    Case("sum, mean and max of width 130", aggregate_operands((130,), ()), _ALL),
+    Case(
+        "sum, mean and max 3 x 11, head weights", aggregate_operands((3, 11), (3,)), _ALL, WIDENING
+    ),
+    Case("sum, mean and max of width 50, sampled", aggregate_operands((50,), None), _ALL, SAMPLED),
+    Case("rows of edges of width 3", aggregate_operands((3,), (3,)), _through_edges, NARROWING),
+    Case("edge_dot 8 x 16", edge_dot_operands(8, 16), dotted, NARROWING),
+    Case("edge_dot 11 x 19", edge_dot_operands(11, 19), dotted, WIDENING),
+    Case("BiLSTM", _recurrence, recur, table=LSTM_BACKENDS, reference="scan"),
 ]

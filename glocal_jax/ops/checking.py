@@ -2,11 +2,11 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import PyTree
 
 from glocal_jax.ops.cases import Case
 
@@ -14,19 +14,23 @@ Results = dict[str, np.ndarray]
 
 # Compiling is nearly all of a check's time. On a GPU, XLA's search among Triton products can take
 # a minute for each function.
-_QUICK_COMPILATION: dict[str, dict[str, Any]] = {
+_QUICK_COMPILATION: dict[str, dict[str, int | bool]] = {
     "cpu": {"xla_backend_optimization_level": 0},
     "gpu": {"xla_gpu_enable_triton_gemm": False},
 }
 
 
-def values_and_gradients(function: Callable[[Any], Any], operands: Any) -> dict[str, Any]:
-    def wave(x: jax.Array) -> jax.Array:
+def values_and_gradients(
+    function: Callable[[PyTree], PyTree], operands: PyTree
+) -> dict[str, jax.Array]:
+    """Give the results and the gradients for a fixed cotangent, by name."""
+
+    def cotangent(x: jax.Array) -> jax.Array:
         return (jnp.arange(x.size) * 7 % 11 - 5).astype(x.dtype).reshape(x.shape) / 4
 
     with jax.default_matmul_precision("highest"):
         out, pull = jax.vjp(function, operands)
-        [gradients] = pull(jax.tree.map(wave, out))
+        [gradients] = pull(jax.tree.map(cotangent, out))
     return {
         f"{kind}{jax.tree_util.keystr(path)}": leaf
         for kind, tree in (("output", out), ("gradient", gradients))
@@ -35,7 +39,7 @@ def values_and_gradients(function: Callable[[Any], Any], operands: Any) -> dict[
     }
 
 
-def _runner(case: Case, backend: str, device: Any) -> Callable[[Any], Results]:
+def _runner(case: Case, backend: str, device: jax.Device) -> Callable[[PyTree], Results]:
     both = functools.partial(
         values_and_gradients, lambda operands: case.function(operands, backend)
     )
@@ -45,17 +49,16 @@ def _runner(case: Case, backend: str, device: Any) -> Callable[[Any], Results]:
 
 @functools.lru_cache(maxsize=1)
 def _expected(case: Case) -> dict[str, Results]:
-    """Run the back end that has every derivative, on the CPU if JAX has one."""
-    reference = next(name for name, row in case.table.items() if row.any_derivative)
+    """Run the reference, on the CPU if JAX has one."""
     try:
         device = jax.local_devices(backend="cpu")[0]
     except RuntimeError:
         device = jax.local_devices()[0]
-    run = _runner(case, reference, device)
+    run = _runner(case, case.reference, device)
     return {name: run(operands) for name, operands in case.inputs().items()}
 
 
-def faults(case: Case, backend: str, device: Any) -> Iterator[str]:
+def faults(case: Case, backend: str, device: jax.Device) -> Iterator[str]:
     """Describe each array that differs from the reference's, or between two runs that must not."""
     run = _runner(case, backend, device)
     for name, operands in case.inputs().items():

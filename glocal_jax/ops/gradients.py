@@ -1,27 +1,31 @@
-"""Make a back end's hand-written forward and backward passes differentiable in reverse mode.
+"""Give a back end's hand-written passes derivatives of any order, in either mode.
 
-`jax.custom_vjp` would do that too, but could not tell a user of forward mode what to do instead.
+A first gradient runs the hand-written backward pass. All other derivatives are those of an
+equivalent function that JAX can differentiate. Operands are one pytree, whose floats vary.
 """
 
-import functools
-from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jax.extend.core import Primitive
-from jax.interpreters import ad, batching, mlir
+from jax.core import ShapedArray
+from jax.typing import DTypeLike
 from jaxtyping import Array
 
+from glocal_jax.ops.linear_map import linear_map
+
 Shape = tuple[int, ...]
+Operands = TypeVar("Operands")
+Saved: TypeAlias = Any  # a pytree that a forward pass leaves for its own backward pass
 
-_FIRST_ONLY = (
-    "This back end has first derivatives in reverse mode only. "
-    'For forward mode and higher derivatives, use backend="segment".'
-)
+# forward(operands, keep) gives the result and, if `keep`, what is saved.
+Forward = Callable[[Operands, bool], tuple[Array, Saved]]
+# backward(operands, result, saved, d_result) gives the operands with each float's gradient.
+Backward = Callable[[Operands, Array, Saved, Array], Operands]
 
 
-def type_like(aval: Any, shape: Shape, dtype: Any = None) -> Any:
+def type_like(aval: ShapedArray, shape: Shape, dtype: DTypeLike | None = None) -> ShapedArray:
     """Give a type of another shape, which under `shard_map` varies as `aval` does."""
     sharding = aval.sharding if shape == aval.shape else aval.sharding.update(spec=jax.P())
     return aval.update(
@@ -29,61 +33,7 @@ def type_like(aval: Any, shape: Shape, dtype: Any = None) -> Any:
     )
 
 
-def _refuse(*_: Any, message: str = _FIRST_ONLY, **__: Any) -> NoReturn:
-    raise NotImplementedError(message)
-
-
-def _transpose(
-    cotangent: Any, *operands: Any, n_tangent: int, backward: Callable, **_: Any
-) -> list[Any]:
-    tangents, residuals = operands[:n_tangent], operands[n_tangent:]
-    gradients = backward(ad.instantiate_zeros(cotangent), *residuals)
-    wanted = [
-        g if ad.is_undefined_primal(t) else None for t, g in zip(tangents, gradients, strict=True)
-    ]
-    return wanted + [None] * len(residuals)
-
-
-def _batch(
-    operands: Sequence[Array],
-    axes: Sequence[Any],
-    *,
-    n_tangent: int,
-    backward: Callable,
-    shape: Shape,
-) -> tuple[Array, int]:
-    pairs = list(zip(operands, axes, strict=True))
-    size = next(x.shape[axis] for x, axis in pairs if axis is not None)
-    tangents = [batching.bdim_at_front(x, axis, size) for x, axis in pairs[:n_tangent]]
-    backward = jax.vmap(backward, (0, *axes[n_tangent:]))
-    return _linear_p.bind(
-        *tangents,
-        *operands[n_tangent:],
-        n_tangent=n_tangent,
-        backward=backward,
-        shape=(size, *shape),
-    ), 0
-
-
-# A linear map known only by its transpose, `backward`. Its operands are tangents, then residuals,
-# and its result has `shape` and the first tangent's type. Forward mode would have to evaluate it.
-_linear_p = Primitive("glocal_linear")
-_linear_p.def_impl(_refuse)
-_linear_p.def_abstract_eval(lambda first, *_, shape, **__: type_like(first, shape))
-mlir.register_lowering(_linear_p, _refuse)
-ad.primitive_jvps[_linear_p] = _refuse
-ad.primitive_transposes[_linear_p] = _transpose
-batching.primitive_batchers[_linear_p] = _batch
-
-
-def final(function: Callable, message: str = _FIRST_ONLY) -> Callable:
-    """Turn a further derivative of a pass into a clear error."""
-    guarded = jax.custom_jvp(function)
-    guarded.defjvp(functools.partial(_refuse, message=message))
-    return guarded
-
-
-def vary_alike(operands: Any) -> Any:
+def vary_alike(operands: Operands) -> Operands:
     """Under `shard_map`, make all operands vary alike, so that their gradients are summed right."""
     varying = [jax.typeof(x).manual_axis_type.varying for x in jax.tree.leaves(operands)]
     everywhere = frozenset().union(*varying)
@@ -95,29 +45,96 @@ def vary_alike(operands: Any) -> Any:
     return jax.tree.map(vary, operands)
 
 
-def _floats(tree: Any) -> list[Array]:
-    return [x for x in jax.tree.leaves(tree) if jnp.issubdtype(x.dtype, jnp.floating)]
+def _is_float(x: Array) -> bool:
+    return jnp.issubdtype(x.dtype, jnp.floating)
 
 
-def differentiable(forward: Callable, backward: Callable) -> Callable[[Any], Array]:
-    """Join two passes over a pytree of operands.
+def _floats(tree: object) -> list[Array]:
+    return [x for x in jax.tree.leaves(tree) if _is_float(x)]
 
-    `forward(operands, keep)` gives the result and, if `keep`, what is saved for the other pass.
-    `backward(operands, result, saved, d_result)` gives the operands with each float's gradient.
+
+def _with_floats(tree: Operands, floats: list[Array]) -> Operands:
+    remaining = iter(floats)
+    return jax.tree.map(lambda x: next(remaining) if _is_float(x) else x, tree)
+
+
+def _jvp(function: Callable[[Operands], Any], operands: Operands, tangents: Operands) -> Any:
+    """Give the result's tangent. Of `tangents`, only the floats are read."""
+
+    def of_floats(floats: list[Array]) -> Any:
+        return function(_with_floats(operands, floats))
+
+    return jax.jvp(of_floats, [_floats(operands)], [_floats(tangents)])[1]
+
+
+def with_derivatives(
+    forward: Forward[Operands],
+    backward: Backward[Operands],
+    tangent: Callable[[Operands, Operands], Array],
+) -> Callable[[Operands], Array]:
+    """Join a forward pass to derivatives that are themselves differentiable.
+
+    `tangent(operands, d_operands)` gives the result's tangent.
     """
 
-    def jvp(primals: tuple[Any], tangents: tuple[Any]) -> tuple[Array, Array]:
-        out, saved = final(functools.partial(forward, keep=True))(*primals)
-        residuals, structure = jax.tree.flatten((*primals, out, saved))
+    @jax.custom_jvp
+    def function(operands: Operands) -> Array:
+        return forward(operands, False)[0]
 
-        def transposed(d_out: Array, *residuals: Array) -> list[Array]:
-            return _floats(final(backward)(*jax.tree.unflatten(structure, residuals), d_out))
+    @function.defjvp
+    def function_jvp(primals: tuple[Operands], tangents: tuple[Operands]) -> tuple[Array, Array]:
+        [operands] = primals
+        out, saved = forward(jax.lax.stop_gradient(operands), True)
+        return computed_jvp((operands, out, saved), tangents)
 
-        floats = _floats(tangents)
-        return out, _linear_p.bind(
-            *floats, *residuals, n_tangent=len(floats), backward=transposed, shape=out.shape
-        )
+    @jax.custom_jvp
+    def computed(operands: Operands, out: Array, saved: Saved) -> Array:
+        """Stand for `function` once its pass has run, so that a further derivative reuses it."""
+        return out
 
-    function = jax.custom_jvp(lambda operands: forward(operands, keep=False)[0])
-    function.defjvp(jvp)
+    @computed.defjvp
+    def computed_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+        residuals, structure = jax.tree.flatten(primals)
+
+        def apply(d_floats: list[Array], residuals: list[Array]) -> Array:
+            operands, _, _ = jax.tree.unflatten(structure, residuals)
+            return tangent(operands, _with_floats(operands, d_floats))
+
+        def transpose(d_out: Array, residuals: list[Array]) -> list[Array]:
+            operands, out, saved = jax.tree.unflatten(structure, residuals)
+            return _floats(backward(operands, out, saved, d_out))
+
+        out = computed(*primals)
+        return out, linear_map(_floats(tangents[0]), residuals, apply, transpose, jax.typeof(out))
+
     return lambda operands: function(vary_alike(operands))
+
+
+def differentiable(
+    forward: Forward[Operands],
+    backward: Backward[Operands],
+    equivalent: Callable[[Operands], Array],
+) -> Callable[[Operands], Array]:
+    """Join two passes that JAX cannot differentiate, but which compute `equivalent`."""
+
+    def equivalent_gradients(arguments: tuple[Operands, Array]) -> list[Array]:
+        operands, d_out = arguments
+        _, pull = jax.vjp(lambda x: equivalent(_with_floats(operands, x)), _floats(operands))
+        return pull(d_out)[0]
+
+    @jax.custom_jvp
+    def gradients(operands: Operands, out: Array, saved: Saved, d_out: Array) -> list[Array]:
+        return _floats(backward(operands, out, saved, d_out))
+
+    @gradients.defjvp
+    def gradients_jvp(primals: tuple, tangents: tuple) -> tuple[list[Array], list[Array]]:
+        # `out` and `saved` follow from the operands, so this is the whole derivative.
+        arguments = primals[0], primals[-1]
+        d_arguments = tangents[0], tangents[-1]
+        return gradients(*primals), _jvp(equivalent_gradients, arguments, d_arguments)
+
+    return with_derivatives(
+        forward,
+        backward=lambda operands, *rest: _with_floats(operands, gradients(operands, *rest)),
+        tangent=lambda operands, d_operands: _jvp(equivalent, operands, d_operands),
+    )

@@ -10,7 +10,7 @@ import math
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray, UInt32
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, UInt32
 
 
 def check_rate(rate: float) -> None:
@@ -39,11 +39,31 @@ def keep_scale(
     return jnp.where((x >> 8) >= threshold, scale, np.float32(0))
 
 
-def dropout(x: Float[Array, "*shape"], rate: float, key: PRNGKeyArray | None) -> Array:
-    """Zero each element with probability `rate` and scale up the rest. No key, no dropout."""
+def dropout(x: Float[ArrayLike, "*shape"], rate: float, key: PRNGKeyArray | None) -> Array:
+    """Zero each element with probability `rate`, and scale the rest by 1 / (1 - rate).
+
+    The mask is a hash of each element's position, so it is cheap and is never stored.
+
+    Args:
+        x: an array of any shape. Integers become float32 when dropout applies.
+        rate: the probability of zeroing, at least 0 and below 1.
+        key: a random key, or None for no dropout, as in evaluation.
+
+    Returns:
+        An array of the same shape.
+
+    Example:
+        >>> import jax, jax.numpy as jnp
+        >>> from glocal_jax.nn import dropout
+        >>> sorted(set(dropout(jnp.ones(100), 0.5, jax.random.key(0)).tolist()))
+        [0.0, 2.0]
+    """
     check_rate(rate)
+    x = jnp.asarray(x)
     if key is None or not rate:
-        return jnp.asarray(x)
+        return x
+    if not jnp.issubdtype(x.dtype, jnp.inexact):
+        x = x.astype(jnp.float32)
 
     def apply(x: Array, seed: Array) -> Array:
         counter = jax.lax.iota(jnp.uint32, math.prod(x.shape)).reshape(x.shape)

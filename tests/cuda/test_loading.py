@@ -13,7 +13,7 @@ import glocal_jax
 from glocal_jax import nn, ops
 from glocal_jax.ops import cases
 from glocal_jax.ops.ffi import driver, launching, nvrtc
-from glocal_jax.ops.graph.teams import Teams, group
+from glocal_jax.ops.graph.teams import Teams, csr
 from tests.oracles import random_graph
 
 needs_nvrtc = pytest.mark.skipif(bool(nvrtc.unavailable()), reason="no NVRTC")
@@ -21,18 +21,18 @@ needs_kernel = pytest.mark.skipif(bool(ops.BACKENDS["native"].not_installed()), 
 
 
 def module(file, heads, width, **flags):
-    return Teams(file, launching.Sizes(1, 1), heads, width, **flags).module
+    return Teams(file, launching.Sizes(1, 1, 1), heads, width, **flags).module
 
 
 @pytest.mark.parametrize("loops", [True, False])
 def test_edges_are_grouped_in_input_order(emulated_gpu, loops):
     """The hubs are long enough to be filled by a sweep, and the nodes take several tiles."""
-    n, run = 2500, jax.jit(group, static_argnums=1)
-    for senders, receivers in cases.awkward_graphs(cases.Size(n, 15000)).values():
-        edges = ops.Edges(senders, receivers, loops)
-        real = np.flatnonzero(edges.exist(n))
+    n, run = 2500, jax.jit(csr, static_argnums=1)
+    for edges in cases.awkward_graphs(cases.Size(n, n, 15000)).values():
+        senders, receivers = np.asarray(edges.senders), np.asarray(edges.receivers)
+        real = np.flatnonzero((edges.without_self_loops() if loops else edges).present())
         order = real[np.argsort(receivers[real], kind="stable")]
-        starts, entries = run(edges, n)
+        starts, entries = run(edges, loops)
         np.testing.assert_array_equal(starts, np.searchsorted(receivers[order], np.arange(n + 1)))
         np.testing.assert_array_equal(entries[: len(order)].T, [senders[order], order])
 
@@ -78,9 +78,12 @@ def test_it_refuses_other_platforms(monkeypatch):
 
 
 def test_a_kernel_s_name_follows_from_its_source_and_settings():
-    first = module("attention", 8, 16, terms=False)
+    first = module("attention", 8, 16, vectors=True)
     assert first.names == dataclasses.replace(first).names
-    assert first.names["attend"] != module("attention", 8, 16, terms=True).names["attend"]
+    assert (
+        first.names["attend"]
+        != module("attention", 8, 16, vectors=True, edge_logits=True).names["attend"]
+    )
 
 
 def test_cubins_are_cached_and_a_damaged_one_is_remade(monkeypatch, tmp_path):
@@ -109,12 +112,14 @@ def test_nvrtc_compiles_every_kernel_with_no_spills(architecture):
         pytest.skip("this NVRTC is older than the GPU")
     modules = [
         launching.GROUPING,
-        module("attention", 8, 16, terms=False),
-        module("attention", 8, 8, terms=False, bfloat16=True),
-        module("attention", 4, 8, terms=False),
-        module("attention", 3, 144, terms=True),
+        module("attention", 8, 16, vectors=True),
+        module("attention", 8, 8, vectors=True, bfloat16=True),
+        module("attention", 4, 8, vectors=True),
+        module("attention", 3, 144, vectors=True, edge_logits=True),
         module("gatv2", 8, 16),
+        module("attention", 8, 16, edge_logits=True),
         module("aggregation", 32, 4),
+        module("edge_dot", 8, 16),
     ]
     for each in modules:
         code, log = nvrtc.compile_source(each.source, architecture, "--ptxas-options=-v")

@@ -98,8 +98,8 @@ def test_a_million_alike_edges_sum_within_1e_4_in_both_directions(backend):
     @jax.jit
     def sums(graph, values, logits):
         out, pull = jax.vjp(lambda v: F.attend(graph, v, logits, backend=backend), values)
-        edges = ops.Edges(graph.senders, graph.receivers)
-        total = ops.propagate(values[:, 0], logits[:, 0] + 1 / n_edge, edges, backend)
+        edges = ops.Edges(graph.senders, graph.receivers, 2)
+        total = ops.aggregate(edges, values[:, 0], "sum", logits[:, 0] + 1 / n_edge, backend)
         return out[0], pull(values)[0][1], total[0]
 
     for found in sums(graph, np.full((2, 1, 4), value), np.zeros((n_edge, 1), np.float32)):

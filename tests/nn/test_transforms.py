@@ -96,15 +96,11 @@ DERIVATIVES = {
 
 
 @pytest.mark.parametrize("name", DERIVATIVES)
-def test_further_derivatives_work_on_segment_and_elsewhere_say_to_use_it(backend, name):
+def test_further_derivatives_equal_finite_differences(backend, name):
     def g(scale):
         params = jax.tree.map(lambda p: p * scale, PARAMS)
         graph = F.glocal_conv(params["glocal"], GRAPHS[0], backend=backend)
         return jnp.sin(F.gcn_conv(params["gcn"], graph, backend=backend).nodes["features"]).sum()
 
-    if not ops.BACKENDS[backend].any_derivative:
-        with pytest.raises(NotImplementedError, match='backend="segment"'):
-            DERIVATIVES[name](g)(1.0)
-        return
     lower = jax.grad(g) if name in ("grad of grad", "hessian") else g
     assert_close(DERIVATIVES[name](g)(1.0), (lower(1.002) - lower(0.998)) / 0.004, 0.01)

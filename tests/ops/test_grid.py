@@ -13,8 +13,8 @@ from glocal_jax.ops.checking import faults
 GRID = [
     pytest.param(case, name, id=f"{case.name}-{name}")
     for case in cases.CASES
-    for name, row in case.table.items()
-    if not row.any_derivative or jax.default_backend() != "cpu"
+    for name in case.table
+    if name != case.reference or jax.default_backend() != "cpu"
 ]
 
 

@@ -4,40 +4,19 @@ import dataclasses
 import functools
 import hashlib
 import re
-import struct
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from jaxtyping import Array
 
 from glocal_jax.ops.ffi import driver, extension, nvrtc
+from glocal_jax.ops.ffi.sizes import Sizes
 from glocal_jax.ops.platforms import wrong_platform
 
 THREADS = 256  # in a block
 SOURCES = Path(__file__).with_name("cuda")
-
-
-class Sizes(NamedTuple):
-    """Each kernel's first parameter: `Sizes` in cuda/common.cuh."""
-
-    n_node: int
-    n_edge: int
-    skip_loops: bool = False
-    own_loops: bool = False
-    heads: int = 0
-    quads: int = 0
-    features: int = 0
-    per_edge: bool = False
-    keep: bool = False
-    keep_low: bool = False
-    threshold: int = 0
-    scale: float = 1.0
-    slope: float = 1.0
-
-    def packed(self) -> bytes:
-        return struct.pack("11I2f", *self)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,7 +59,7 @@ class Module:
         aliases: dict[int, int] | None = None,
     ) -> Any:
         """Run a kernel whose parameters are the sizes, the operands and the results."""
-        if sizes.n_node + sizes.n_edge >= 2**31 - 2**20:
+        if max(sizes.n_sender, sizes.n_receiver) + sizes.n_edge >= 2**31 - 2**20:
             raise ValueError("the cuda back end takes fewer than 2**31 - 2**20 nodes and edges")
         attributes = {
             "kernel": self.names[kernel],

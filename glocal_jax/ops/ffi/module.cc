@@ -18,18 +18,28 @@ PyObject* Capsule(XLA_FFI_Handler* handler) {
 }
 
 PyObject* Handlers(PyObject*, PyObject*) {
-  return Py_BuildValue("{sNsNsNsNsNsNsNsNsNsNsN}",
-                       "glocal_attend", Capsule(kAttend),
-                       "glocal_attend_backward", Capsule(kAttendBackward),
-                       "glocal_propagate", Capsule(kPropagate),
-                       "glocal_edge_products", Capsule(kEdgeProducts),
-                       "glocal_pair_logits", Capsule(kPairLogits),
-                       "glocal_gated_sums", Capsule(kGatedSums),
-                       "glocal_gated_features", Capsule(kGatedFeatures),
-                       "glocal_gated_products", Capsule(kGatedProducts),
-                       "glocal_recur", Capsule(kRecur),
-                       "glocal_recur_backward", Capsule(kRecurBackward),
-                       "glocal_launch", Capsule(cuda::kLaunchWithNoStream));
+  const std::pair<const char*, XLA_FFI_Handler*> handlers[] = {
+      {"glocal_weighted_sum", kWeightedSum},
+      {"glocal_weighted_max", kWeightedMax},
+      {"glocal_max_values_gradient", kMaxValuesGradient},
+      {"glocal_max_weights_gradient", kMaxWeightsGradient},
+      {"glocal_edge_dot", kEdgeDot},
+      {"glocal_attend", kAttend},
+      {"glocal_attend_backward", kAttendBackward},
+      {"glocal_gatv2_logits", kGatv2Logits},
+      {"glocal_masked_sums", kMaskedSums},
+      {"glocal_masked_features", kMaskedFeatures},
+      {"glocal_masked_products", kMaskedProducts},
+      {"glocal_recur", kRecur},
+      {"glocal_recur_backward", kRecurBackward},
+      {"glocal_launch", cuda::kLaunchWithNoStream}};
+  PyObject* by_name = PyDict_New();
+  for (const auto& [name, handler] : handlers) {
+    PyObject* capsule = by_name ? Capsule(handler) : nullptr;
+    if (!capsule || PyDict_SetItemString(by_name, name, capsule)) Py_CLEAR(by_name);
+    Py_XDECREF(capsule);
+  }
+  return by_name;
 }
 
 PyObject* Launcher(PyObject*, PyObject*) { return Capsule(cuda::kLaunch); }

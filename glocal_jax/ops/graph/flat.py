@@ -1,94 +1,76 @@
 """The default on GPU and TPU: segment sums over flat rows, with no loop and no sort.
 
-The backward pass is written out, so that only [edge, head] arrays are kept for it, and the
-gradients of the softmax take two scatters.
+Attention's backward pass is written out, so that only [edge, head] arrays are kept for it.
 """
 
-import dataclasses
-from typing import Any
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
-from glocal_jax.ops.gradients import differentiable
 from glocal_jax.ops.graph import segment
-from glocal_jax.ops.graph.heads import fold, spread
-from glocal_jax.ops.graph.indexing import both_ends, take
-from glocal_jax.ops.graph.operands import Attention, Pairs, activate
-
-attention_weights, propagate, collect = (
-    segment.attention_weights,
-    segment.propagate,
-    segment.collect,
-)
+from glocal_jax.ops.graph.attention_passes import AttentionPasses
+from glocal_jax.ops.graph.heads import flatten, scale_heads, sum_heads
+from glocal_jax.ops.graph.indexing import Segments, by_receiver, by_sender, take_or_zero
+from glocal_jax.ops.graph.operands import Attention, leaky_relu
 
 
-def _flat(x: Array) -> Array:
-    return x.reshape(len(x), -1)
+class _Softmax(NamedTuple):
+    alpha: Float[Array, "message head"]
+    weights: Float[Array, "message head"]  # α after dropout
+    positive: Bool[Array, "message head"]  # the logit's side of the LeakyReLU
 
 
-def _vectors(a: Attention) -> list[Float[Array, "1 row"]]:
-    return [a.sender_attention.reshape(1, -1), a.receiver_attention.reshape(1, -1)]
+def _weighted_sum(
+    a: Attention, rows: Array, weights: Array, sources: Segments, targets: Segments
+) -> Float[Array, "target row"]:
+    """Sum over messages in either direction. Added loops need no gather and no scatter."""
+    n_edge = a.edges.n_edge
+    messages = scale_heads(take_or_zero(rows, sources.ids[:n_edge]), weights[:n_edge])
+    out = targets.first(n_edge).sum(messages)
+    if not a.self_loops:
+        return out
+    loops = scale_heads(rows[: a.n_loop], weights[n_edge:])
+    return out + jnp.pad(loops, ((0, targets.count - a.n_loop), (0, 0)))
 
 
-def _forward(a: Attention, keep: bool) -> tuple[Float[Array, "node head width"], Any]:
-    (n_node, heads, width), values = a.values.shape, _flat(a.values)
-    senders, receivers = both_ends(a.edges, n_node)
-    as_sender, as_receiver = (fold(values * vector, heads) for vector in _vectors(a))
-    terms, own_terms = a.split_terms()
-    logits = take(as_sender, senders.node) + take(as_receiver, receivers.node) + terms
-    own_logits = as_sender + as_receiver + own_terms
-    alpha, own_alpha = segment.softmax(
-        activate(logits, a.slope),
-        activate(own_logits, a.slope) if a.edges.skip_loops else None,
-        receivers,
-    )
-    # Without the barrier XLA may repeat dropout's hash for each number of a row.
-    weights = jax.lax.optimization_barrier(a.drop(alpha, jnp.arange(len(alpha))))
-    own = a.drop(own_alpha, ~jnp.arange(n_node))
-    scaled = values * a.beta[:, None]
-    out = receivers.sum(spread(weights, width) * take(scaled, senders.node))
-    out += spread(own, width) * scaled
-    saved = (alpha, weights, logits > 0), (own_alpha, own, own_logits > 0)
-    return out.reshape(a.values.shape), saved
+class Flat(AttentionPasses):
+    def attend(self, a: Attention) -> Float[Array, "receiver head width"]:
+        return super().attend(a.with_node_logits())
 
+    def attention_forward(self, a: Attention, keep: bool) -> tuple[Array, _Softmax]:
+        messages = a.messages()
+        senders, receivers = by_sender(messages), by_receiver(messages)
+        logits = segment.raw_logits(a, senders, receivers)
+        alpha = segment.softmax(leaky_relu(logits, a.slope), receivers)
+        # Without the barrier XLA may repeat dropout's hash for each number of a row.
+        weights = jax.lax.optimization_barrier(a.drop(alpha))
+        out = _weighted_sum(a, a.times_beta(flatten(a.values)), weights, senders, receivers)
+        out = out.reshape(messages.n_receiver, *a.values.shape[1:])
+        return out, _Softmax(alpha, weights, logits > 0)
 
-def _backward(a: Attention, out: Array, saved: Any, d_out: Array) -> Attention:
-    (n_node, heads, width), (of_edges, of_loops) = a.values.shape, saved
-    values, d_out = _flat(a.values), _flat(d_out)
-    senders, receivers = both_ends(a.edges, n_node)
-    scaled, out_dot = values * a.beta[:, None], fold(_flat(out) * d_out, heads)
+    def attention_backward(
+        self, a: Attention, out: Array, saved: _Softmax, d_out: Array
+    ) -> Attention:
+        messages = a.messages()
+        senders, receivers = by_sender(messages), by_receiver(messages)
+        values, d_out = flatten(a.values), flatten(d_out)
 
-    def gradients(kept: Any, sent: Array, d_heard: Array, dot: Array) -> tuple[Array, Array]:
-        """Give the gradients of what some edges sent, and of their logits."""
-        alpha, weights, high = kept
-        d_activated = weights * fold(sent * d_heard, heads) - alpha * dot
-        return spread(weights, width) * d_heard, jnp.where(high, d_activated, a.slope * d_activated)
+        sent = take_or_zero(a.times_beta(values), senders.ids)
+        d_weights = sum_heads(sent * take_or_zero(d_out, receivers.ids), a.values.shape[1])
+        # Where one message has all the weight, the difference below must be exactly 0, or large
+        # features would magnify its rounding. So both of its sides come from one rounded array.
+        d_log_alpha = jax.lax.optimization_barrier(saved.weights * d_weights)
+        totals = take_or_zero(receivers.sum(d_log_alpha), receivers.ids)
+        d_activated = d_log_alpha - saved.alpha * totals
+        d_logits = jnp.where(saved.positive, d_activated, a.slope * d_activated)
 
-    at_receiver = (take(x, receivers.node) for x in (d_out, out_dot))
-    d_sent, d_logits = gradients(of_edges, take(scaled, senders.node), *at_receiver)
-    d_own, d_own_logits = gradients(of_loops, scaled, d_out, out_dot)
-    d_scaled = senders.sum(d_sent) + d_own
-    d_sender, d_receiver = (
-        spread(ends.sum(d_logits) + d_own_logits, width) for ends in (senders, receivers)
-    )
-    sender, receiver = _vectors(a)
-    d_values = d_scaled * a.beta[:, None] + d_sender * sender + d_receiver * receiver
-    d_terms = jnp.vstack([d_logits, d_own_logits]) if a.edges.skip_loops else d_logits
-    return dataclasses.replace(
-        a,
-        values=d_values.reshape(a.values.shape),
-        sender_attention=jnp.sum(d_sender * values, axis=0).reshape(heads, width),
-        receiver_attention=jnp.sum(d_receiver * values, axis=0).reshape(heads, width),
-        beta=jnp.sum(d_scaled * values, axis=1),
-        terms=None if a.terms is None else d_terms,
-    )
-
-
-attend = differentiable(_forward, _backward)
-
-
-def pair_logits(p: Pairs) -> Float[Array, "slot head"]:
-    activated = activate(segment.pair_sums(p), p.slope)
-    return fold(activated * p.attention.reshape(1, -1), len(p.attention))
+        d_scaled = _weighted_sum(a, d_out, saved.weights, receivers, senders)
+        return a.replacing(
+            values=a.times_beta(d_scaled).reshape(a.values.shape),
+            sender_logits=senders.sum(d_logits),
+            receiver_logits=receivers.sum(d_logits),
+            edge_logits=d_logits,
+            beta=jnp.sum(d_scaled * values, axis=1),
+        )

@@ -5,10 +5,27 @@ these are products with a matrix of ones and zeros, at full precision. Elsewhere
 and a sum, which XLA fuses with their neighbours.
 """
 
+import math
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
+
+
+def flatten(rows: Float[Array, "n ..."]) -> Float[Array, "n row"]:
+    return rows.reshape(rows.shape[0], math.prod(rows.shape[1:]))
+
+
+def widen(x: Array, unit: int) -> Array:
+    """Pad the last axis with zeros to a multiple of `unit`."""
+    return jnp.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, -x.shape[-1] % unit)])
+
+
+def widen_heads(rows: Float[Array, "n row"], heads: int, unit: int) -> Float[Array, "n wider"]:
+    """Pad each head with zeros to a multiple of `unit`."""
+    n, row = rows.shape
+    return flatten(widen(rows.reshape(n, heads, row // heads), unit))
 
 
 def _times(x: Array, matrix: np.ndarray) -> Array:
@@ -19,19 +36,26 @@ def _membership(heads: int, width: int) -> Float[np.ndarray, "head row"]:
     return np.repeat(np.eye(heads, dtype=np.float32), width, axis=1)
 
 
-def spread(per_head: Float[Array, "n head"], width: int) -> Float[Array, "n row"]:
-    """Repeat each head's number across its width."""
-    n, heads = per_head.shape
-    return jax.lax.platform_dependent(
-        per_head,
+def scale_heads(rows: Float[Array, "n row"], factors: Float[Array, "n head"]) -> Array:
+    """Multiply each head of each row by its factor."""
+    n, heads = factors.shape
+    width = rows.shape[1] // heads
+    if heads == 1:
+        return factors * rows
+    repeated = jax.lax.platform_dependent(
+        factors,
         tpu=lambda x: _times(x, _membership(heads, width)),
         default=lambda x: jnp.repeat(x.ravel(), width).reshape(n, heads * width),
     )
+    return repeated * rows
 
 
-def fold(rows: Float[Array, "n row"], heads: int) -> Float[Array, "n head"]:
-    """Sum each head."""
-    n, width = len(rows), rows.shape[1] // heads
+def sum_heads(rows: Float[Array, "n row"], heads: int) -> Float[Array, "n head"]:
+    """Sum each head of each row."""
+    n, row = rows.shape
+    width = row // heads
+    if heads == 1:
+        return rows.sum(axis=1, keepdims=True)
     return jax.lax.platform_dependent(
         rows,
         tpu=lambda x: _times(x, _membership(heads, width).T),

@@ -1,114 +1,172 @@
 """The CPU back end: the fused C++ kernels in `ffi/cpu/`."""
 
-import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from glocal_jax.ops.ffi.extension import Result, call
-from glocal_jax.ops.gradients import differentiable
-from glocal_jax.ops.graph import segment, sum_passes
-from glocal_jax.ops.graph.operands import Attention, Edges, Pairs, widen
+from glocal_jax.graphs.edges import Edges
+from glocal_jax.ops.ffi import extension
+from glocal_jax.ops.ffi.extension import Result
+from glocal_jax.ops.graph.attention_passes import AttentionPasses, GATv2Passes
+from glocal_jax.ops.graph.heads import flatten
+from glocal_jax.ops.graph.operands import Attention, GATv2
+from glocal_jax.ops.graph.sum_passes import MaxPasses, Weighted, kernel_rows
 
 _GROUP = 8  # kGroup in ffi/cpu/graph.h
+_SAVED_PER_HEAD = 3  # kSavedCount
 
 
 def _round_up(n: int) -> int:
     return n + -n % _GROUP
 
 
-def _widen(x: Array) -> Array:
-    return widen(x, _GROUP)
-
-
-def _flat(rows: Float[Array, "node head width"]) -> Float[Array, "node row"]:
-    """XLA computes an array once for each shape that it is used in, and layers use them flat."""
-    return _widen(rows).reshape(len(rows), -1)
-
-
-def _attention_call(name: str, a: Attention, results: Sequence[Result], *more: Array) -> Any:
-    vectors = _flat(a.values), _widen(a.sender_attention), _widen(a.receiver_attention)
-    terms = a.beta[:0] if a.terms is None else a.terms
-    return call(
+def _call(
+    name: str,
+    edges: Edges,
+    row: tuple[int, ...],
+    operands: Sequence[Array | None],
+    results: Sequence[Result],
+    *,
+    self_loops: bool = False,
+    features: int = 0,
+    slope: float = 1.0,
+    rate: float = 0.0,
+) -> list[Array]:
+    """Call a kernel on rows of shape [head, width]. It takes an operand that is None as empty."""
+    arrays = [np.zeros(0, np.float32) if x is None else x for x in operands]
+    return extension.call(
         name,
         results,
-        *(*vectors, a.beta, terms, a.edges.senders, a.edges.receivers, a.seed, *more),
-        self_loops=a.edges.skip_loops,
-        slope=np.float32(a.slope),
-        rate=np.float32(a.rate),
+        edges.senders,
+        edges.receivers,
+        *arrays,
+        sizes=np.array([edges.n_sender, edges.n_receiver, *row, features], np.int64),
+        self_loops=self_loops,
+        slope=np.float32(slope),
+        rate=np.float32(rate),
     )
 
 
-def _attend(a: Attention, keep: bool) -> tuple[Float[Array, "node head width"], Any]:
-    n_node, heads, width = a.values.shape
-    shapes = [(n_node, heads, _round_up(width)), (n_node, 4, _round_up(heads))]
-    out, saved = _attention_call("attend", a, shapes)
-    return out[..., :width], saved
+def _call_weighted(
+    name: str, operands: Weighted, more: Sequence[Array], results: Sequence[Result]
+) -> list[Array]:
+    edges, values, weights = operands
+    heads = 1 if weights is None else weights.shape[1]
+    return _call(name, edges, (heads, values.shape[1] // heads), [values, weights, *more], results)
 
 
-def _attend_backward(a: Attention, out: Array, saved: Any, d_out: Array) -> Attention:
-    n_node, heads, width = a.values.shape
-    row, scratch = (heads, _round_up(width)), (n_node, 3, _round_up(heads))
-    shapes = [(n_node, *row), row, row, (n_node,), (a.edges.n_slot(n_node), heads), scratch]
-    d = _attention_call("attend_backward", a, shapes, _widen(out), saved, _flat(d_out))
-    return dataclasses.replace(
-        a,
-        values=d[0][..., :width],
-        sender_attention=d[1][:, :width],
-        receiver_attention=d[2][:, :width],
-        beta=d[3],
-        terms=None if a.terms is None else a.edges.zero_absent(d[4], n_node),
+def _call_attention(
+    name: str, a: Attention, more: Sequence[Array], results: Sequence[Result]
+) -> list[Array]:
+    # XLA computes an array once for each shape that it is used in, and layers use rows flat.
+    operands = [flatten(a.values), a.sender_attention, a.receiver_attention]
+    operands += [a.sender_logits, a.receiver_logits, a.edge_logits, a.beta, a.seed, *more]
+    row = a.values.shape[1:]
+    rate = 0.0 if a.seed is None else a.rate
+    return _call(
+        name, a.edges, row, operands, results, self_loops=a.self_loops, slope=a.slope, rate=rate
     )
 
 
-def _pairs_call(name: str, p: Pairs, results: Sequence[Result], *operands: Array) -> Any:
-    return call(
+def _call_gatv2(
+    name: str, p: GATv2, operands: Sequence[Array | None], results: Sequence[Result]
+) -> list[Array]:
+    return _call(
         name,
+        p.edges,
+        p.attention.shape,
+        operands,
         results,
-        *(p.edges.senders, p.edges.receivers, *operands),
-        shape=np.array([len(p.at_sender), *p.attention.shape, len(p.kernel)], np.int64),
-        self_loops=p.edges.skip_loops,
-        slope=np.float32(p.slope),
+        self_loops=p.self_loops,
+        features=len(p.kernel),
+        slope=p.slope,
     )
 
 
-def _pair_logits(p: Pairs) -> tuple[Float[Array, "slot head"], Array]:
-    n_slot, words = len(p.features), _round_up(-(-p.attention.size // 32))
-    results: list[Result] = [(n_slot, len(p.attention)), ((n_slot, words), jnp.uint32)]
-    operands = p.at_sender, p.at_receiver, p.attention, p.features, p.kernel
-    return tuple(_pairs_call("pair_logits", p, results, *operands))
+class Native(MaxPasses, AttentionPasses, GATv2Passes):
+    def sum_pass(self, edges: Edges, values: Array, weights: Array | None) -> Array:
+        edges, values = kernel_rows(edges, values)
+        shape = edges.n_receiver, values.shape[1]
+        return _call_weighted("weighted_sum", (edges, values, weights), [], [shape])[0]
 
+    def dot_pass(self, edges: Edges, at_sender: Array, at_receiver: Array, heads: int) -> Array:
+        row = heads, at_sender.shape[1] // heads
+        return _call("edge_dot", edges, row, [at_sender, at_receiver], [(edges.n_edge, heads)])[0]
 
-def _gated(p: Pairs, gates: Array, d_logits: Array, what: str) -> Array:
-    operand, like = {
-        "sums": (p.kernel[:0], p.at_sender),
-        "features": (p.features, p.kernel),
-        "products": (p.kernel, p.features),
-    }[what]
-    return _pairs_call(f"gated_{what}", p, [like.shape], gates, d_logits, operand)[0]
+    def max_pass(self, operands: Weighted, keep: bool) -> tuple[Array, Array]:
+        edges, values, weights = operands
+        edges, values = kernel_rows(edges, values)
+        shape = edges.n_receiver, values.shape[1]
+        results = [shape, shape if keep else (0,)]
+        out, ties = _call_weighted("weighted_max", (edges, values, weights), [], results)
+        return out, ties
 
+    def max_values_gradient(self, operands: Weighted, out: Array, shares: Array) -> Array:
+        _, values, _ = operands
+        return _call_weighted("max_values_gradient", operands, [out, shares], [values.shape])[0]
 
-def _propagate(
-    values: Float[Array, "node width"], weights: Float[Array, " edge"], edges: Edges
-) -> Float[Array, "node width"]:
-    wide = _widen(values)
-    operands = wide, weights, edges.senders, edges.receivers
-    [out] = call("propagate", [wide.shape], *operands, skip_loops=edges.skip_loops)
-    return out[:, : values.shape[1]]
+    def max_weights_gradient(self, operands: Weighted, out: Array, shares: Array) -> Array:
+        _, _, weights = operands
+        shape = np.shape(weights)
+        return _call_weighted("max_weights_gradient", operands, [out, shares], [shape])[0]
 
+    def attend(self, a: Attention) -> Float[Array, "receiver head width"]:
+        return super().attend(a.widened(_GROUP))[..., : a.values.shape[2]]
 
-def _edge_products(
-    at_sender: Float[Array, "node width"], at_receiver: Float[Array, "node width"], edges: Edges
-) -> Float[Array, " edge"]:
-    operands = _widen(at_sender), _widen(at_receiver), edges.senders, edges.receivers
-    return call("edge_products", [edges.senders.shape], *operands, skip_loops=edges.skip_loops)[0]
+    def attention_forward(self, a: Attention, keep: bool) -> tuple[Array, list[Array]]:
+        n_sender, heads, width = a.values.shape
+        n_receiver = a.edges.n_receiver
+        results = [
+            (n_receiver, heads * width),
+            (n_receiver, _SAVED_PER_HEAD, _round_up(heads)),
+            (n_sender if a.has_vectors else 0, heads),  # the senders' logits
+        ]
+        out, *saved = _call_attention("attend", a, [], results)
+        return out.reshape(n_receiver, heads, width), saved
 
+    def attention_backward(
+        self, a: Attention, out: Array, saved: list[Array], d_out: Array
+    ) -> Attention:
+        n_sender, heads, width = a.values.shape
+        n_receiver = a.edges.n_receiver
+        shapes = {
+            "values": (n_sender, heads * width),
+            "sender_attention": (heads if a.has_vectors else 0, width),
+            "receiver_attention": (heads if a.has_vectors else 0, width),
+            "sender_logits": (n_sender if a.has_node_terms else 0, heads),
+            "receiver_logits": (n_receiver if a.has_node_terms else 0, heads),
+            "edge_logits": (a.n_message, heads),
+            "beta": (0 if a.beta is None else n_sender,),
+            "scratch": (n_receiver, heads),
+        }
+        more = [flatten(out), *saved, flatten(d_out)]
+        results = _call_attention("attend_backward", a, more, list(shapes.values()))
+        gradients = dict(zip(shapes, results, strict=True))
+        del gradients["scratch"]
+        gradients["values"] = gradients["values"].reshape(a.values.shape)
+        return a.replacing(**gradients)
 
-attend = differentiable(_attend, _attend_backward)
-pair_logits = sum_passes.pairing(_pair_logits, _gated, _GROUP)
-propagate = sum_passes.propagation(_propagate, _edge_products)
-# These have no row for each head, and XLA's scatters are deterministic on CPU.
-attention_weights, collect = segment.attention_weights, segment.collect
+    def gatv2_logits(self, p: GATv2) -> Float[Array, "message head"]:
+        return super().gatv2_logits(p.widened(_GROUP))
+
+    def gatv2_forward(self, p: GATv2, keep: bool) -> tuple[Array, Array]:
+        n_message = len(p.features)
+        mask_bytes = p.attention.size // 8
+        operands = [p.at_sender, p.at_receiver, p.attention, p.features, p.kernel]
+        results: list[Result] = [
+            (n_message, len(p.attention)),
+            ((n_message, mask_bytes), jnp.uint8),
+        ]
+        logits, mask = _call_gatv2("gatv2_logits", p, operands, results)
+        return logits, mask
+
+    def masked_sums(self, p: GATv2, mask: Array, d_logits: Array) -> Array:
+        return _call_gatv2("masked_sums", p, [mask, d_logits], [p.at_receiver.shape])[0]
+
+    def masked_features(self, p: GATv2, mask: Array, d_logits: Array) -> Array:
+        return _call_gatv2("masked_features", p, [mask, d_logits, p.features], [p.kernel.shape])[0]
+
+    def masked_products(self, p: GATv2, mask: Array, d_logits: Array) -> Array:
+        return _call_gatv2("masked_products", p, [mask, d_logits, p.kernel], [p.features.shape])[0]

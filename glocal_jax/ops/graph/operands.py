@@ -1,7 +1,7 @@
-"""What every back end takes.
+"""The operands of attention, as every back end takes them.
 
-An operand for each *slot* has a row for each edge and then, if `Edges.skip_loops`, one for each
-node's own loop.
+There is a *message* for each edge and then, with `self_loops`, for each added loop, in the order
+of `Edges.with_self_loops`.
 """
 
 import dataclasses
@@ -9,128 +9,167 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, UInt32
+from jaxtyping import Array, Float, Int, UInt32
 
+from glocal_jax.graphs.edges import Edges
+from glocal_jax.ops.graph.heads import flatten, sum_heads, widen, widen_heads
 from glocal_jax.ops.randomness import keep_scale
-
-SLOPE = 0.2  # of the LeakyReLU on attention logits, by default
 
 
 def _static(default: Any) -> Any:
     return dataclasses.field(default=default, metadata={"static": True})
 
 
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True)
-class Edges:
-    """Edges in any order. One with an end out of range does not exist, on any back end."""
-
-    senders: Int[Array, " edge"]
-    receivers: Int[Array, " edge"]
-    skip_loops: bool = _static(False)  # for attention, each node then attends to itself once
-
-    def exist(self, n_node: int) -> Bool[Array, " edge"]:
-        low, high = (f(self.senders, self.receivers) for f in (jnp.minimum, jnp.maximum))
-        in_range = (low >= 0) & (high < n_node)
-        return in_range & (low != high) if self.skip_loops else in_range
-
-    def reversed(self) -> "Edges":
-        return Edges(self.receivers, self.senders, self.skip_loops)
-
-    def n_slot(self, n_node: int) -> int:
-        return len(self.senders) + self.skip_loops * n_node
-
-    def slot_ends(self, n_node: int) -> "Edges":
-        """Give an edge for each slot. Absent ones point to `n_node`."""
-        exist, own = self.exist(n_node), jnp.arange(self.skip_loops * n_node, dtype=jnp.int32)
-        ends = self.senders, self.receivers
-        senders, receivers = (jnp.append(jnp.where(exist, e, n_node), own) for e in ends)
-        return Edges(senders, receivers)
-
-    def zero_absent(self, rows: Float[Array, "slot column"], n_node: int) -> Array:
-        """Clear the rows of absent edges, whatever they hold."""
-        return jnp.where(self.slot_ends(n_node).senders[:, None] < n_node, rows, 0)
+def leaky_relu(x: Array, slope: float) -> Array:
+    """At 0 its gradient is the slope, as in PyTorch and in our kernels."""
+    return x if slope == 1 else jnp.where(x > 0, x, slope * x)
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Attention:
-    """The operands of Eq. 13, in float32.
+    """The operands of Glocal's Eq. 13.
 
-    A logit is LeakyReLU(the sender's term + the receiver's term + the slot's row of `terms`).
+    A message's logit is LeakyReLU(its sender's term + its receiver's term + its `edge_logits`), and
+    any of the three may be left out. A node's term is given as logits, or as an attention vector
+    to take the dot product of its values with.
     """
 
-    values: Float[Array, "node head width"]
-    sender_attention: Float[Array, "head width"]
-    receiver_attention: Float[Array, "head width"]
-    beta: Float[Array, " node"]
+    values: Float[Array, "sender head width"]
     edges: Edges
-    seed: UInt32[Array, " 2"]
+    self_loops: bool = _static(False)
+    sender_attention: Float[Array, "head width"] | None = None
+    receiver_attention: Float[Array, "head width"] | None = None  # if receivers are the senders
+    sender_logits: Float[Array, "sender head"] | None = None
+    receiver_logits: Float[Array, "receiver head"] | None = None
+    edge_logits: Float[Array, "message head"] | None = None
+    beta: Float[Array, " sender"] | None = None  # scales a sender's values after the softmax
+    slope: float = _static(1.0)
     rate: float = _static(0.0)  # of dropout on the attention weights
-    terms: Float[Array, "slot head"] | None = None
-    slope: float = _static(SLOPE)
+    seed: UInt32[Array, " 2"] | None = None  # with none, nothing is dropped
     bfloat16: bool = _static(False)  # a back end may keep rows in that type
 
-    def logits(self) -> tuple[Float[Array, "node head"], Float[Array, "node head"]]:
-        """Give each node's share of the logit as a sender, and as a receiver."""
+    @property
+    def n_loop(self) -> int:
+        return self.edges.n_loop if self.self_loops else 0
+
+    @property
+    def n_message(self) -> int:
+        return self.edges.n_edge + self.n_loop
+
+    @property
+    def has_vectors(self) -> bool:
+        return self.sender_attention is not None and self.receiver_attention is not None
+
+    @property
+    def has_node_terms(self) -> bool:
+        terms = [self.sender_attention, self.receiver_attention]
+        terms += [self.sender_logits, self.receiver_logits]
+        return any(term is not None for term in terms)
+
+    def messages(self) -> Edges:
+        return self.edges.with_self_loops() if self.self_loops else self.edges
+
+    def node_logits(self) -> tuple[Float[Array, "sender head"], Float[Array, "receiver head"]]:
+        """Give each sender's term, and each receiver's."""
+        heads = self.values.shape[1]
+
+        def term(logits: Array | None, vector: Array | None, n_node: int) -> Array:
+            if vector is not None:
+                return sum_heads(flatten(self.values) * vector.reshape(1, -1), heads)
+            if logits is not None:
+                return logits
+            return jnp.zeros((n_node, heads), jnp.promote_types(self.values.dtype, jnp.float32))
+
         return (
-            jnp.sum(self.values * self.sender_attention[None], axis=-1),
-            jnp.sum(self.values * self.receiver_attention[None], axis=-1),
+            term(self.sender_logits, self.sender_attention, self.edges.n_sender),
+            term(self.receiver_logits, self.receiver_attention, self.edges.n_receiver),
         )
 
-    def split_terms(self) -> tuple[Any, Any]:
-        """Give the terms of the edges and of the own loops. Each is 0 if there are none."""
-        if self.terms is None:
-            return 0, 0
-        n_edge = len(self.edges.senders)
-        return self.terms[:n_edge], self.terms[n_edge:] if self.edges.skip_loops else 0
+    def with_node_logits(self) -> "Attention":
+        """Give the same attention with both nodes' terms as logits, if it has either."""
+        if not self.has_node_terms:
+            return self
+        sender_logits, receiver_logits = self.node_logits()
+        return dataclasses.replace(
+            self,
+            sender_attention=None,
+            receiver_attention=None,
+            sender_logits=sender_logits,
+            receiver_logits=receiver_logits,
+        )
+
+    def widened(self, unit: int) -> "Attention":
+        """Pad each head with zeros to a multiple of `unit`."""
+        rows = {
+            name: widen(array, unit)
+            for name in ("values", "sender_attention", "receiver_attention")
+            if (array := getattr(self, name)) is not None
+        }
+        return self.replacing(**rows)
+
+    def replacing(self, **arrays: Array) -> "Attention":
+        """Replace some arrays, as by their gradients. One that was left out stays out."""
+        given: dict[str, Any] = {
+            name: array for name, array in arrays.items() if getattr(self, name) is not None
+        }
+        return dataclasses.replace(self, **given)
+
+    def times_beta(self, rows: Float[Array, "sender row"]) -> Float[Array, "sender row"]:
+        return rows if self.beta is None else rows * self.beta[:, None]
 
     def drop(
-        self, weights: Float[Array, "*edge head"], edge_ids: Int[Array, "*edge"]
-    ) -> Float[Array, "*edge head"]:
-        """Apply dropout. An edge's id is its index, and that of a node's own loop is `~node`."""
-        if not self.rate:
+        self, weights: Float[Array, "*shape head"], messages: Int[Array, "*shape"] | None = None
+    ) -> Float[Array, "*shape head"]:
+        """Apply dropout to the weights of some `messages`; by default, of all in order."""
+        if self.seed is None or not self.rate:
             return weights
-        heads = weights.shape[-1]
+        if messages is None:
+            messages = jnp.arange(weights.shape[0])
+        # The hash knows an edge by its index and an added loop as ~node, as the kernels do.
+        n_edge = self.edges.n_edge
+        ids = jnp.where(messages < n_edge, messages, ~(messages - n_edge))
         head = jax.lax.broadcasted_iota(jnp.uint32, weights.shape, weights.ndim - 1)
-        counter = edge_ids.astype(jnp.uint32)[..., None] * heads + head
+        counter = ids.astype(jnp.uint32)[..., None] * weights.shape[-1] + head
         return weights * keep_scale(counter, self.seed, self.rate)
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class Pairs:
-    """The operands of GATv2's logits, in float32. A row is all heads, one after the other.
+class GATv2:
+    """The operands of GATv2's logits. A row is all heads, one after the other.
 
     A logit is attention · LeakyReLU(the sender's row + the receiver's row + features @ kernel).
     """
 
-    at_sender: Float[Array, "node row"]
-    at_receiver: Float[Array, "node row"]
+    at_sender: Float[Array, "sender row"]
+    at_receiver: Float[Array, "receiver row"]
     attention: Float[Array, "head width"]
-    features: Float[Array, "slot feature"]  # there may be no feature
+    features: Float[Array, "message feature"]  # there may be no feature
     kernel: Float[Array, "feature row"]
     edges: Edges
-    slope: float = _static(SLOPE)
+    self_loops: bool = _static(False)
+    slope: float = _static(0.2)
 
-    def widened(self, unit: int) -> "Pairs":
+    def messages(self) -> Edges:
+        return self.edges.with_self_loops() if self.self_loops else self.edges
+
+    def reversed(self) -> "GATv2":
+        """Swap senders and receivers, which changes no logit."""
+        return dataclasses.replace(
+            self,
+            at_sender=self.at_receiver,
+            at_receiver=self.at_sender,
+            edges=self.edges.reversed(),
+        )
+
+    def widened(self, unit: int) -> "GATv2":
         """Pad each head with zeros to a multiple of `unit`."""
-        heads, width = self.attention.shape
-
-        def rows(x: Array) -> Array:
-            wide = widen(x.reshape(len(x), heads, width), unit)
-            return wide.reshape(len(x), heads * wide.shape[-1])
-
-        sender, receiver, kernel = map(rows, (self.at_sender, self.at_receiver, self.kernel))
-        attention = widen(self.attention, unit)
-        return Pairs(sender, receiver, attention, self.features, kernel, self.edges, self.slope)
-
-
-def widen(x: Array, unit: int) -> Array:
-    """Pad the last axis with zeros to a multiple of `unit`."""
-    return jnp.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, -x.shape[-1] % unit)])
-
-
-def activate(logits: Array, slope: float) -> Array:
-    """LeakyReLU. At 0 its gradient is the slope, as in PyTorch and in our kernels."""
-    return logits if slope == 1 else jnp.where(logits > 0, logits, slope * logits)
+        heads = len(self.attention)
+        return dataclasses.replace(
+            self,
+            at_sender=widen_heads(self.at_sender, heads, unit),
+            at_receiver=widen_heads(self.at_receiver, heads, unit),
+            attention=widen(self.attention, unit),
+            kernel=widen_heads(self.kernel, heads, unit),
+        )

@@ -1,14 +1,15 @@
 """How the CUDA kernels are laid over a graph: edges grouped by node, and rows shared by lanes."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import jax.numpy as jnp
 from jaxtyping import Array, Int
 
+from glocal_jax.graphs.edges import Edges
 from glocal_jax.ops.ffi.extension import Result
-from glocal_jax.ops.ffi.launching import GROUPING, THREADS, Module, Sizes
-from glocal_jax.ops.graph.operands import Edges
+from glocal_jax.ops.ffi.launching import GROUPING, THREADS, Module
+from glocal_jax.ops.ffi.sizes import Sizes
+from glocal_jax.ops.gradients import Shape
 
 QUAD, _WARP = 4, 32
 _TILE = 4 * THREADS  # kTile in grouping.cu
@@ -36,29 +37,47 @@ class Teams:
         return -(-count * self.team // THREADS)
 
     def launch(
-        self, kernel: str, count: int, operands: Sequence[Array], results: Sequence[Result]
-    ) -> Any:
+        self, kernel: str, count: int, operands: Sequence[Array | None], results: Sequence[Result]
+    ) -> list[Array]:
+        """Run a team for each of `count` rows. An operand that is None is passed as empty."""
+        arrays = [jnp.zeros(0, jnp.float32) if x is None else x for x in operands]
         grid = self.blocks(count), self.parts
-        return self.module.launch(kernel, grid, self.sizes, operands, results)
+        return self.module.launch(kernel, grid, self.sizes, arrays, results)
 
 
-def group(edges: Edges, n_node: int) -> tuple[Int[Array, " bound"], Int[Array, "edge 2"]]:
+def sizes_of(edges: Edges, self_loops: bool = False) -> Sizes:
+    n_loop = edges.n_loop if self_loops else 0
+    return Sizes(edges.n_sender, edges.n_receiver, edges.n_edge, n_loop)
+
+
+def csr(
+    edges: Edges, self_loops: bool = False
+) -> tuple[Int[Array, " receiver+1"], Int[Array, "edge 2"]]:
     """Give where each receiver's entries start, and the entries: a sender and an edge's index.
 
-    It depends on the edges alone, so XLA does it once for all layers.
+    With `self_loops` the given loops are left out. It depends on the edges alone, so XLA does it
+    once for all layers.
     """
-    n_edge, ends = len(edges.senders), (edges.senders, edges.receivers)
-    sizes = Sizes(n_node, n_edge, edges.skip_loops)
-    by_edge, tiles = -(-n_edge // THREADS), n_node // _TILE + 1
+    sizes = sizes_of(edges, self_loops)
+    n_node, n_edge = edges.n_receiver, edges.n_edge
+    ends = [edges.senders, edges.receivers]
+    edge_blocks = -(-n_edge // THREADS)
+    tiles = n_node // _TILE + 1
 
-    def run(kernel: str, blocks: int, operands: Any, *shapes: Any, aliases: Any = None) -> Any:
+    def run(
+        kernel: str,
+        blocks: int,
+        operands: list[Array],
+        shapes: list[Shape],
+        aliases: dict[int, int] | None = None,
+    ) -> list[Array]:
         results = [(shape, jnp.int32) for shape in shapes]
         return GROUPING.launch(kernel, (blocks, 1), sizes, operands, results, aliases)
 
     zeros = jnp.zeros_like(edges.senders, shape=(n_node,))
-    degrees, places = run("count", by_edge, [*ends, zeros], (n_node,), (n_edge,), aliases={2: 0})
-    [totals] = run("sum_tiles", tiles, [degrees], (tiles,))
-    [starts] = run("scan", tiles, [degrees, totals], (n_node + 1,))
-    [unordered] = run("place", by_edge, [edges.receivers, places, starts], (n_edge,))
-    [entries] = run("order", by_edge, [*ends, starts, unordered], (n_edge, 2))
+    degrees, places = run("count", edge_blocks, [*ends, zeros], [(n_node,), (n_edge,)], {2: 0})
+    [totals] = run("sum_tiles", tiles, [degrees], [(tiles,)])
+    [starts] = run("scan", tiles, [degrees, totals], [(n_node + 1,)])
+    [unordered] = run("place", edge_blocks, [edges.receivers, places, starts], [(n_edge,)])
+    [entries] = run("order", edge_blocks, [*ends, starts, unordered], [(n_edge, 2)])
     return starts, entries

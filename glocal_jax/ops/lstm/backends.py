@@ -2,15 +2,17 @@
 
 from glocal_jax.ops.ffi import extension
 from glocal_jax.ops.lstm import native, scan
-from glocal_jax.ops.table import OTHER, Row, Table
+from glocal_jax.ops.table import OTHER, BackendSpec, BackendTable
 
-LSTM_BACKENDS = Table(
-    native=Row(
+LSTM_BACKENDS = BackendTable(
+    native=BackendSpec(
         "a C++ kernel for float32, which spends no work on padding",
         native,
         platform="cpu",
         default_on=("cpu",),
         not_installed=extension.unavailable,
     ),
-    scan=Row("one `lax.scan` over both directions", scan, default_on=(OTHER,), any_derivative=True),
+    scan=BackendSpec(
+        "one `lax.scan` over both directions", scan, default_on=(OTHER,), any_derivative=True
+    ),
 )

@@ -1,11 +1,13 @@
 """What every back end of the recurrence takes."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from jaxtyping import Array, Int
 
 
 class Recurrence(NamedTuple):
     """The operands of a BiLSTM's recurrence. Pairs hold the forward direction first."""
 
-    inputs: Any  # a pair of [batch, time, 4 x hidden]: the input products, biases added
-    kernels: Any  # a pair of [hidden, 4 x hidden]
-    lengths: Any  # [batch], int32
+    inputs: tuple[Array, ...]  # two of [batch, time, 4 x hidden]: the input products, biases added
+    kernels: tuple[Array, ...]  # two of [hidden, 4 x hidden]
+    lengths: Int[Array, " batch"]

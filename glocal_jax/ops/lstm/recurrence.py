@@ -2,27 +2,38 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from glocal_jax.ops.gradients import final, vary_alike
+from glocal_jax.ops.gradients import vary_alike
 from glocal_jax.ops.lstm.backends import LSTM_BACKENDS
 from glocal_jax.ops.lstm.operands import Recurrence
-from glocal_jax.ops.table import OTHER, Row
-
-_FIRST_ONLY = (
-    "The native LSTM has first derivatives in reverse mode only. "
-    'For higher derivatives, use backend="scan".'
-)
+from glocal_jax.ops.table import OTHER, BackendSpec
 
 
-def _run(name: str, backend: str, r: Recurrence, *operands: Any, **options: Any) -> Any:
-    def choose(row: Row) -> Callable:
-        function = functools.partial(getattr(row.primitives, name), **options)
-        return function if row.any_derivative else final(function, _FIRST_ONLY)
+def _first_order_only(function: Callable) -> Callable:
+    """Turn a further derivative of a pass into a clear error."""
+
+    def refuse(*_: object) -> NoReturn:
+        raise NotImplementedError(
+            "The native LSTM has first derivatives in reverse mode only. "
+            'For higher derivatives, use backend="scan".'
+        )
+
+    guarded = jax.custom_jvp(function)
+    guarded.defjvp(refuse)
+    return guarded
+
+
+def _run(name: str, backend: str, r: Recurrence, *operands: Array, **options: bool) -> Any:
+    """Run one pass on a back end."""
+
+    def choose(spec: BackendSpec) -> Callable:
+        function = functools.partial(getattr(spec.primitives, name), **options)
+        return function if spec.any_derivative else _first_order_only(function)
 
     if backend == "auto" and r.kernels[0].dtype != jnp.float32:
         backend = LSTM_BACKENDS.default(OTHER)
@@ -34,12 +45,14 @@ def _recur(backend: str, r: Recurrence) -> Array:
     return _run("recur", backend, r, keep=False)[0]
 
 
-def _forward(backend: str, r: Recurrence) -> tuple[Array, Any]:
+def _forward(backend: str, r: Recurrence) -> tuple[Array, tuple[Recurrence, Array, Array]]:
     states, saved = _run("recur", backend, r, keep=True)
-    return states, (r._replace(inputs=None), states, saved)
+    return states, (r._replace(inputs=()), states, saved)
 
 
-def _backward(backend: str, residuals: Any, d_states: Array) -> tuple[Recurrence]:
+def _backward(
+    backend: str, residuals: tuple[Recurrence, Array, Array], d_states: Array
+) -> tuple[Recurrence]:
     """Differentiate by hand, so that a kernel's gradient is one product, not one a step."""
     r, states, saved = residuals
     d_inputs = _run("recur_backward", backend, r, saved, d_states)
@@ -52,7 +65,7 @@ def _backward(backend: str, residuals: Any, d_states: Array) -> tuple[Recurrence
         h.reshape(-1, h.shape[-1]).T @ d.reshape(-1, d.shape[-1])
         for h, d in zip(before, d_inputs, strict=True)
     )
-    return (Recurrence(tuple(d_inputs), d_kernels, None),)
+    return (Recurrence(tuple(d_inputs), d_kernels, None),)  # type: ignore[arg-type]
 
 
 _recur.defvjp(_forward, _backward)

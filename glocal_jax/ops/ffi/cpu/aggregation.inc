@@ -1,35 +1,152 @@
-// Weighted sums over neighbours, for GCN and Chebyshev layers. Included after sums.inc.
+// Weighted sums and maxima over each receiver's edges, for rows of any width.
+//
+// A task keeps up to eight vectors of a receiver's row in registers while its edges go by. Nothing
+// here is sized by the senders, but for the gradient of their values.
 
-void Propagate(const Propagation& p, float* out, const ParallelFor& parallel) {
-  const Chunks chunks(p.edges.n_node);
-  Rows rows(p.edges);
-  rows.Fill(p.edges, /*by_sender=*/false);
-  const Scraps lost(chunks, p.width);
-  parallel(chunks.count, [&](int64_t chunk) {
-    const int64_t width = p.width;
-    for (int64_t i = chunks.begin(chunk); i < chunks.end(chunk); ++i) {
-      ForBlocks(Neighbours(rows, i, false), [&](const Block block) GLOCAL_LAMBDA {
-        const Rows::Entry* row = rows.row(i) + block.start;
-        ForTiles<1>(width, [&](auto tile, int64_t column) GLOCAL_LAMBDA {
-          tile.Clear();
-          for (int64_t k = 0; k < block.count; ++k)
-            tile.Add(p.values + row[k].node * width + column, width, p.weights + row[k].edge);
-          block.AddEarlier(tile, out + i * width + column, lost[chunk] + column, width);
-          tile.Write(out + i * width + column, width);
-        });
-      });
+// C vectors of a row: where each starts, and which head's weight it takes.
+template <typename V, int C>
+struct Columns {
+  using Vector = V;
+  static constexpr int kCount = C;
+  int64_t at[C], head[C];
+};
+
+// Calls f(columns) for groups of vectors that cover a row. A head's last vector may overlap the one
+// before it, and a group may repeat its last vector, so f must give a number one value only.
+template <typename V, typename F>
+GLOCAL_INLINE void ForColumnsOf(const Graph& graph, F f) {
+  constexpr int64_t kFloats = sizeof(V) / sizeof(float);
+  const int64_t per_head = Ceil(graph.width, kFloats), count = graph.heads * per_head;
+  auto run = [&](auto columns, int64_t first) GLOCAL_LAMBDA {
+    for (int c = 0; c < columns.kCount; ++c) {
+      const int64_t vector = std::min(first + c, count - 1);
+      const int64_t column = std::min(vector % per_head * kFloats, graph.width - kFloats);
+      columns.head[c] = vector / per_head;
+      columns.at[c] = columns.head[c] * graph.width + column;
     }
+    f(columns);
+  };
+  for (int64_t first = 0; first < count; first += 8) {
+    const int64_t left = count - first;
+    if (left > 4)
+      run(Columns<V, 8>(), first);
+    else if (left > 1)
+      run(Columns<V, 4>(), first);
+    else
+      run(Columns<V, 1>(), first);
+  }
+}
+
+// Calls f(columns, receiver, its neighbours) over all rows of the result, in parallel.
+template <typename F>
+GLOCAL_INLINE void ForReceivers(const Graph& graph, const ParallelFor& parallel, F f) {
+  const Chunks chunks(graph.edges.n_receiver);
+  Csr csr(graph.edges);
+  csr.Fill();
+  parallel(chunks.count, [&](int64_t chunk) {
+    const F own = f;  // a copy, which the compiler knows that no store changes
+    auto over_chunk = [&](const auto columns) GLOCAL_LAMBDA {
+      for (int64_t i = chunks.begin(chunk), end = chunks.end(chunk); i < end; ++i)
+        own(columns, i, csr[i]);
+    };
+    if (graph.width >= kLanes)
+      ForColumnsOf<Wide>(graph, over_chunk);
+    else
+      ForColumnsOf<float>(graph, over_chunk);
   });
 }
 
-// Each edge's dot product of its two ends' rows: the gradient of Propagate's weights.
-void EdgeProducts(const Edges& edges, int64_t width, const float* at_sender,
-                  const float* at_receiver, float* out, const ParallelFor& parallel) {
-  const Chunks chunks(edges.n_edge);
-  parallel(chunks.count, [&](int64_t chunk) {
-    for (int64_t e = chunks.begin(chunk); e < chunks.end(chunk); ++e)
-      out[e] = edges.Exists(e) ? RowDots<1>(at_sender + edges.senders[e] * width,
-                                            at_receiver + edges.receivers[e] * width, width)[0]
-                               : 0;
+// The weights of an edge, by head. Where there are none, all rows are one head of weight 1.
+struct Weights {
+  explicit Weights(const Weighted& w)
+      : first(w.weights ? w.weights : &kOne), stride(w.weights ? w.heads : 0) {}
+  GLOCAL_INLINE const float* operator[](int64_t edge) const { return first + edge * stride; }
+
+  static constexpr float kOne = 1;
+  const float* first;
+  int64_t stride;
+};
+
+// Writes the sum of term(k, c) over a node's edges k, for each vector c.
+template <typename V, int C, typename Term>
+GLOCAL_INLINE void WriteSums(const Columns<V, C>& columns, const Neighbours& from, float* row,
+                             Term term) {
+  V sums[C];
+  auto sum_block = [&](int64_t start, int64_t count) GLOCAL_LAMBDA {
+    GLOCAL_UNROLL for (int c = 0; c < C; ++c) sums[c] = V{};
+    for (int64_t k = start; k < start + count; ++k)
+      GLOCAL_UNROLL for (int c = 0; c < C; ++c) sums[c] += term(k, c);
+  };
+  if (__builtin_expect(from.degree <= kBlock, 1)) {
+    sum_block(0, from.degree);
+  } else {
+    LongSum<V> totals[C];
+    ForBlocks(from, [&](const Block block) GLOCAL_LAMBDA {
+      sum_block(block.start, block.count);
+      GLOCAL_UNROLL for (int c = 0; c < C; ++c) totals[c].Add(sums[c]);
+    });
+    GLOCAL_UNROLL for (int c = 0; c < C; ++c) sums[c] = totals[c].total;
+  }
+  GLOCAL_UNROLL for (int c = 0; c < C; ++c) Store(row + columns.at[c], sums[c]);
+}
+
+void WeightedSum(const Weighted& w, float* out, const ParallelFor& parallel) {
+  const Weights weights(w);
+  const float* values = w.values;
+  const int64_t row = w.row();
+  const bool cold = w.edges.n_sender > w.edges.n_edge;  // few rows are read twice
+  ForReceivers(w, parallel, [=](const auto& columns, int64_t i, Neighbours from) GLOCAL_LAMBDA {
+    using V = typename std::decay_t<decltype(columns)>::Vector;
+    WriteSums(columns, from, out + i * row, [&](int64_t k, int c) GLOCAL_LAMBDA {
+      const float* column = values + columns.at[c];
+      if (cold) __builtin_prefetch(column + from[k + Csr::kLookAhead].node * row);
+      return weights[from[k].id][columns.head[c]] * Load<V>(column + from[k].node * row);
+    });
+  });
+}
+
+// Gives each maximum, or 0 with no edges. `ties`, unless null, counts the messages that equal it.
+void WeightedMax(const Weighted& w, float* out, float* ties, const ParallelFor& parallel) {
+  const Weights weights(w);
+  const float* values = w.values;
+  const int64_t row = w.row();
+  ForReceivers(w, parallel, [=](const auto& columns, int64_t i, Neighbours from) GLOCAL_LAMBDA {
+    using V = typename std::decay_t<decltype(columns)>::Vector;
+    constexpr int C = std::decay_t<decltype(columns)>::kCount;
+    auto message = [&](int64_t k, int c) GLOCAL_LAMBDA {
+      const V value = Load<V>(values + from[k].node * row + columns.at[c]);
+      return weights[from[k].id][columns.head[c]] * value;
+    };
+    V largest[C];
+    GLOCAL_UNROLL for (int c = 0; c < C; ++c) largest[c] = from.degree ? message(0, c) : V{};
+    for (int64_t k = 1; k < from.degree; ++k)
+      GLOCAL_UNROLL for (int c = 0; c < C; ++c) {
+        const V x = message(k, c);
+        const V larger = x > largest[c] ? x : largest[c];
+        largest[c] = x == x ? larger : x;  // NaN stays
+      }
+    GLOCAL_UNROLL for (int c = 0; c < C; ++c) Store(out + i * row + columns.at[c], largest[c]);
+    if (!ties) return;
+    WriteSums(columns, from, ties + i * row, [&](int64_t k, int c) GLOCAL_LAMBDA {
+      return message(k, c) == largest[c] ? V{} + 1 : V{};
+    });
+  });
+}
+
+// A message that equals its receiver's maximum `out` gets that receiver's share of the gradient.
+void MaxValuesGradient(const Weighted& w, const float* out, const float* shares, float* d_values,
+                       const ParallelFor& parallel) {
+  const Weights weights(w);
+  const float* values = w.values;
+  const int64_t row = w.row();
+  const Graph reversed{w.edges.Reversed(), w.heads, w.width};
+  ForReceivers(reversed, parallel, [=](const auto& columns, int64_t j, Neighbours to) GLOCAL_LAMBDA {
+    using V = typename std::decay_t<decltype(columns)>::Vector;
+    WriteSums(columns, to, d_values + j * row, [&](int64_t k, int c) GLOCAL_LAMBDA {
+      const float weight = weights[to[k].id][columns.head[c]];
+      const int64_t at = to[k].node * row + columns.at[c];
+      const V message = weight * Load<V>(values + j * row + columns.at[c]);
+      return message == Load<V>(out + at) ? weight * Load<V>(shares + at) : V{};
+    });
   });
 }

@@ -8,11 +8,17 @@
 
 #include "graph.h"
 
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
 namespace glocal {
 
 namespace portable {
 constexpr int kLanes = 8;
+#define GLOCAL_X86_BITS 0  // of the vectors whose own instructions may be used
 #include "kernels.inc"
+#undef GLOCAL_X86_BITS
 }  // namespace portable
 
 #if defined(__x86_64__)
@@ -29,14 +35,18 @@ constexpr int kLanes = 8;
 GLOCAL_TARGET("avx2,fma")
 namespace avx2 {
 constexpr int kLanes = 8;
+#define GLOCAL_X86_BITS 256
 #include "kernels.inc"
+#undef GLOCAL_X86_BITS
 }  // namespace avx2
 GLOCAL_END_TARGET
 
 GLOCAL_TARGET("avx2,fma,avx512f,avx512vl,avx512dq")
 namespace avx512 {
 constexpr int kLanes = 16;
+#define GLOCAL_X86_BITS 512
 #include "kernels.inc"
+#undef GLOCAL_X86_BITS
 }  // namespace avx512
 GLOCAL_END_TARGET
 #endif
@@ -60,6 +70,11 @@ inline const Kernels& Choose(int limit, int64_t width = 0) {
   if (set >= kAvx2) return avx2::kKernels;
 #endif
   return portable::kKernels;
+}
+
+// The same for kernels that take any width, and need only that a head fills one vector.
+inline const Kernels& ChooseForAnyWidth(int limit, int64_t width) {
+  return Choose(width < 16 ? std::min<int>(limit, kAvx2) : limit);
 }
 
 }  // namespace glocal

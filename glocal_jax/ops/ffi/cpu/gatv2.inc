@@ -1,144 +1,155 @@
 // GATv2's logits: attention . LeakyReLU(sender's row + receiver's row + features x kernel).
-// Included after sums.inc.
 //
-// The forward pass keeps one bit of each sum, its side of the LeakyReLU. Vector v of a row has bit
-// v % 32 of the gates' vector v / 32. The gradients are all sums of "gated" rows: a logit's gradient
-// times the slope on that side.
+// The forward pass keeps a mask, with one bit for each sum: its side of the LeakyReLU. A message's
+// "masked row" is its logits' gradients times the slope on each side. The gradients are their sums.
 
-constexpr int64_t kGated = 32 * kGroup;  // numbers of a row that one vector of gates covers
+using MaskBits = std::conditional_t<kLanes == 16, uint16_t, uint8_t>;  // of one vector
 
-// Calls real(slot, sender, receiver) or absent(slot) for each slot of a chunk.
-template <typename Real, typename Absent>
-GLOCAL_INLINE void ForSlots(const Edges& edges, const Chunks& chunks, int64_t chunk, Real real,
-                            Absent absent) {
-  for (int64_t slot = chunks.begin(chunk); slot < chunks.end(chunk); ++slot) {
-    const bool loop = slot >= edges.n_edge;
-    if (!loop && !edges.Exists(slot))
-      absent(slot);
-    else
-      real(slot, loop ? slot - edges.n_edge : edges.senders[slot],
-           loop ? slot - edges.n_edge : edges.receivers[slot]);
+GLOCAL_INLINE void StoreMask(uint8_t* to, Wide sums) {
+#if GLOCAL_X86_BITS == 512
+  const MaskBits bits = _mm512_cmp_ps_mask(sums, Wide{}, _CMP_GT_OQ);
+#elif GLOCAL_X86_BITS == 256
+  const MaskBits bits = _mm256_movemask_ps((Wide)(sums > 0));
+#else
+  const I8 lanes = (sums > 0) & I8{1, 2, 4, 8, 16, 32, 64, 128};
+  MaskBits bits = 0;
+  GLOCAL_UNROLL for (int lane = 0; lane < kLanes; ++lane) bits |= lanes[lane];
+#endif
+  std::memcpy(to, &bits, sizeof bits);
+}
+
+GLOCAL_INLINE Wide LoadSlopes(const uint8_t* mask, float slope) {
+  MaskBits bits;
+  std::memcpy(&bits, mask, sizeof bits);
+#if GLOCAL_X86_BITS == 512
+  return _mm512_mask_blend_ps(bits, slope - Wide{}, 1 - Wide{});
+#else
+  return (I8{1, 2, 4, 8, 16, 32, 64, 128} & int32_t{bits}) != 0 ? Splat(1) : Splat(slope);
+#endif
+}
+
+// Calls present(message, sender, receiver) or absent(message) for each message of a chunk.
+template <typename Present, typename Absent>
+GLOCAL_INLINE void ForMessages(const Edges edges, const Chunks& chunks, int64_t chunk,
+                               Present present, Absent absent) {
+  for (int64_t m = chunks.begin(chunk), end = chunks.end(chunk); m < end; ++m) {
+    const bool is_loop = m >= edges.n_edge;
+    if (is_loop || edges.Present(m)) {
+      const int64_t sender = is_loop ? m - edges.n_edge : edges.senders[m];
+      const int64_t receiver = is_loop ? m - edges.n_edge : edges.receivers[m];
+      present(m, sender, receiver);
+    } else {
+      absent(m);
+    }
   }
 }
 
-void PairLogits(const Pairs& pairs, const float* at_sender, const float* at_receiver,
-                const float* attention, const float* features, const float* kernel, float* logits,
-                uint32_t* gates, const ParallelFor& parallel) {
-  const Chunks chunks(pairs.edges.slots());
-  const Scraps sums(chunks, pairs.row());
+void Gatv2Logits(const Gatv2& graph, const float* at_sender, const float* at_receiver,
+                 const float* attention, const float* features, const float* kernel, float* logits,
+                 uint8_t* mask, const ParallelFor& parallel) {
+  const Chunks chunks(graph.edges.n_message());
   parallel(chunks.count, [&](int64_t chunk) {
-    const Pairs p = pairs;
-    const int64_t row = p.row(), words = p.gate_words();
-    float* sum = sums[chunk];
-    auto real = [&](int64_t slot, int64_t sender, int64_t receiver) GLOCAL_LAMBDA {
-      const float *first = at_sender + sender * row, *second = at_receiver + receiver * row;
-      if (p.features) {
-        ForTiles<1>(row, [&](auto tile, int64_t column) GLOCAL_LAMBDA {
-          tile.Read(first + column, row);
-          for (int64_t f = 0; f < p.features; ++f)
-            tile.Add(kernel + f * row + column, row, features + slot * p.features + f);
-          tile.Write(sum + column, row);
+    ForHeads(graph.heads, [=](auto g, int64_t head) {
+      constexpr int G = decltype(g)::value;
+      const int64_t width = graph.width, row = graph.row(), mask_bytes = graph.mask_bytes();
+      auto present = [&](int64_t m, int64_t sender, int64_t receiver) GLOCAL_LAMBDA {
+        F8 dots = {};
+        ForTiles<G>(width, [&](auto tile, int64_t column) GLOCAL_LAMBDA {
+          const int64_t first = head * width + column;
+          tile.Read(at_sender + sender * row + first, width);
+          for (int64_t f = 0; f < graph.features; ++f)
+            tile.ForEach(width, [&](Wide& sums, int, int64_t at) GLOCAL_LAMBDA {
+              sums += features[m * graph.features + f] * Load<Wide>(kernel + f * row + first + at);
+            });
+          tile.ForEach(width, [&](Wide& sums, int, int64_t at) GLOCAL_LAMBDA {
+            sums += Load<Wide>(at_receiver + receiver * row + first + at);
+            StoreMask(mask + m * mask_bytes + (first >> 3) + (at >> 3), sums);
+            sums = sums > 0 ? sums : sums * graph.slope;
+          });
+          dots += tile.Dot(attention + first, width);
         });
-        first = sum;
-      }
-      // `sum` becomes the terms of the dot products.
-      for (int64_t start = 0; start < row; start += kGated) {
-        U8 bits = {};
-        for (int64_t at = std::min(row, start + kGated) - kGroup; at >= start; at -= kGroup) {
-          const F8 x = Load<F8>(first + at) + Load<F8>(second + at);
-          Store(sum + at, Load<F8>(attention + at) * Activate(x, p.slope));
-          bits = bits + bits - (U8)(x > 0);
-        }
-        std::memcpy(gates + slot * words + start / 32, &bits, sizeof bits);
-      }
-      ForHeads(p.heads, [&](auto heads, int64_t head) GLOCAL_LAMBDA {
-        constexpr int G = decltype(heads)::value;
-        F8 parts[G] = {};
-        for (int64_t at = head * p.width; at < (head + 1) * p.width; at += kGroup)
-          GLOCAL_UNROLL for (int g = 0; g < G; ++g) parts[g] += Load<F8>(sum + at + g * p.width);
-        StoreHeads<G>(logits + slot * p.heads + head, LaneSums<G>(parts));
-      });
-    };
-    ForSlots(p.edges, chunks, chunk, real, [&](int64_t slot) {
-      std::fill_n(logits + slot * p.heads, p.heads, 0.0f);
-      std::fill_n(gates + slot * words, words, 0);
+        StoreHeads<G>(logits + m * graph.heads + head, dots);
+      };
+      auto absent = [&](int64_t m) GLOCAL_LAMBDA {
+        StoreHeads<G>(logits + m * graph.heads + head, F8{});
+        std::fill_n(mask + m * mask_bytes + head * width / 8, G * width / 8, 0);
+      };
+      ForMessages(graph.edges, chunks, chunk, present, absent);
     });
   });
 }
 
-// Calls f(column, vector) for each vector of a slot's gated row.
-template <typename F>
-GLOCAL_INLINE void ForGated(const Pairs& p, const uint32_t* gates, const float* d_logits,
-                            int64_t slot, F f) {
-  gates += slot * p.gate_words();
-  U8 bits = {};
-  for (int64_t head = 0, at = 0; head < p.heads; ++head) {
-    const F8 high = Splat(d_logits[slot * p.heads + head]), low = high * p.slope;
-    for (const int64_t end = at + p.width; at < end; at += kGroup, bits >>= 1) {
-      if (!(at & (kGated - 1))) std::memcpy(&bits, gates + at / 32, sizeof bits);
-      f(at, (I8)(bits << 31) < 0 ? high : low);
-    }
-  }
-}
-
-// Sums the gated rows of each receiver's edges: [node, row].
-void GatedSums(const Pairs& pairs, const uint32_t* gates, const float* d_logits, const float*,
-               float* out, const ParallelFor& parallel) {
-  const Chunks chunks(pairs.edges.n_node);
-  Rows rows(pairs.edges);
-  rows.Fill(pairs.edges, /*by_sender=*/false);
-  const Scraps parts(chunks, pairs.row()), lost(chunks, pairs.row());
+// Sums the masked rows of each receiver's messages: [receiver, row].
+void MaskedSums(const Gatv2& graph, const uint8_t* mask, const float* d_logits, float* out,
+                const ParallelFor& parallel) {
+  const Chunks chunks(graph.edges.n_receiver);
+  Csr csr(graph.edges);
+  csr.Fill();
+  const Scratch scratch(chunks, graph.row());
   parallel(chunks.count, [&](int64_t chunk) {
-    const Pairs p = pairs;
-    const int64_t row = p.row();
-    float* part = parts[chunk];
-    for (int64_t i = chunks.begin(chunk); i < chunks.end(chunk); ++i) {
-      const Neighbours from(rows, i, p.edges.skip_loops);
-      ForBlocks(from, [&](const Block block) GLOCAL_LAMBDA {
-        std::fill_n(part, row, 0.0f);
-        for (int64_t k = block.start; k < block.start + block.count; ++k)
-          ForGated(p, gates, d_logits, p.edges.Slot(from[k].edge),
-                   [&](int64_t at, F8 x) GLOCAL_LAMBDA { Store(part + at, Load<F8>(part + at) + x); });
-        ForTiles<1>(row, [&](auto tile, int64_t column) GLOCAL_LAMBDA {
-          tile.Read(part + column, row);
-          block.AddEarlier(tile, out + i * row + column, lost[chunk] + column, row);
-          tile.Write(out + i * row + column, row);
+    float* lost = scratch[chunk];
+    ForHeads(graph.heads, [=, &csr](auto g, int64_t head) {
+      const int64_t width = graph.width, mask_bytes = graph.mask_bytes();
+      for (int64_t i = chunks.begin(chunk); i < chunks.end(chunk); ++i) {
+        const Neighbours from = csr[i];
+        float* row = out + i * graph.row() + head * width;
+        ForBlocks(from, [&](const Block block) GLOCAL_LAMBDA {
+          ForTiles<decltype(g)::value>(width, [&](auto tile, int64_t column) GLOCAL_LAMBDA {
+            tile.Clear();
+            for (int64_t k = block.start; k < block.start + block.count; ++k) {
+              const int64_t m = graph.edges.Message(from[k].id);
+              const uint8_t* bits = mask + m * mask_bytes + ((head * width + column) >> 3);
+              const float* gradients = d_logits + m * graph.heads + head;
+              tile.ForEach(width, [&](Wide& sums, int h, int64_t at) GLOCAL_LAMBDA {
+                sums += gradients[h] * LoadSlopes(bits + (at >> 3), graph.slope);
+              });
+            }
+            block.AddEarlier(tile, row + column, lost + column, width);
+            tile.Write(row + column, width);
+          });
         });
-      });
-    }
+      }
+    });
   });
 }
 
-// Features' x gated rows: [feature, row].
-void GatedFeatures(const Pairs& pairs, const uint32_t* gates, const float* d_logits,
-                   const float* features, float* out, const ParallelFor& parallel) {
-  const Chunks chunks(pairs.edges.slots(), /*most=*/256);
-  const int64_t row = pairs.row(), size = pairs.features * row;
-  const Scraps shares(chunks, size), waiting(chunks, kBlock * row);
+GLOCAL_INLINE void WriteMaskedRow(const Gatv2& graph, const uint8_t* mask, const float* d_logits,
+                                  int64_t m, float* row) {
+  const uint8_t* bits = mask + m * graph.mask_bytes();
+  for (int64_t head = 0; head < graph.heads; ++head)
+    for (int64_t at = head * graph.width; at < (head + 1) * graph.width; at += kLanes)
+      Store(row + at, d_logits[m * graph.heads + head] * LoadSlopes(bits + (at >> 3), graph.slope));
+}
+
+// Features' x masked rows: [feature, row].
+void MaskedFeatures(const Gatv2& graph, const uint8_t* mask, const float* d_logits,
+                    const float* features, float* out, const ParallelFor& parallel) {
+  const Chunks chunks(graph.edges.n_message(), /*most=*/256);
+  const int64_t row = graph.row(), size = graph.features * row;
+  const Scratch shares(chunks, size), waiting(chunks, kBlock * row);
   parallel(chunks.count, [&](int64_t chunk) {
-    const Pairs p = pairs;
-    float *share = shares[chunk], *gated = waiting[chunk];
+    const Gatv2 own = graph;
+    float *share = shares[chunk], *masked = waiting[chunk];
     std::fill_n(share, size, 0.0f);
-    int64_t slots[kBlock], count = 0;
+    int64_t messages[kBlock], count = 0;
     auto add_block = [&] {
       const float one = 1;
-      for (int64_t f = 0; f < p.features; ++f)
+      for (int64_t f = 0; f < own.features; ++f)
         ForTiles<1>(row, [&](auto tile, int64_t column) GLOCAL_LAMBDA {
           tile.Clear();
           for (int64_t k = 0; k < count; ++k)
-            tile.Add(gated + k * row + column, row, features + slots[k] * p.features + f);
+            tile.Add(masked + k * row + column, row, features + messages[k] * own.features + f);
           tile.Add(share + f * row + column, row, &one);
           tile.Write(share + f * row + column, row);
         });
       count = 0;
     };
-    auto real = [&](int64_t slot, int64_t, int64_t) GLOCAL_LAMBDA {
-      float* to = gated + count * row;
-      ForGated(p, gates, d_logits, slot, [&](int64_t at, F8 x) GLOCAL_LAMBDA { Store(to + at, x); });
-      slots[count++] = slot;
+    auto present = [&](int64_t m, int64_t, int64_t) GLOCAL_LAMBDA {
+      WriteMaskedRow(own, mask, d_logits, m, masked + count * row);
+      messages[count++] = m;
       if (count == kBlock) add_block();
     };
-    ForSlots(p.edges, chunks, chunk, real, [](int64_t) {});
+    ForMessages(own.edges, chunks, chunk, present, [](int64_t) {});
     add_block();
   });
   std::fill_n(out, size, 0.0f);
@@ -146,20 +157,20 @@ void GatedFeatures(const Pairs& pairs, const uint32_t* gates, const float* d_log
     for (int64_t x = 0; x < size; ++x) out[x] += shares[chunk][x];
 }
 
-// Gated rows x kernel': [slot, feature].
-void GatedProducts(const Pairs& pairs, const uint32_t* gates, const float* d_logits,
-                   const float* kernel, float* out, const ParallelFor& parallel) {
-  const Chunks chunks(pairs.edges.slots());
-  const Scraps rows(chunks, pairs.row());
+// Masked rows x kernel': [message, feature].
+void MaskedProducts(const Gatv2& graph, const uint8_t* mask, const float* d_logits,
+                    const float* kernel, float* out, const ParallelFor& parallel) {
+  const Chunks chunks(graph.edges.n_message());
+  const Scratch rows(chunks, graph.row());
   parallel(chunks.count, [&](int64_t chunk) {
-    const Pairs p = pairs;
-    float* gated = rows[chunk];
-    auto real = [&](int64_t slot, int64_t, int64_t) GLOCAL_LAMBDA {
-      ForGated(p, gates, d_logits, slot, [&](int64_t at, F8 x) GLOCAL_LAMBDA { Store(gated + at, x); });
-      for (int64_t f = 0; f < p.features; ++f)
-        out[slot * p.features + f] = RowDots<1>(gated, kernel + f * p.row(), p.row())[0];
+    const Gatv2 own = graph;
+    float* masked = rows[chunk];
+    auto present = [&](int64_t m, int64_t, int64_t) GLOCAL_LAMBDA {
+      WriteMaskedRow(own, mask, d_logits, m, masked);
+      for (int64_t f = 0; f < own.features; ++f)
+        out[m * own.features + f] = RowDots<1>(masked, kernel + f * own.row(), own.row())[0];
     };
-    ForSlots(p.edges, chunks, chunk, real,
-             [&](int64_t slot) { std::fill_n(out + slot * p.features, p.features, 0.0f); });
+    auto absent = [&](int64_t m) { std::fill_n(out + m * own.features, own.features, 0.0f); };
+    ForMessages(own.edges, chunks, chunk, present, absent);
   });
 }

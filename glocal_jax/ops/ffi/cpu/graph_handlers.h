@@ -1,215 +1,163 @@
-// The graph kernels as XLA FFI handlers.
+// The graph kernels as XLA FFI handlers. Each takes its buffers in the order of graph/native.py.
 #pragma once
 
-#include "handlers.h"
+#include "graph_call.h"
 
 namespace glocal {
 namespace {
 
-template <typename F>
-ffi::Error Checked(const Edges& edges, int64_t width, Sizes sizes, F run) {
-  return Checked(width % kGroup == 0 && edges.n_node < INT32_MAX && edges.n_edge < INT32_MAX, sizes,
-                 run);
+Weighted TakeWeighted(GraphCall& call) {
+  const Weighted w{call.graph, call.Operand(call.sender_rows()), call.Optional(call.message_heads())};
+  call.Require(!w.edges.self_loops && (w.weights || w.heads == 1));
+  return w;
 }
 
-Edges MakeEdges(const Indices& senders, const Indices& receivers, int64_t n_node, bool skip_loops) {
-  const int64_t n_edge = std::min(senders.element_count(), receivers.element_count());
-  return {senders.typed_data(), receivers.typed_data(), n_edge, n_node, skip_loops};
+ffi::Error WeightedSum(GraphCall& call) {
+  const Weighted w = TakeWeighted(call);
+  return call.Run(call.any_width().weighted_sum, w, call.Result(call.receiver_rows()));
 }
 
-// Checks the operands that both attention passes take, then calls run(attention).
-template <typename F>
-ffi::Error WithAttention(Rows2 values, Rows2 sender_attention, Floats receiver_attention,
-                         Floats beta, Floats terms, Indices senders, Indices receivers, Seed seed,
-                         bool self_loops, float slope, float rate, F run) {
-  const int64_t shape[] = {values.dimensions()[0], sender_attention.dimensions()[0],
-                           sender_attention.dimensions()[1]};
-  const Edges edges = MakeEdges(senders, receivers, shape[0], self_loops);
-  const bool has_terms = terms.element_count() > 0;
-  Attention a;
-  const ffi::Error error = Checked(
-      edges, shape[2],
-      {{values.element_count(), shape[0] * shape[1] * shape[2]},
-       {receiver_attention.element_count(), shape[1] * shape[2]},
-       {beta.element_count(), shape[0]},
-       {terms.element_count(), has_terms * edges.slots() * shape[1]},
-       {seed.element_count(), 2}},
-      [&] {
-        a = {edges, shape[1], shape[2], values.typed_data(), sender_attention.typed_data(),
-             receiver_attention.typed_data(), beta.typed_data(),
-             has_terms ? terms.typed_data() : nullptr, slope, rate,
-             {seed.typed_data()[0], seed.typed_data()[1]}};
-      });
-  return error.failure() ? error : run(a, shape[0] * shape[1] * shape[2], RoundUp(shape[1]));
+ffi::Error WeightedMax(GraphCall& call) {
+  const Weighted w = TakeWeighted(call);
+  float* out = call.Result(call.receiver_rows());
+  float* ties = call.OptionalResult(call.receiver_rows());
+  return call.Run(call.any_width().weighted_max, w, out, ties);
 }
 
-ffi::Error Attend(ffi::ThreadPool pool, int32_t instruction_set, Rows2 values,
-                  Rows2 sender_attention, Floats receiver_attention, Floats beta, Floats terms,
-                  Indices senders, Indices receivers, Seed seed, bool self_loops, float slope,
-                  float rate, Out out, Out saved) {
-  return WithAttention(
-      values, sender_attention, receiver_attention, beta, terms, senders, receivers, seed,
-      self_loops, slope, rate, [&](const Attention& a, int64_t size, int64_t padded) {
-        return Checked(a.edges, a.width,
-                       {{out->element_count(), size},
-                        {saved->element_count(), a.edges.n_node * kSavedCount * padded}},
-                       [&] {
-                         Choose(instruction_set, a.width)
-                             .attend(a, out->typed_data(), saved->typed_data(), OnPool(pool));
-                       });
-      });
+ffi::Error MaxValuesGradient(GraphCall& call) {
+  const Weighted w = TakeWeighted(call);
+  const float* out = call.Operand(call.receiver_rows());
+  const float* shares = call.Operand(call.receiver_rows());
+  float* d_values = call.Result(call.sender_rows());
+  return call.Run(call.any_width().max_values_gradient, w, out, shares, d_values);
 }
 
-ffi::Error AttendBackward(ffi::ThreadPool pool, int32_t instruction_set, Rows2 values,
-                          Rows2 sender_attention, Floats receiver_attention, Floats beta,
-                          Floats terms, Indices senders, Indices receivers, Seed seed,
-                          bool self_loops, float slope, float rate, Floats out, Floats saved,
-                          Floats d_out, Out d_values, Out d_sender, Out d_receiver, Out d_beta,
-                          Out d_terms, Out node_scratch) {
-  return WithAttention(
-      values, sender_attention, receiver_attention, beta, terms, senders, receivers, seed,
-      self_loops, slope, rate, [&](const Attention& a, int64_t size, int64_t padded) {
-        const int64_t n_node = a.edges.n_node;
-        return Checked(
-            a.edges, a.width,
-            {{out.element_count(), size},
-             {saved.element_count(), n_node * kSavedCount * padded},
-             {d_out.element_count(), size},
-             {d_values->element_count(), size},
-             {d_sender->element_count(), a.heads * a.width},
-             {d_receiver->element_count(), a.heads * a.width},
-             {d_beta->element_count(), n_node},
-             {node_scratch->element_count(), n_node * portable::kScratchCount * padded},
-             {d_terms->element_count(), a.edges.slots() * a.heads}},
-            [&] {
-              Choose(instruction_set, a.width)
-                  .attend_backward(a, out.typed_data(), saved.typed_data(), d_out.typed_data(),
-                                   {d_values->typed_data(), d_sender->typed_data(),
-                                    d_receiver->typed_data(), d_beta->typed_data(),
-                                    d_terms->typed_data(), node_scratch->typed_data()},
-                                   OnPool(pool));
-            });
-      });
+ffi::Error MaxWeightsGradient(GraphCall& call) {
+  const Weighted w = TakeWeighted(call);
+  const float* out = call.Operand(call.receiver_rows());
+  const float* shares = call.Operand(call.receiver_rows());
+  float* d_weights = call.Result(call.message_heads());
+  call.Require(w.weights);
+  return call.Run(call.any_width().max_weights_gradient, w, out, shares, d_weights);
 }
 
-ffi::Error Propagate(ffi::ThreadPool pool, int32_t instruction_set, Rows2 values, Floats weights,
-                     Indices senders, Indices receivers, bool skip_loops, Out out) {
-  const int64_t n_node = values.dimensions()[0], width = values.dimensions()[1];
-  const Edges edges = MakeEdges(senders, receivers, n_node, skip_loops);
-  return Checked(edges, width,
-                 {{weights.element_count(), edges.n_edge}, {out->element_count(), n_node * width}},
-                 [&] {
-                   Choose(instruction_set, width)
-                       .propagate({edges, width, values.typed_data(), weights.typed_data()},
-                                  out->typed_data(), OnPool(pool));
-                 });
+ffi::Error EdgeDot(GraphCall& call) {
+  const float* at_sender = call.Operand(call.sender_rows());
+  const float* at_receiver = call.Operand(call.receiver_rows());
+  float* out = call.Result(call.message_heads());
+  return call.Run(call.any_width().edge_dot, call.graph, at_sender, at_receiver, out);
 }
 
-ffi::Error EdgeProducts(ffi::ThreadPool pool, int32_t instruction_set, Rows2 at_sender,
-                        Floats at_receiver, Indices senders, Indices receivers, bool skip_loops,
-                        Out out) {
-  const int64_t n_node = at_sender.dimensions()[0], width = at_sender.dimensions()[1];
-  const Edges edges = MakeEdges(senders, receivers, n_node, skip_loops);
-  return Checked(
-      edges, width,
-      {{at_receiver.element_count(), n_node * width}, {out->element_count(), edges.n_edge}}, [&] {
-        Choose(instruction_set, width)
-            .edge_products(edges, width, at_sender.typed_data(), at_receiver.typed_data(),
-                           out->typed_data(), OnPool(pool));
-      });
+Attention TakeAttention(GraphCall& call) {
+  const Graph& graph = call.graph;
+  const Edges& edges = graph.edges;
+  Attention a{graph};
+  a.values = call.Operand(call.sender_rows());
+  a.sender_attention = call.Optional(graph.row());
+  a.receiver_attention = call.Operand(a.sender_attention ? graph.row() : 0);
+  a.sender_logits = call.Optional(edges.n_sender * graph.heads);
+  a.receiver_logits = call.Operand(a.sender_logits ? edges.n_receiver * graph.heads : 0);
+  a.edge_logits = call.Optional(call.message_heads());
+  a.beta = call.Optional(edges.n_sender);
+  a.seed = call.Optional<uint32_t>(2);
+  a.slope = call.slope;
+  a.rate = a.seed ? call.rate : 0;
+  call.Require(!a.sender_attention || edges.n_sender == edges.n_receiver);
+  return a;
 }
 
-// `shape` is the number of nodes, the heads, their width and the edges' features.
-template <typename F>
-ffi::Error WithPairs(ffi::Span<const int64_t> shape, Indices senders, Indices receivers,
-                     bool self_loops, float slope, F run) {
-  if (shape.size() != 4) return Checked(false, {}, [] {});
-  return run(Pairs{MakeEdges(senders, receivers, shape[0], self_loops), shape[1], shape[2], shape[3],
-                   slope});
+int64_t SavedSize(const Attention& a) { return a.edges.n_receiver * kSavedCount * RoundUp(a.heads); }
+
+int64_t ComputedLogitsSize(const Attention& a) {
+  return a.sender_attention ? a.edges.n_sender * a.heads : 0;
 }
 
-ffi::Error PairLogits(ffi::ThreadPool pool, int32_t instruction_set, ffi::Span<const int64_t> shape,
-                      bool self_loops, float slope, Indices senders, Indices receivers,
-                      Floats at_sender, Floats at_receiver, Floats attention, Floats features,
-                      Floats kernel, Out logits, ffi::Result<Gates> gates) {
-  return WithPairs(shape, senders, receivers, self_loops, slope, [&](const Pairs& p) {
-    const int64_t slots = p.edges.slots();
-    return Checked(p.edges, p.width,
-                   {{at_sender.element_count(), p.edges.n_node * p.row()},
-                    {at_receiver.element_count(), p.edges.n_node * p.row()},
-                    {attention.element_count(), p.row()},
-                    {features.element_count(), slots * p.features},
-                    {kernel.element_count(), p.features * p.row()},
-                    {logits->element_count(), slots * p.heads},
-                    {gates->element_count(), slots * p.gate_words()}},
-                   [&] {
-                     Choose(instruction_set, p.row())
-                         .pair_logits(p, at_sender.typed_data(), at_receiver.typed_data(),
-                                      attention.typed_data(), features.typed_data(),
-                                      kernel.typed_data(), logits->typed_data(),
-                                      gates->typed_data(), OnPool(pool));
-                   });
-  });
+ffi::Error Attend(GraphCall& call) {
+  const Attention a = TakeAttention(call);
+  AttentionResults results;
+  results.out = call.Result(call.receiver_rows());
+  results.saved = call.Result(SavedSize(a));
+  results.sender_logits = call.Result(ComputedLogitsSize(a));
+  return call.Run(call.whole_groups().attend, a, results);
 }
 
-template <Kernels::Gated Kernels::*kKernel>
-ffi::Error Gated(ffi::ThreadPool pool, int32_t instruction_set, ffi::Span<const int64_t> shape,
-                 bool self_loops, float slope, Indices senders, Indices receivers, Gates gates,
-                 Floats d_logits, Floats operand, Out out) {
-  return WithPairs(shape, senders, receivers, self_loops, slope, [&](const Pairs& p) {
-    const int64_t slots = p.edges.slots();
-    int64_t given = slots * p.features, made = p.features * p.row();
-    if (kKernel == &Kernels::gated_products) std::swap(given, made);
-    if (kKernel == &Kernels::gated_sums) given = 0, made = p.edges.n_node * p.row();
-    return Checked(p.edges, p.width,
-                   {{gates.element_count(), slots * p.gate_words()},
-                    {d_logits.element_count(), slots * p.heads},
-                    {operand.element_count(), given},
-                    {out->element_count(), made}},
-                   [&] {
-                     (Choose(instruction_set, p.row()).*kKernel)(
-                         p, gates.typed_data(), d_logits.typed_data(), operand.typed_data(),
-                         out->typed_data(), OnPool(pool));
-                   });
-  });
+ffi::Error AttendBackward(GraphCall& call) {
+  const Attention a = TakeAttention(call);
+  const float* out = call.Operand(call.receiver_rows());
+  const float* saved = call.Operand(SavedSize(a));
+  const float* sender_logits = call.Operand(ComputedLogitsSize(a));
+  const float* d_out = call.Operand(call.receiver_rows());
+  const bool has_node_terms = a.sender_attention || a.sender_logits;
+  AttentionGradients d;
+  d.values = call.Result(call.sender_rows());
+  d.sender_attention = call.Result(a.sender_attention ? a.row() : 0);
+  d.receiver_attention = call.Result(a.sender_attention ? a.row() : 0);
+  d.sender_logits = call.Result(has_node_terms ? a.edges.n_sender * a.heads : 0);
+  d.receiver_logits = call.Result(has_node_terms ? a.edges.n_receiver * a.heads : 0);
+  d.edge_logits = call.Result(call.message_heads());
+  d.beta = call.Result(a.beta ? a.edges.n_sender : 0);
+  d.out_dots = call.Result(a.edges.n_receiver * a.heads);
+  return call.Run(call.whole_groups().attend_backward, a, out, saved, sender_logits, d_out, d);
 }
 
-auto AttentionOperands() {
-  return Common()
-      .Arg<Rows2>().Arg<Rows2>().Arg<Floats>().Arg<Floats>().Arg<Floats>()
-      .Arg<Indices>().Arg<Indices>().Arg<Seed>()
-      .Attr<bool>("self_loops").Attr<float>("slope").Attr<float>("rate");
+// GATv2's settings, and the sizes of its buffers.
+struct Gatv2Sizes : Gatv2 {
+  explicit Gatv2Sizes(const GraphCall& call) : Gatv2{call.graph, call.features, call.slope} {}
+  int64_t of_mask() const { return edges.n_message() * mask_bytes(); }
+  int64_t of_features() const { return edges.n_message() * features; }
+  int64_t of_kernel() const { return features * row(); }
+};
+
+ffi::Error Gatv2Logits(GraphCall& call) {
+  const Gatv2Sizes p(call);
+  const float* at_sender = call.Operand(call.sender_rows());
+  const float* at_receiver = call.Operand(call.receiver_rows());
+  const float* attention = call.Operand(p.row());
+  const float* features = call.Operand(p.of_features());
+  const float* kernel = call.Operand(p.of_kernel());
+  float* logits = call.Result(call.message_heads());
+  uint8_t* mask = call.Result<uint8_t>(p.of_mask());
+  return call.Run(call.whole_groups().gatv2_logits, p, at_sender, at_receiver, attention, features,
+                  kernel, logits, mask);
 }
 
-auto PropagationSignature() {
-  return Common()
-      .Arg<Rows2>().Arg<Floats>().Arg<Indices>().Arg<Indices>()
-      .Attr<bool>("skip_loops").Ret<Floats>();
+ffi::Error MaskedSums(GraphCall& call) {
+  const Gatv2Sizes p(call);
+  const uint8_t* mask = call.Operand<uint8_t>(p.of_mask());
+  const float* d_logits = call.Operand(call.message_heads());
+  float* out = call.Result(call.receiver_rows());
+  return call.Run(call.whole_groups().masked_sums, p, mask, d_logits, out);
 }
 
-auto PairOperands() {
-  return Common()
-      .Attr<ffi::Span<const int64_t>>("shape").Attr<bool>("self_loops").Attr<float>("slope")
-      .Arg<Indices>().Arg<Indices>();
+ffi::Error MaskedFeatures(GraphCall& call) {
+  const Gatv2Sizes p(call);
+  const uint8_t* mask = call.Operand<uint8_t>(p.of_mask());
+  const float* d_logits = call.Operand(call.message_heads());
+  const float* features = call.Operand(p.of_features());
+  float* out = call.Result(p.of_kernel());
+  return call.Run(call.whole_groups().masked_features, p, mask, d_logits, features, out);
 }
 
-auto GatedSignature() { return PairOperands().Arg<Gates>().Arg<Floats>().Arg<Floats>().Ret<Floats>(); }
+ffi::Error MaskedProducts(GraphCall& call) {
+  const Gatv2Sizes p(call);
+  const uint8_t* mask = call.Operand<uint8_t>(p.of_mask());
+  const float* d_logits = call.Operand(call.message_heads());
+  const float* kernel = call.Operand(p.of_kernel());
+  float* out = call.Result(p.of_features());
+  return call.Run(call.whole_groups().masked_products, p, mask, d_logits, kernel, out);
+}
 
-XLA_FFI_DEFINE_HANDLER(kAttend, Attend, AttentionOperands().Ret<Floats>().Ret<Floats>());
-XLA_FFI_DEFINE_HANDLER(kAttendBackward, AttendBackward,
-                       AttentionOperands()
-                           .Arg<Floats>().Arg<Floats>().Arg<Floats>()
-                           .Ret<Floats>().Ret<Floats>().Ret<Floats>()
-                           .Ret<Floats>().Ret<Floats>().Ret<Floats>());
-XLA_FFI_DEFINE_HANDLER(kPropagate, Propagate, PropagationSignature());
-XLA_FFI_DEFINE_HANDLER(kEdgeProducts, EdgeProducts, PropagationSignature());
-XLA_FFI_DEFINE_HANDLER(kPairLogits, PairLogits,
-                       PairOperands()
-                           .Arg<Floats>().Arg<Floats>().Arg<Floats>().Arg<Floats>().Arg<Floats>()
-                           .Ret<Floats>().Ret<Gates>());
-XLA_FFI_DEFINE_HANDLER(kGatedSums, Gated<&Kernels::gated_sums>, GatedSignature());
-XLA_FFI_DEFINE_HANDLER(kGatedFeatures, Gated<&Kernels::gated_features>, GatedSignature());
-XLA_FFI_DEFINE_HANDLER(kGatedProducts, Gated<&Kernels::gated_products>, GatedSignature());
+XLA_FFI_DEFINE_HANDLER(kWeightedSum, HandleGraph<WeightedSum>, GraphSignature());
+XLA_FFI_DEFINE_HANDLER(kWeightedMax, HandleGraph<WeightedMax>, GraphSignature());
+XLA_FFI_DEFINE_HANDLER(kMaxValuesGradient, HandleGraph<MaxValuesGradient>, GraphSignature());
+XLA_FFI_DEFINE_HANDLER(kMaxWeightsGradient, HandleGraph<MaxWeightsGradient>, GraphSignature());
+XLA_FFI_DEFINE_HANDLER(kEdgeDot, HandleGraph<EdgeDot>, GraphSignature());
+XLA_FFI_DEFINE_HANDLER(kAttend, HandleGraph<Attend>, GraphSignature());
+XLA_FFI_DEFINE_HANDLER(kAttendBackward, HandleGraph<AttendBackward>, GraphSignature());
+XLA_FFI_DEFINE_HANDLER(kGatv2Logits, HandleGraph<Gatv2Logits>, GraphSignature());
+XLA_FFI_DEFINE_HANDLER(kMaskedSums, HandleGraph<MaskedSums>, GraphSignature());
+XLA_FFI_DEFINE_HANDLER(kMaskedFeatures, HandleGraph<MaskedFeatures>, GraphSignature());
+XLA_FFI_DEFINE_HANDLER(kMaskedProducts, HandleGraph<MaskedProducts>, GraphSignature());
 
 }  // namespace
 }  // namespace glocal

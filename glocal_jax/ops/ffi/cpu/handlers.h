@@ -16,9 +16,7 @@ namespace {
 
 using Floats = ffi::Buffer<ffi::F32>;
 using Indices = ffi::BufferR1<ffi::S32>;
-using Seed = ffi::BufferR1<ffi::U32>;
 using Out = ffi::ResultBuffer<ffi::F32>;
-using Gates = ffi::BufferR2<ffi::U32>;
 using Rows2 = ffi::BufferR2<ffi::F32>;
 using Rows3 = ffi::BufferR3<ffi::F32>;
 using Sizes = std::initializer_list<std::pair<size_t, int64_t>>;  // actual, and expected

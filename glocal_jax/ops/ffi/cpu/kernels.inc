@@ -1,14 +1,20 @@
-// One instruction set's kernels. See dispatch.h.
+// One instruction set's kernels. See dispatch.h. Each group of files uses those above it.
 
 #include "vectors.inc"
 
 #include "products.inc"
+
 #include "sums.inc"
 
-#include "attention.inc"
-#include "lstm.inc"
-#include "gatv2.inc"
 #include "aggregation.inc"
+#include "attention.inc"
+#include "edge_dot.inc"
+#include "gatv2.inc"
+#include "lstm.inc"
 
-constexpr Kernels kKernels = {Attend,    AttendBackward, Propagate,     EdgeProducts, PairLogits,
-                              GatedSums, GatedFeatures,  GatedProducts, Recur,        RecurBackward};
+#include "attention_backward.inc"
+
+constexpr Kernels kKernels = {
+    WeightedSum,    WeightedMax, MaxValuesGradient, MaxWeightsGradient, EdgeDot,
+    Attend,         AttendBackward, Gatv2Logits,    MaskedSums,         MaskedFeatures,
+    MaskedProducts, Recur,       RecurBackward};

@@ -1,4 +1,4 @@
-// Sums over a node's edges. Included after vectors.inc and products.inc.
+// Sums over a node's edges.
 //
 // Edges are summed a block at a time, and the blocks by Kahan's method, so that the error does not
 // grow with the degree. Most nodes have one block, and pay nothing.
@@ -22,29 +22,30 @@ struct Block {
 // A node with no edges has one empty block.
 template <typename F>
 GLOCAL_INLINE void ForBlocks(const Neighbours& edges, F f) {
-  int64_t start = edges.first;
+  int64_t start = 0;
   do {
     const int64_t count = std::min(kBlock, edges.degree - start);
-    f(Block{start, count, start == edges.first, start + count == edges.degree});
+    f(Block{start, count, start == 0, start + count == edges.degree});
     start += count;
   } while (start < edges.degree);
 }
 
-// The same for one number of each head.
+// Kahan's sum of the blocks' sums, for one vector.
+template <typename V>
 struct LongSum {
-  F8 total = {}, lost = {};
+  V total = {}, lost = {};
 
-  GLOCAL_INLINE void Add(F8 block) {
-    const F8 before = total, term = block + lost;
+  GLOCAL_INLINE void Add(V block) {
+    const V before = total, term = block + lost;
     total = before + term;
     lost = term - (total - before);
   }
 };
 
 // Uninitialised floats for each chunk's task, allocated beforehand so that no task can fail.
-class Scraps {
+class Scratch {
  public:
-  Scraps(const Chunks& chunks, int64_t size) : size_(size), buffer_(chunks.count * size) {}
+  Scratch(const Chunks& chunks, int64_t size) : size_(size), buffer_(chunks.count * size) {}
   float* operator[](int64_t chunk) const { return buffer_.data() + chunk * size_; }
 
  private:

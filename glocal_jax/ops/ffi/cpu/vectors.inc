@@ -97,6 +97,12 @@ template <int G, int C>
 struct Tile {
   Wide v[G][C];
 
+  // Calls f(vector, head, offset in the row) for each vector.
+  template <typename F>
+  GLOCAL_INLINE void ForEach(int64_t width, F f) {
+    GLOCAL_UNROLL for (int g = 0; g < G; ++g)
+      GLOCAL_UNROLL for (int c = 0; c < C; ++c) f(v[g][c], g, g * width + c * kLanes);
+  }
   GLOCAL_INLINE void Clear() {
     GLOCAL_UNROLL for (int g = 0; g < G; ++g)
       GLOCAL_UNROLL for (int c = 0; c < C; ++c) v[g][c] = Wide{};
@@ -174,11 +180,11 @@ GLOCAL_INLINE void StoreHeads(float* to, F8 v) {
   std::memcpy(to, &v, G * sizeof(float));
 }
 
-// Each head's dot product of two rows.
+// Each head's dot product of two rows, over the whole vectors of its width.
 template <int G>
 GLOCAL_INLINE F8 RowDots(const float* a, const float* b, int64_t width) {
   F8 dots = {};
-  ForTiles<G>(width, [&](auto tile, int64_t column) {
+  ForTiles<G>(width & -kLanes, [&](auto tile, int64_t column) GLOCAL_LAMBDA {
     tile.Read(a + column, width);
     dots += tile.Dot(b + column, width);
   });

@@ -4,10 +4,20 @@
 // The forward pass walks each receiver's edges once, with an online softmax. For training it also
 // sums the edges on LeakyReLU's low side apart. The gradients of a receiver's logits add up to zero
 // before the slope is applied, so that part alone gives the gradient of the receiver's own term,
-// and the backward pass is one walk by sender. With TERMS, each slot adds a term to its logits.
+// and the backward pass is one walk by sender.
+//
+// With VECTORS the nodes' terms are dot products of their values; else they are given, or left out.
+// With EDGE_LOGITS each message adds a term of its own.
 
-#define COMMON_SHAPE (!TERMS && (LANES == 2 || LANES == 4) && TEAM >= 8)
+#define COMMON_SHAPE (VECTORS && !EDGE_LOGITS && (LANES == 2 || LANES == 4) && TEAM >= 8)
 #define RESIDENT (CHUNKS > 1 ? 1 : COMMON_SHAPE ? 3 : 2)
+
+#ifndef VECTORS
+#define VECTORS 0
+#endif
+#ifndef EDGE_LOGITS
+#define EDGE_LOGITS 0
+#endif
 
 constexpr float kLowest = -3.402823466e38f;
 
@@ -33,7 +43,7 @@ DEVICE void Dropout(const Sizes& z, IN(unsigned) key, const Edge (&edges)[kAhead
 
 // A receiver's sums so far, all relative to exp(top).
 template <bool LOW>
-struct Heard {
+struct Received {
   Part all, low;
   float top, sum, low_sum;
 
@@ -48,7 +58,7 @@ struct Heard {
     Raise(highest), SumTeams(all), SumTeams(sum);
     if (LOW) SumTeams(low), SumTeams(low_sum);
   }
-  DEVICE void Join(Heard other) {
+  DEVICE void Join(Received other) {
     const float highest = fmaxf(top, other.top);
     Raise(highest), other.Raise(highest);
     all.Add(other.all), sum += other.sum;
@@ -58,33 +68,40 @@ struct Heard {
 
 #define ATTENTION                                                                               \
   Sizes z, IN(Quad) values, IN(float4) sender_attention, IN(float4) receiver_attention,         \
-      IN(float) beta, IN(float) terms, IN(unsigned) key, IN(int) starts, IN(int2) entries
-#define RESULTS OUT(Quad) out, OUT(Quad) low, OUT(float4) saved, OUT(float) sender_logits
+      IN(float) sender_logits, IN(float) receiver_logits, IN(float) edge_logits, IN(float) beta, \
+      IN(unsigned) key, IN(int) starts, IN(int2) entries
+#define RESULTS OUT(Quad) out, OUT(Quad) low, OUT(float4) saved, OUT(float) saved_sender_logits
 
 // `saved` is {the receiver's term, the largest logit, 1 / the sum, the low side's share}.
 template <bool LOW>
 DEVICE void Receive(ATTENTION, RESULTS) {
   const Lane t(z);
-  const Part as_sender = t.Read(sender_attention, 0);
+  const Part as_sender = t.Read(sender_attention, 0, VECTORS);
+  auto receiver_logit = [&](int node, bool real) {
+    if (VECTORS) return Dot(t.Read(values, node, real), t.Read(receiver_attention, 0));
+    return real && z.has_node_logits ? receiver_logits[t.AtHead(node)] : 0.0f;
+  };
 
-  Heard<LOW> h = SumOverEdges(z, t, starts, entries, [&](const Stretch& edges) {
-    const float own = Dot(t.Read(values, edges.node), t.Read(receiver_attention, 0));
-    Heard<LOW> h = {{}, {}, kLowest, 0, 0};
+  Received<LOW> h = SumOverEdges(z, t, starts, entries, [&](const Stretch& edges) {
+    const float own = receiver_logit(edges.node, true);
+    Received<LOW> h = {{}, {}, kLowest, 0, 0};
     for (int k = 0, steps = edges.Steps(); k < steps; k += kAhead) {
       Edge e[kAhead];
       Part rows[kAhead];
-      float logits[kAhead], betas[kAhead], kept[kAhead], top = h.top;
+      float logits[kAhead], sending[kAhead], betas[kAhead], kept[kAhead], top = h.top;
       bool high[kAhead];
       edges.Read(k, e);
       UNROLL for (int u = 0; u < kAhead; ++u) {
         const bool real = edges.Has(k + u);
         rows[u] = t.Read(values, e[u].node, real);
-        betas[u] = real ? beta[e[u].node] : 0;
-        logits[u] = TERMS && real ? terms[t.AtHead(e[u].Slot(z))] : 0;
+        betas[u] = real && z.has_beta ? beta[e[u].node] : 1;
+        sending[u] = !VECTORS && real && z.has_node_logits ? sender_logits[t.AtHead(e[u].node)] : 0;
+        logits[u] = EDGE_LOGITS && real ? edge_logits[t.AtHead(e[u].Message(z))] : 0;
       }
       Dropout(z, key, e, t.head, kept);
       UNROLL for (int u = 0; u < kAhead; ++u) {
-        const float logit = logits[u] + (Dot(rows[u], as_sender) + own);
+        if (VECTORS) sending[u] = Dot(rows[u], as_sender);
+        const float logit = logits[u] + (sending[u] + own);
         high[u] = logit > 0, logits[u] = OnlyIf(edges.Has(k + u), Activate(z, logit));
         top = fmaxf(top, logits[u]);
       }
@@ -100,22 +117,22 @@ DEVICE void Receive(ATTENTION, RESULTS) {
   });
 
   const int node = t.Node(t.team);
-  const bool real = node < z.n_node;
+  const bool real = node < z.n_receiver;
   const float inverse = 1 / fmaxf(h.sum, 1);  // the largest share is 1
   h.all.Scale(inverse), h.low.Scale(inverse);
   if (real) t.Write(out, node, h.all);
   if (real && LOW) t.Write(low, node, h.low);
   if (!z.keep) return;
-  const Part row = t.Read(values, node, real);
-  const float sending = Dot(row, as_sender), receiving = Dot(row, t.Read(receiver_attention, 0));
+  const float sending = VECTORS ? Dot(t.Read(values, node, real), as_sender) : 0;
+  const float receiving = receiver_logit(node, real);
   if (!real || !t.leads) return;
   saved[t.AtHead(node)] = {receiving, h.top, inverse, h.low_sum * inverse};
-  sender_logits[t.AtHead(node)] = sending;
+  if (VECTORS) saved_sender_logits[t.AtHead(node)] = sending;
 }
 
-#define ARGUMENTS                                                                             \
-  z, values, sender_attention, receiver_attention, beta, terms, key, starts, entries, out, low, \
-      saved, sender_logits
+#define ARGUMENTS                                                                               \
+  z, values, sender_attention, receiver_attention, sender_logits, receiver_logits, edge_logits, \
+      beta, key, starts, entries, out, low, saved, saved_sender_logits
 KERNEL attend(ATTENTION, RESULTS) { Receive<false>(ARGUMENTS); }
 KERNEL attend_keeping_low(ATTENTION, RESULTS) { Receive<true>(ARGUMENTS); }
 
@@ -124,7 +141,7 @@ KERNEL prepare_backward(Sizes z, IN(Quad) out, IN(Quad) low, IN(float4) saved, I
                         OUT(float4) receivers, OUT(float) d_receiver) {
   const Lane t(z);
   const int node = t.InOrder();
-  const bool real = node < z.n_node;
+  const bool real = node < z.n_receiver;
   const Part gradient = t.Read(d_out, node, real);
   const float dot = Dot(t.Read(out, node, real), gradient);
   const float low_dot = Dot(t.Read(low, node, real && z.keep_low), gradient);
@@ -148,15 +165,16 @@ struct Sent {
 #define COMMON_SHAPE 0
 #endif
 
-// The entries are grouped by sender. `d_attention` gets each block's share of the two vectors'
-// gradients, and `d_terms` is written for existing edges only.
-KERNEL attend_backward(ATTENTION, IN(float) sender_logits, IN(float4) receivers,
-                       IN(float) d_receiver, IN(Quad) d_out, OUT(Quad) d_values,
-                       OUT(float4) d_attention, OUT(float) d_beta, OUT(float) d_terms) {
+// The graph is reversed, and with VECTORS `sender_logits` are the saved ones. `d_attention` gets each
+// block's share of the two vectors' gradients. `d_edge_logits` is written for present edges only.
+KERNEL attend_backward(ATTENTION, IN(float4) receivers, IN(float) d_receiver, IN(Quad) d_out,
+                       OUT(Quad) d_values, OUT(float4) d_attention, OUT(float) d_sender_logits,
+                       OUT(float) d_edge_logits, OUT(float) d_beta) {
   const Lane t(z);
   const Sent sent = SumOverEdges(z, t, starts, entries, [&](const Stretch& edges) {
     const Part row = t.Read(values, edges.node);
-    const float own = sender_logits[t.AtHead(edges.node)], own_beta = beta[edges.node];
+    const float own = VECTORS || z.has_node_logits ? sender_logits[t.AtHead(edges.node)] : 0;
+    const float own_beta = z.has_beta ? beta[edges.node] : 1;
     Sent s = {};
     for (int k = 0, steps = edges.Steps(); k < steps; k += kAhead) {
       Edge e[kAhead];
@@ -168,34 +186,37 @@ KERNEL attend_backward(ATTENTION, IN(float) sender_logits, IN(float4) receivers,
         const bool real = edges.Has(k + u);
         gradients[u] = t.Read(d_out, e[u].node, real);
         to[u] = real ? receivers[t.AtHead(e[u].node)] : float4{};
-        logits[u] = TERMS && real ? terms[t.AtHead(e[u].Slot(z))] : 0;
+        logits[u] = EDGE_LOGITS && real ? edge_logits[t.AtHead(e[u].Message(z))] : 0;
       }
       Dropout(z, key, e, t.head, kept);
       UNROLL for (int u = 0; u < kAhead; ++u) {
         const bool real = edges.Has(k + u);
         const float logit = logits[u] + (own + to[u].x);
         const float alpha = __expf(OnlyIf(real, Activate(z, logit) - to[u].y)) * to[u].z;
-        const float push = alpha * kept[u] * own_beta * Dot(row, gradients[u]);
-        const float d_logit = (push - alpha * to[u].w) * (logit > 0 ? 1 : z.slope);
+        const float d_log_alpha = alpha * kept[u] * own_beta * Dot(row, gradients[u]);
+        const float d_logit = (d_log_alpha - alpha * to[u].w) * (logit > 0 ? 1 : z.slope);
         s.row.Add(gradients[u], alpha * kept[u]), s.logit += d_logit;
-        if (TERMS && real && t.leads) d_terms[t.AtHead(e[u].Slot(z))] = d_logit;
+        if (EDGE_LOGITS && real && t.leads) d_edge_logits[t.AtHead(e[u].Message(z))] = d_logit;
       }
     }
     return s;
   });
 
   const int node = t.Node(t.team);
-  const bool real = node < z.n_node;
+  const bool real = node < z.n_receiver;
   const Part row = t.Read(values, node, real);
-  const float d_own = real ? d_receiver[t.AtHead(node)] : 0, d_scale = Dot(sent.row, row);
+  const float d_own = VECTORS && real ? d_receiver[t.AtHead(node)] : 0;
+  const float d_scale = Dot(sent.row, row);
   if (real) {
     Part d_row = sent.row;
-    d_row.Scale(beta[node]);
-    d_row.Add(t.Read(sender_attention, 0), sent.logit);
-    d_row.Add(t.Read(receiver_attention, 0), d_own);
+    if (z.has_beta) d_row.Scale(beta[node]);
+    if (VECTORS) d_row.Add(t.Read(sender_attention, 0), sent.logit);
+    if (VECTORS) d_row.Add(t.Read(receiver_attention, 0), d_own);
     t.Write(d_values, node, d_row);
-    if (t.leads) d_beta[t.AtHead(node)] = d_scale;
+    if (t.leads && z.has_beta) d_beta[t.AtHead(node)] = d_scale;
+    if (!VECTORS && t.leads && z.has_node_logits) d_sender_logits[t.AtHead(node)] = sent.logit;
   }
+  if (!VECTORS) return;
   UNROLL for (int side = 0; side < 2; ++side) {
     Part share = row;
     share.Scale(side ? d_own : real ? sent.logit : 0);

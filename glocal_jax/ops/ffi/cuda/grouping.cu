@@ -1,4 +1,4 @@
-// Groups the existing edges by receiver, and otherwise in input order. The kernels run in the
+// Groups the present edges by receiver, and otherwise in input order. The kernels run in the
 // order of this file. Atomics give each edge some place in its row; `order` then sorts the rows,
 // so the result is the same every time.
 
@@ -31,11 +31,11 @@ KERNEL count(Sizes z, IN(int) senders, IN(int) receivers, const int*, int* degre
              OUT(int) places) {
   const int e = blockIdx.x * kThreads + threadIdx.x;
   if (e >= z.n_edge) return;
-  places[e] = Exists(z, senders[e], receivers[e]) ? atomicAdd(degrees + receivers[e], 1) : -1;
+  places[e] = Present(z, senders[e], receivers[e]) ? atomicAdd(degrees + receivers[e], 1) : -1;
 }
 
 DEVICE int ReadDegrees(const Sizes& z, IN(int) degrees, int first, int (&four)[4]) {
-  UNROLL for (int k = 0; k < 4; ++k) four[k] = first + k < z.n_node ? degrees[first + k] : 0;
+  UNROLL for (int k = 0; k < 4; ++k) four[k] = first + k < z.n_receiver ? degrees[first + k] : 0;
   return four[0] + four[1] + four[2] + four[3];
 }
 
@@ -53,7 +53,7 @@ KERNEL scan(Sizes z, IN(int) degrees, IN(int) totals, OUT(int) starts) {
   SumBefore(earlier, start);
   start += SumBefore(own, total);
   UNROLL for (int k = 0; k < 4; ++k) {
-    if (first + k <= z.n_node) starts[first + k] = start;
+    if (first + k <= z.n_receiver) starts[first + k] = start;
     start += four[k];
   }
 }
@@ -70,7 +70,7 @@ KERNEL order(Sizes z, IN(int) senders, IN(int) receivers, IN(int) starts, IN(int
   __shared__ int giant;  // such a row is longer than a block, so at most one starts here
   const int at = blockIdx.x * kThreads + threadIdx.x;
   bool starts_giant = false;
-  if (at < starts[z.n_node]) {
+  if (at < starts[z.n_receiver]) {
     const int e = unordered[at], node = receivers[e];
     const int begin = starts[node], end = starts[node + 1];
     if (1LL * (end - begin) * (end - begin) <= 2048LL * z.n_edge) {
@@ -88,7 +88,7 @@ KERNEL order(Sizes z, IN(int) senders, IN(int) receivers, IN(int) starts, IN(int
   int next = starts[giant];
   for (int first = 0; first < z.n_edge; first += kThreads) {
     const int e = first + threadIdx.x;
-    const bool found = e < z.n_edge && receivers[e] == giant && Exists(z, senders[e], giant);
+    const bool found = e < z.n_edge && receivers[e] == giant && Present(z, senders[e], giant);
     int total;
     const int rank = SumBefore(found, total);
     if (found) entries[next + rank] = {senders[e], e};

@@ -121,8 +121,8 @@ DEVICE void SumTeams(Part& p) { JoinTeams<kHeld>(p.x, Plus()); }
 struct Edge {
   int node, id;
 
-  // Its row in per-edge operands.
-  DEVICE int Slot(const Sizes& z) const { return id < 0 ? z.n_edge + ~id : id; }
+  // Its row in operands that have one for each message.
+  DEVICE int Message(const Sizes& z) const { return id < 0 ? z.n_edge + ~id : id; }
 };
 
 // Some of a node's edges. Its own loop comes just before the `first` entry.
@@ -155,9 +155,9 @@ struct Stretch {
 template <typename Walk>
 DEVICE auto SumOverEdges(const Sizes& z, const Lane& t, IN(int) starts, IN(int2) entries,
                          Walk walk) {
-  const int node = min(t.Node(t.team), z.n_node - 1), first = starts[node];
-  const int begin = first - z.own_loops;
-  const int end = t.Node(t.team) < z.n_node ? starts[node + 1] : begin;
+  const int node = min(t.Node(t.team), z.n_receiver - 1), first = starts[node];
+  const int begin = first - (node < z.n_loop);
+  const int end = t.Node(t.team) < z.n_receiver ? starts[node + 1] : begin;
   const bool is_hub = end - begin > kHub;
   const bool any_hub = __syncthreads_or(is_hub);
   auto sum = walk(Stretch{entries, node, first, begin, is_hub ? begin : end});
@@ -166,10 +166,11 @@ DEVICE auto SumOverEdges(const Sizes& z, const Lane& t, IN(int) starts, IN(int2)
   // Waiting in shared memory, the sum leaves its registers to the walks below.
   __shared__ decltype(sum) waiting[CHUNKS == 1 ? kThreads : 1];
   auto& total = CHUNKS == 1 ? waiting[threadIdx.x] = sum : sum;
-  for (int owner = 0; owner < kTeams && t.Node(owner) < z.n_node; ++owner) {
+  for (int owner = 0; owner < kTeams && t.Node(owner) < z.n_receiver; ++owner) {
     const int hub = t.Node(owner), from = starts[hub], to = starts[hub + 1];
-    if (to - from + z.own_loops <= kHub) continue;
-    for (int at = from - z.own_loops; at < to; at += kTeams * kHub) {
+    const int with_loop = from - (hub < z.n_loop);
+    if (to - with_loop <= kHub) continue;
+    for (int at = with_loop; at < to; at += kTeams * kHub) {
       const int share = min((to - at + kTeams - 1) / kTeams, kHub);
       const int mine = min(at + share * t.team, to);
       auto piece = walk(Stretch{entries, hub, from, mine, min(mine + share, to)});
@@ -185,7 +186,7 @@ struct Total : Part {
   DEVICE void Join(const Total& other) { Add(other); }
 };
 
-// Writes each node's sum of row(edge, whether it is real).
+// Writes each node's sum of row(node, edge, whether the edge is real).
 template <typename Q, typename Row>
 DEVICE void SumRows(const Sizes& z, const Lane& t, IN(int) starts, IN(int2) entries, Q* out,
                     Row row) {
@@ -194,9 +195,9 @@ DEVICE void SumRows(const Sizes& z, const Lane& t, IN(int) starts, IN(int2) entr
     for (int k = 0; edges.Has(k); k += kAhead) {
       Edge e[kAhead];
       edges.Read(k, e);
-      UNROLL for (int u = 0; u < kAhead; ++u) sum.Add(row(e[u], edges.Has(k + u)));
+      UNROLL for (int u = 0; u < kAhead; ++u) sum.Add(row(edges.node, e[u], edges.Has(k + u)));
     }
     return sum;
   });
-  if (t.Node(t.team) < z.n_node) t.Write(out, t.Node(t.team), total);
+  if (t.Node(t.team) < z.n_receiver) t.Write(out, t.Node(t.team), total);
 }
