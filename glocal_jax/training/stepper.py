@@ -1,5 +1,6 @@
 """Take the steps of one epoch, keep the device busy, and time it."""
 
+import itertools
 import math
 import time
 from collections.abc import Iterable
@@ -10,7 +11,7 @@ from flax import nnx
 from jax.sharding import Mesh
 from jaxtyping import Array, PyTree
 
-from glocal_jax.graphs.epochs import Batches, replicate
+from glocal_jax.graphs.epochs import Batches, Steps, replicate
 from glocal_jax.training import optimisers
 from glocal_jax.training.config import TrainConfig
 from glocal_jax.training.gradients import Loss
@@ -36,12 +37,35 @@ class Stepper:
         self._config = config
         self._mesh = mesh
         self._optimizer = optimizer
-        self._traces = 0
+        self._is_newly_traced = False
+        self._scan_waits: bool | None = None  # on the host; None until a scan has been looked at
         graphdef = nnx.graphdef(model)
-        self._step = make_train_step(graphdef, loss, config, mesh, optimizer, self._count_trace)
+        self._step = make_train_step(graphdef, loss, config, mesh, optimizer, self._note_trace)
 
-    def _count_trace(self) -> None:
-        self._traces += 1
+    def _note_trace(self) -> None:
+        self._is_newly_traced = True
+
+    def _calls(
+        self, batches: Batches, progress: Progress, others: nnx.State, rate: float
+    ) -> tuple[Iterable[PyTree], float]:
+        """Give the batch of each call, and the seconds of compiling that choosing them took.
+
+        Steps are scanned where they can be. But on a GPU, a branch that holds a loop, such as a
+        recurrent layer's, stays out of XLA's command buffers, and the host then waits for each
+        step's choice of shape. Such steps are called one by one, which waits for nothing.
+        """
+        calls = batches.fused()
+        seconds = 0.0
+        if self._scan_waits is None and jax.default_backend() == "gpu":
+            first = next(calls, None)
+            if isinstance(first, Steps) and not first.branchless:
+                start = time.perf_counter()
+                program = self._step.lower(progress.state, others, first, rate).as_text()
+                self._scan_waits = program.count("stablehlo.while") > 1  # one is the scan itself
+                seconds = time.perf_counter() - start
+            if first is not None:
+                calls = itertools.chain([first], calls)
+        return batches if self._scan_waits else calls, seconds
 
     def run(
         self, progress: Progress, batches: Iterable[PyTree], start: float
@@ -51,18 +75,22 @@ class Stepper:
         rate = optimisers.rate(self._config, number, self._optimizer)
         others = replaced(self._others, progress.changed)
         sums: list[Array] = []  # of each call
-        asked_at = start
+        calls = batches
         waited = compiling = 0.0
-        for batch in batches.fused() if isinstance(batches, Batches) else batches:
+        if isinstance(batches, Batches):
+            _check_mesh_of_batches(batches, self._mesh)
+            calls, compiling = self._calls(batches, progress, others, rate)
+        asked_at = start + compiling
+        for batch in calls:
             got_at = time.perf_counter()
             if not sums or sums[-1].is_ready():
                 waited += got_at - asked_at
-            if not sums:
-                _check_mesh(batches, batch, self._mesh)
-            traces = self._traces
+            if not sums and not isinstance(batches, Batches):
+                _check_leading_axis(batch, self._mesh)
             progress.state, changed, summed = self._step(progress.state, others, batch, rate)
-            if self._traces > traces:
+            if self._is_newly_traced:
                 compiling += time.perf_counter() - got_at
+                self._is_newly_traced = False
             if changed:
                 others = replaced(others, changed)
                 progress.changed = progress.changed | changed
@@ -92,17 +120,20 @@ def _mean_loss_and_count(sums: list[Array], number: int) -> tuple[float, float]:
     return total / n_step, count
 
 
-def _check_mesh(batches: Iterable[PyTree], first: PyTree, mesh: Mesh | None) -> None:
-    if isinstance(batches, Batches):
-        if batches.mesh != mesh:
-            raise ValueError(
-                "give the same mesh to Batcher and to fit, or to Sampler and to fit: "
-                f"the batches have {batches.mesh or 'none'}, and fit has {mesh or 'none'}"
-            )
-    elif mesh is not None:
-        leading = {np.shape(array)[:1] for array in jax.tree.leaves(first)}
-        if leading - {(mesh.size,)}:
-            raise ValueError(
-                f"with a mesh, each array of a batch needs a leading axis of its {mesh.size} "
-                "devices; give the same mesh to Batcher or Sampler"
-            )
+def _check_mesh_of_batches(batches: Batches, mesh: Mesh | None) -> None:
+    if batches.mesh != mesh:
+        raise ValueError(
+            "give the same mesh to Batcher and to fit, or to Sampler and to fit: "
+            f"the batches have {batches.mesh or 'none'}, and fit has {mesh or 'none'}"
+        )
+
+
+def _check_leading_axis(batch: PyTree, mesh: Mesh | None) -> None:
+    if mesh is None:
+        return
+    leading = {np.shape(array)[:1] for array in jax.tree.leaves(batch)}
+    if leading - {(mesh.size,)}:
+        raise ValueError(
+            f"with a mesh, each array of a batch needs a leading axis of its {mesh.size} "
+            "devices; give the same mesh to Batcher or Sampler"
+        )
