@@ -3,7 +3,7 @@
 import mmap
 import tempfile
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Self
 
 import jax
 import numpy as np
@@ -55,7 +55,10 @@ class Column:
             file.seek(0)
             return np.frombuffer(file.read(), self._dtype).reshape(shape)
 
-    def close(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
         self._file.close()
 
 

@@ -159,7 +159,7 @@ def _packed(examples: Iterable[Example]) -> Packed:
             if count == 0:
                 offsets.append(packed.offsets[..., :1])
                 for array in jax.tree.leaves(packed.joined):
-                    columns.append(open_columns.enter_context(contextlib.closing(Column(array))))
+                    columns.append(open_columns.enter_context(Column(array)))
             _append(columns, packed, numbers)
             offsets.append(offsets[-1][..., -1:] + packed.offsets[..., 1:])
             count += len(chunk)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import jax
 import numpy as np
-from jaxtyping import Array, ArrayLike, PyTree, Shaped
+from jaxtyping import Array, ArrayLike, PyTree
 from jraph import GraphsTuple
 
 from glocal_jax.graphs.arguments import integer
@@ -14,15 +14,17 @@ from glocal_jax.graphs.csr import CSR, by_receiver, checked_features
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.graphs.rows import host_rows
 
+Layer = Callable[..., PyTree[Array]]
+
 
 def infer_layerwise(
     graph: GraphsTuple,
-    layers: Sequence[Callable[..., Array]],
-    x: Shaped[ArrayLike, "node ..."],
+    layers: Sequence[Layer],
+    x: PyTree[ArrayLike],
     edge_features: PyTree[ArrayLike] = None,
     *,
     max_edges: int = 2**16,
-) -> Shaped[np.ndarray, "node ..."]:
+) -> PyTree[np.ndarray]:
     """Apply layers to every node of a large graph, with all its edges, in bounded memory.
 
     Each layer runs over the whole graph before the next begins, on a block of receivers at a time,
@@ -34,13 +36,14 @@ def infer_layerwise(
         layers: each is called as `layer((x_sender, x_receiver), block)`, as on a `Sampler`'s
             blocks, and gives a row for each receiver. Put an activation in a function around its
             layer, and turn dropout off first.
-        x: the first layer's input, with a row for each node. It may be memory-mapped.
+        x: the first layer's input, with a row for each node. It may be memory-mapped. Like a
+            layer's output, it is an array or a pytree of them, such as features and β.
         edge_features: arrays with a row for each edge. If they are given, each layer gets its
             block's rows as a third argument.
         max_edges: the most edges in a block. A node that has more gets a larger block to itself.
 
     Returns:
-        The last layer's output for each node, as a read-only array.
+        The last layer's output for each node, in read-only NumPy arrays.
 
     Example:
         >>> import numpy as np
@@ -54,46 +57,42 @@ def infer_layerwise(
         (50, 2)
     """
     max_edges = integer("max_edges", max_edges, least=1)
-    if not isinstance(x, jax.Array):
-        x = np.asarray(x)  # a list is one array here, not a pytree
     csr = by_receiver(graph, keep_edge_ids=edge_features is not None)
-    rows = np.asarray(checked_features("x", x, csr.n_node))
+    x = checked_features("x", x, csr.n_node)
     edge_features = checked_features("edge_features", edge_features, csr.n_edge)
-    edge_features = jax.tree.map(np.asarray, edge_features)
+    x, edge_features = jax.tree.map(np.asarray, (x, edge_features))
     if csr.n_node == 0:
         raise ValueError("the graph has no nodes")
     for layer in layers:
-        rows = _apply(layer, rows, edge_features, csr, max_edges)
-    return rows
+        x = _apply(layer, x, edge_features, csr, max_edges)
+    return x
 
 
 def _apply(
-    layer: Callable[..., Array],
-    x: np.ndarray,
+    layer: Layer,
+    x: PyTree[np.ndarray],
     edge_features: PyTree[np.ndarray],
     csr: CSR,
     max_edges: int,
-) -> np.ndarray:
+) -> PyTree[np.ndarray]:
     n_edge = min(max_edges, max(csr.n_edge, 1))
     n_receiver = min(n_edge * csr.n_node // max(csr.n_edge, 1), max_edges)  # at the mean degree
     n_receiver = max(n_receiver, 1)
     maps = large_maps((x, edge_features))
-    outputs: Column | None = None
-    with contextlib.ExitStack() as stack:
+    columns: list[Column] = []
+    with contextlib.ExitStack() as open_columns:
         for receivers in _receiver_ranges(csr, n_receiver, n_edge):
             arguments = _arguments(x, edge_features, csr, receivers, n_receiver, n_edge)
-            output = np.asarray(layer(*jax.device_put(arguments)))
-            if output.shape[:1] != (n_receiver,):
-                raise ValueError(
-                    f"a layer must give a row for each of its block's {n_receiver} receivers, "
-                    f"not shape {output.shape}"
-                )
-            outputs = outputs or stack.enter_context(contextlib.closing(Column(output)))
-            outputs.append(output[: len(receivers)])
+            output = jax.device_get(layer(*jax.device_put(arguments)))
+            output = checked_features("a layer's output for a block", output, n_receiver)
+            arrays, structure = jax.tree.flatten(output)
+            if not columns:
+                columns = [open_columns.enter_context(Column(array)) for array in arrays]
+            for column, array in zip(columns, arrays, strict=True):
+                column.append(array[: len(receivers)])
             for array in maps:
                 release_pages(array)
-        assert outputs is not None
-        return outputs.finish()
+        return jax.tree.unflatten(structure, [column.finish() for column in columns])
 
 
 def _receiver_ranges(csr: CSR, n_receiver: int, n_edge: int) -> Iterator[range]:
@@ -107,7 +106,7 @@ def _receiver_ranges(csr: CSR, n_receiver: int, n_edge: int) -> Iterator[range]:
 
 
 def _arguments(
-    x: np.ndarray,
+    x: PyTree[np.ndarray],
     edge_features: PyTree[np.ndarray],
     csr: CSR,
     receivers: range,
@@ -128,7 +127,8 @@ def _arguments(
     outside_ids, ranks = np.unique(sender_ids[is_outside], return_inverse=True)
     sender_rows[is_outside] = n_receiver + ranks
     receiver_ids = np.minimum(np.arange(n_receiver) + receivers.start, receivers.stop - 1)
-    x_sender = host_rows(x, np.concatenate([receiver_ids, outside_ids]), n_sender)
+    x_sender = _gathered(x, np.concatenate([receiver_ids, outside_ids]), n_sender)
+    x_receiver = jax.tree.map(lambda array: array[:n_receiver], x_sender)
 
     receiver_rows = np.repeat(np.arange(len(receivers), dtype=np.int32), np.diff(offsets))
     padding = (0, n_edge - len(sender_ids))
@@ -138,8 +138,10 @@ def _arguments(
         n_sender,
         n_receiver,
     )
-    pair = (x_sender, x_sender[:n_receiver])
     if csr.edge_ids is None:
-        return pair, block
-    edge_ids = csr.edge_ids[places]
-    return pair, block, jax.tree.map(lambda a: host_rows(a, edge_ids, n_edge), edge_features)
+        return (x_sender, x_receiver), block
+    return (x_sender, x_receiver), block, _gathered(edge_features, csr.edge_ids[places], n_edge)
+
+
+def _gathered(features: PyTree[np.ndarray], ids: np.ndarray, length: int) -> PyTree[np.ndarray]:
+    return jax.tree.map(lambda array: host_rows(array, ids, length), features)

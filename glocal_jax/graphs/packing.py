@@ -67,9 +67,10 @@ def pack(
         if jax.tree.structure(example, is_leaf=is_graph) != structure:  # type: ignore[operator]
             raise ValueError(f"{name}: it is not made up of graphs as the first is")
 
+    like_parts = parts_of(like)
     joined_parts = []
-    offsets = np.zeros((structure.num_leaves, 3, len(examples) + 1), np.int64)
-    for part, like_part in enumerate(parts_of(like)):
+    offsets = np.zeros((len(like_parts), 3, len(examples) + 1), np.int64)
+    for part, like_part in enumerate(like_parts):
         graphs = [parts[part] for parts in parts_by_example]
         joined, sizes = _joined_graphs(graphs, names, like_part)
         joined_parts.append(joined)

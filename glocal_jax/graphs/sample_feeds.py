@@ -106,7 +106,7 @@ class HostSamples:
 
     def _sample(self, seeds: SeedBatch, step: int, shard: int) -> Sample:
         drawn = _draw_sample(self._csr, _select(seeds, step, shard), hops=self._hops)
-        sample: Sample = jax.device_get(drawn)
+        sample = jax.device_get(drawn)
         nodes = _node_rows(self._nodes, sample.ids)
         edges = tuple(_edge_rows(self._edges, ids) for ids in sample.edges)
         for array in self._large_maps:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Int, PyTree, UInt32
 
 from glocal_jax.graphs.csr import CSR
@@ -58,15 +59,16 @@ class SampledGraph(NamedTuple):
 class SeedBatch(NamedTuple):
     """All that differs from one sample to the next. Leading axes hold several."""
 
-    ids: Int[Array, "*batch seed"]
-    mask: Bool[Array, "*batch seed"]
-    key: UInt32[Array, "*batch 2"]
+    ids: Int[np.ndarray, "*batch seed"]
+    mask: Bool[np.ndarray, "*batch seed"]
+    key: UInt32[np.ndarray, "*batch 2"]
 
 
 def draw_sample(csr: CSR, seeds: SeedBatch, hops: tuple[Hop, ...]) -> Sample:
     """Give a sample without features. Its `edges` are the edges' ids, if the CSR has them."""
     key = jax.random.wrap_key_data(seeds.key, impl="threefry2x32")  # alike on every platform
-    rows = Rows(seeds.ids, seeds.mask)
+    seed_rows = Rows(jnp.asarray(seeds.ids), jnp.asarray(seeds.mask))
+    rows = seed_rows
     blocks: list[Edges] = []
     edge_ids: list[Array | None] = []
     for hop, hop_key in zip(hops, jax.random.split(key, len(hops)), strict=True):
@@ -74,7 +76,7 @@ def draw_sample(csr: CSR, seeds: SeedBatch, hops: tuple[Hop, ...]) -> Sample:
         ids = None if csr.edge_ids is None else device_rows(csr.edge_ids, places, fill=csr.n_edge)
         blocks.insert(0, block)
         edge_ids.insert(0, ids)
-    return Sample(None, tuple(edge_ids), tuple(blocks), rows.ids, seeds.mask)
+    return Sample(None, tuple(edge_ids), tuple(blocks), rows.ids, seed_rows.mask)
 
 
 @dataclasses.dataclass(frozen=True)
