@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -26,14 +26,18 @@ class Inputs:
     own: PyTree
 
 
-class Gradient(NamedTuple):
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Gradient:
     loss: Array  # the mean over the whole batch
     of_params: Params
     count: Array  # over all devices
     changed: Named  # the other state that the loss has changed
 
 
-class _Counted(NamedTuple):
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class _Counted:
     count: Array  # on one device
     total: Array  # over all devices
     changed: Named

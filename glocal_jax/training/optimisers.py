@@ -1,5 +1,7 @@
 """The optimiser that a `TrainConfig` describes, or the user's own."""
 
+from typing import TypeAlias
+
 import jax
 import optax
 from jaxtyping import Array, PyTree
@@ -7,7 +9,7 @@ from jaxtyping import Array, PyTree
 from glocal_jax.training.config import TrainConfig
 from glocal_jax.training.variables import Params
 
-Optimizer = optax.GradientTransformation
+Optimizer: TypeAlias = optax.GradientTransformation
 
 
 def _decayed(params: Params) -> PyTree[bool]:

@@ -39,7 +39,7 @@ def scanned(
 
     runs = [functools.partial(run, builder) for builder in steps.builders]
 
-    def one_step(carry: Carry, step: tuple[Array, PyTree]) -> tuple[Carry, Array]:
+    def one_step(carry: Carry, step: PyTree) -> tuple[Carry, Array]:
         choice, own = step
         if not steps.branchless:
             return jax.lax.switch(choice, [*runs, skip], carry, own)

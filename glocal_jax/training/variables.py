@@ -1,6 +1,6 @@
 """A model's variables as the trainer holds them: its parameters, and its other state by name."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +10,7 @@ from jaxtyping import Array, PRNGKeyArray, PyTree
 from glocal_jax.graphs.epochs import is_key
 from glocal_jax.training.storage import name_of
 
-Params = PyTree[Array]  # nested dicts
+Params: TypeAlias = PyTree[Array]  # nested dicts
 Named = dict[str, Array]  # arrays of a model's state, by their paths
 
 
