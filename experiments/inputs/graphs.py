@@ -1,5 +1,9 @@
 """Graphs whose nodes are to be classified: the citation graphs, or a user's own."""
 
+import itertools
+from collections.abc import Mapping
+
+import numpy as np
 from jraph import GraphsTuple
 
 from experiments.runner import Job
@@ -9,26 +13,97 @@ from glocal_jax.errors import InputError
 from glocal_jax.graphs import Dataset, textrank
 
 CITATIONS = ("cora", "citeseer")
-_FIELDS = ("features", "label", "train", "validation", "test")
+_MASKS = {"train": "train_mask", "validation": "val_mask", "test": "test_mask"}  # to PyG's names
+_READING = 2  # raise it when the same files are read otherwise, so that no old result is reused
+
+Nodes = Mapping[str, np.ndarray]
 
 
 def node_task(job: Job) -> GraphsTuple:
-    """A path is a saved `Dataset` of one graph. Without "beta" it is given TextRank's."""
     if job.corpus in CITATIONS:
         return load_planetoid(job.corpus, job.options.data)
-    dataset = Dataset.load(job.corpus)
-    graph = dataset[0] if len(dataset) == 1 else None
-    nodes = getattr(graph, "nodes", None)
-    if graph is None or not isinstance(nodes, dict) or not nodes.keys() >= set(_FIELDS):
-        raise InputError(f"{job.corpus}: expected one graph whose nodes hold {', '.join(_FIELDS)}")
-    masks = {split: nodes[split].astype(bool) for split in _FIELDS[2:]}
-    if empty := [split for split, mask in masks.items() if not mask.any()]:
-        raise InputError(f"{job.corpus}: no node is marked as {empty[0]}")
-    beta = nodes["beta"] if "beta" in nodes else textrank(graph)
-    return graph._replace(nodes=nodes | masks | {"beta": beta})
+    return own_graph(job.corpus)
 
 
 def identity(job: Job) -> object:
     if job.corpus in CITATIONS:  # their files' checksums are fixed
         return job.corpus
-    return content_digest(job.corpus)
+    return content_digest(job.corpus), _READING
+
+
+def own_graph(path: str) -> GraphsTuple:
+    """Read a saved `Dataset` of one graph. Without "beta" it is given TextRank's."""
+    dataset: Dataset = Dataset.load(path)
+    graph = dataset[0] if len(dataset) == 1 else None
+    if not (isinstance(graph, GraphsTuple) and _has_fields(graph.nodes)):
+        raise InputError(
+            f"{path}: expected one graph whose nodes hold features, label, and the masks "
+            f"{', '.join(_MASKS)} or PyG's {', '.join(_MASKS.values())}"
+        )
+    try:
+        masks = _masks(graph.nodes)
+        nodes = {
+            "features": _features(graph.nodes),
+            "label": _labels(graph.nodes, np.any(list(masks.values()), axis=0)),
+            "beta": _beta(graph),
+        }
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from error
+    return graph._replace(nodes=nodes | masks)
+
+
+def _has_fields(nodes: object) -> bool:
+    if not isinstance(nodes, dict):
+        return False
+    has_masks = all(ours in nodes or theirs in nodes for ours, theirs in _MASKS.items())
+    return has_masks and {"features", "label"} <= nodes.keys()
+
+
+def _column(nodes: Nodes, name: str) -> np.ndarray:
+    array = np.asarray(nodes[name])
+    if array.size != len(array):
+        raise ValueError(f"{name} has shape {array.shape}, and must have one value for each node")
+    return array.ravel()
+
+
+def _masks(nodes: Nodes) -> dict[str, np.ndarray]:
+    masks = {}
+    for split, pyg_name in _MASKS.items():
+        mask = _column(nodes, split if split in nodes else pyg_name)
+        if not np.isin(mask, (0, 1)).all():
+            raise ValueError(f"the mask of {split} must be true or false for each node")
+        if not mask.any():
+            raise ValueError(f"no node is marked as {split}")
+        masks[split] = mask.astype(bool)
+    for first, second in itertools.combinations(masks, 2):
+        if (both := masks[first] & masks[second]).any():
+            raise ValueError(f"node {both.argmax()} is marked as both {first} and {second}")
+    return masks
+
+
+def _labels(nodes: Nodes, is_marked: np.ndarray) -> np.ndarray:
+    """Number the classes from 0. A node in no split may have any label, such as -1 or NaN."""
+    given = _column(nodes, "label")[is_marked]
+    is_class = np.isfinite(given) & (given >= 0) & (given == np.floor(given.astype(float)))
+    if not is_class.all():
+        raise ValueError(f"a label must be a whole number from 0, not {given[~is_class][0]}")
+    classes, numbers = np.unique(given, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError("all its nodes have the same label")
+    labels = np.zeros(len(is_marked), np.int32)
+    labels[is_marked] = numbers
+    return labels
+
+
+def _features(nodes: Nodes) -> np.ndarray:
+    features = np.asarray(nodes["features"], np.float32)
+    if not np.isfinite(features).all():
+        raise ValueError("its features hold NaN or infinity")
+    return features.reshape(len(features), -1)
+
+
+def _beta(graph: GraphsTuple) -> np.ndarray:
+    beta = _column(graph.nodes, "beta") if "beta" in graph.nodes else np.asarray(textrank(graph))
+    if not np.isfinite(beta).all():
+        raise ValueError("its beta holds NaN or infinity")
+    return beta

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from experiments.inputs.own import given_splits, labelled_documents
+from experiments.inputs.own import given_splits, labelled_documents, own_digest
 from experiments.runner import Job
 from experiments.runner.cache import cached, content_digest
 from glocal_jax.corpora import posts as readers
@@ -49,16 +49,20 @@ def _path(job: Job, corpus: str) -> Path:
 
 def identity(job: Job, *folders: str) -> object:
     """Identify a job's posts and vectors, and any other data sets that it reads, for its key."""
-    paths = [_path(job, job.corpus), *(find(job, folder) for folder in folders)]
-    return list(map(content_digest, [*paths, getattr(job.options, "vectors", None)]))
+    others = [*(find(job, folder) for folder in folders), getattr(job.options, "vectors", None)]
+    return [_digest(job, job.corpus), *map(content_digest, others)]
+
+
+def _digest(job: Job, corpus: str) -> str | None:
+    return content_digest(_path(job, corpus)) if corpus in FOLDERS else own_digest(corpus)
 
 
 def _own_splits(path: str) -> PostSplits:
-    def read(source: str | Path) -> list[Post]:
-        found = (from_phrases(d.text, d.phrases or ()) for d in labelled_documents(source))
+    def read(*sources: str | Path) -> list[Post]:
+        found = (from_phrases(d.text, d.phrases or ()) for d in labelled_documents(*sources))
         return list(filter(None, found))
 
-    if given := {split: read(source) for split, source in given_splits(path).items()}:
+    if given := {split: read(*parts) for split, parts in given_splits(path).items()}:
         test, train = distinct(given["test"]), given["train"]
         held = distinct(given.get("validation") or (p for p in train if p.bucket == 1), test)
         found = PostSplits(distinct(train, held + test), held, test)
@@ -82,7 +86,7 @@ def splits(job: Job, corpus: str = "", fold: int | None = None) -> PostSplits:
             return readers.split_by_bucket(list(readers.read_general_twitter(path)))
         return _own_splits(corpus)
 
-    found = cached("posts", (content_digest(path), FOLDERS.get(corpus), fold), read)
+    found = cached("posts", (_digest(job, corpus), FOLDERS.get(corpus), fold), read)
     return PostSplits(*map(_few, found)) if job.options.quick else found
 
 

@@ -32,6 +32,20 @@ def test_given_splits_are_kept_and_a_leak_is_dropped(papers, tmp_path):
     assert splits.test[0].text == json.loads(lines[9])["text"]
 
 
+@pytest.mark.parametrize("pattern", ["{}.{}.jsonl", "{}-0000{}-of-00003.jsonl", "{}_{}.jsonl"])
+def test_every_part_of_a_split_is_read_and_other_files_are_named(papers, pattern, capsys):
+    lines = Path(papers).read_text().splitlines()
+    parts = {"train": (0, 5, 10), "validation": (15,), "test": (18, 21)}
+    Path("own").mkdir()
+    for split, starts in parts.items():
+        for n, start in enumerate(starts):
+            own = lines[start : start + (5 if split == "train" else 3)]
+            Path("own", pattern.format(split, n)).write_text("\n".join(own))
+    Path("own/test_old.jsonl").write_text(lines[0])
+    assert list(map(len, own_splits("own"))) == [15, 3, 6]
+    assert "test_old.jsonl: left out" in capsys.readouterr().err
+
+
 def test_too_few_or_unlabelled_documents_are_refused(papers):
     Path("few.jsonl").write_text(Path(papers).read_text().splitlines()[0])
     Path("bare.jsonl").write_text(Path(papers).read_text() + '{"text": "No labels."}\n')
