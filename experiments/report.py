@@ -7,6 +7,7 @@ import re
 
 from experiments.doc_tables import model_card, papers, posts, speed  # noqa: F401 (they register)
 from experiments.doc_tables.register import ROOT, TABLES
+from glocal_jax.stored import write_text_whole
 
 
 def rewritten(page: str) -> str:
@@ -18,4 +19,4 @@ def rewritten(page: str) -> str:
 
 if __name__ == "__main__":
     for path in (ROOT / "docs").glob("*.md"):
-        path.write_text(rewritten(path.read_text(encoding="utf-8")), encoding="utf-8")
+        write_text_whole(path, rewritten(path.read_text(encoding="utf-8")))

@@ -3,13 +3,12 @@
 import functools
 import hashlib
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from filelock import FileLock
-
-from glocal_jax.folders import cache_folder, written_whole
+from glocal_jax.folders import cache_folder
+from glocal_jax.stored import locked, written_whole
 
 T = TypeVar("T")
 VERSION = 2  # raise it whenever a cached step gives another value for the same input
@@ -32,23 +31,33 @@ def _file_digest(path: Path, _stamp: tuple[int, int]) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _files_in(path: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """Follow links, as the readers do, but not one that leads back to a folder `above`."""
+    if path.is_file():
+        yield path
+    elif path.is_dir() and path.resolve() not in above:
+        for entry in path.iterdir():
+            yield from _files_in(entry, above | {path.resolve()})
+
+
 def content_digest(source: str | Path | None) -> str | None:
     """Digest a file, or a folder's files and their names. What is no path stands for itself."""
-    if source is None or not (root := Path(source)).exists():
-        return None if source is None else str(source)
-    files = sorted(filter(Path.is_file, root.rglob("*"))) if root.is_dir() else [root]
-    return digest(
-        *(
-            (file.relative_to(root).as_posix(), _file_digest(file, (s.st_size, s.st_mtime_ns)))
-            for file, s in zip(files, map(Path.stat, files), strict=True)
-        )
-    )
+    if source is None:
+        return None
+    if not Path(source).exists():
+        return str(source)
+    parts = []
+    for file in sorted(_files_in(Path(source))):
+        status = file.stat()
+        content = _file_digest(file.resolve(), (status.st_size, status.st_mtime_ns))
+        parts.append((file.relative_to(source).as_posix(), content))
+    return digest(*parts)
 
 
 def cached(name: str, settings: object, compute: Callable[[], T]) -> T:
     """Compute a value once for each name and settings. A damaged file is made again."""
     path = work_folder() / f"{name}-{digest(VERSION, settings)}.pickle"
-    with FileLock(path.with_suffix(".lock")):  # a second process waits for the first one's value
+    with locked(path.with_suffix(".lock"), wait=True):  # for another process's value
         if path.exists():
             content = path.read_bytes()
             if hashlib.sha256(content[32:]).digest() == content[:32]:

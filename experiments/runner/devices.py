@@ -3,7 +3,7 @@
 import argparse
 import json
 import platform
-from typing import Any
+from typing import TypeVar
 
 import jax
 import numpy as np
@@ -14,10 +14,17 @@ from glocal_jax.errors import InputError
 from glocal_jax.loading import check_backend
 from glocal_jax.ops import default_backend, default_lstm_backend
 
+T = TypeVar("T")
+
 
 def connect(options: argparse.Namespace) -> jax.sharding.Mesh | None:
     """Join the other hosts, and give a mesh of the devices to use, or None for one device."""
-    if (options.distributed or options.coordinator) and not jax.distributed.is_initialized():
+    joins = options.distributed or options.coordinator
+    if not joins and (options.processes or options.process is not None):
+        raise InputError("--processes and --process need --coordinator")
+    if options.processes and not 0 <= (options.process or 0) < options.processes:
+        raise InputError(f"--process must be from 0 to {options.processes - 1}")
+    if joins and not jax.distributed.is_initialized():
         try:
             jax.distributed.initialize(options.coordinator, options.processes, options.process)
         except ValueError as error:
@@ -50,7 +57,7 @@ def describe(options: argparse.Namespace, mesh: jax.sharding.Mesh | None) -> dic
     }
 
 
-def from_first_host(value: Any) -> Any:
+def from_first_host(value: T) -> T:
     """Give every host the first one's JSON value: hosts need not share a file system."""
     if jax.process_count() == 1:
         return value

@@ -6,17 +6,17 @@ import dataclasses
 import shutil
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
-from typing import Any
 
 import jax
-from filelock import FileLock
 
 from experiments.runner import devices, results
 from experiments.runner.cache import digest
 from experiments.runner.rows import Job, Result
 from glocal_jax.bench.kernel import warn_of_fallback
+from glocal_jax.training.checkpoint_folders import checkpoints_in
+from glocal_jax.training.claims import claimed
 
 
 def say(message: str) -> None:
@@ -25,7 +25,8 @@ def say(message: str) -> None:
 
 
 def _groups(jobs: Sequence[Job]) -> list[list[Job]]:
-    groups: dict[Any, list[Job]] = {}
+    """Put jobs that run in one call together."""
+    groups: dict[Hashable, list[Job]] = {}
     for job in jobs:
         together = job.row.together
         groups.setdefault((job.name, together(job)) if together else job, []).append(job)
@@ -70,31 +71,33 @@ class Execution:
         found: dict[Job, Result] = {}
         for group in _groups(jobs):
             folder = self.options.out / "unfinished" / identities[group[0]]["key"]
-            with self._claimed(folder):
-                for job in group:
-                    if job.row.kept and (run := self._find(identities[job]["key"])):
-                        say(f"{job.label}: skipped, since {self.results.path} has this run")
-                        found[job] = run
+            with claimed(folder, wait=True):  # a second command can then skip these runs
+                found |= self._recorded(group, identities)
                 if pending := [job for job in group if job not in found]:
-                    found |= self._run(pending, identities, folder / identities[pending[0]]["key"])
-                if jax.process_index() == 0:
-                    shutil.rmtree(folder, ignore_errors=True)
+                    found |= self._run(pending, identities, folder)
+            with contextlib.suppress(OSError):  # it is not empty if another command is at work
+                folder.rmdir()
         return found
 
-    def _claimed(self, folder: Path) -> contextlib.AbstractContextManager:
-        """Make a second command wait for this run, which it can then skip."""
-        if jax.process_index():
-            return contextlib.nullcontext()
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        return FileLock(folder.with_suffix(".lock"))
-
-    def _find(self, key: str) -> Result | None:
-        return devices.from_first_host(self.results.find(key))
+    def _recorded(self, jobs: list[Job], identities: dict[Job, Result]) -> dict[Job, Result]:
+        """Give the runs that the folder has already."""
+        found = {}
+        for job in (job for job in jobs if job.row.kept):
+            run = devices.from_first_host(self.results.find(identities[job]["key"]))
+            if run:
+                is_old = run.get("commit") != self.provenance["commit"]
+                note = f", from other code (commit {run.get('commit')})" if is_old else ""
+                say(f"{job.label}: skipped, since {self.results.path} has this run{note}")
+                found[job] = run
+        return found
 
     def _run(
-        self, jobs: list[Job], identities: dict[Job, Result], checkpoints: Path
+        self, jobs: list[Job], identities: dict[Job, Result], folder: Path
     ) -> dict[Job, Result]:
-        row, resumed = jobs[0].row, checkpoints.exists()
+        row = jobs[0].row
+        keys = [identities[job]["key"] for job in jobs]
+        checkpoints = folder / (keys[0] if len(keys) == 1 else digest(keys))
+        resumed = bool(checkpoints_in(checkpoints))
         labels = ", ".join(job.label for job in jobs)
         say(f"{labels}: {'resuming' if resumed else 'running'}")
         for job in jobs:
@@ -114,5 +117,7 @@ class Execution:
             runs[job] = results.rounded(run | {"examples a second": _speed(job, seconds)})
         if row.kept and jax.process_index() == 0:
             self.results.add({job.label: run for job, run in runs.items()})
+        if jax.process_index() == 0:
+            shutil.rmtree(checkpoints, ignore_errors=True)
         say(f"{labels}: done in {seconds:.0f} s")
         return runs

@@ -1,10 +1,8 @@
 """From a command line to a table's jobs, and from their results to the printed table."""
 
-import argparse
 import dataclasses
-import itertools
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import jax
@@ -13,52 +11,15 @@ from experiments.runner import settings
 from experiments.runner.cache import work_folder
 from experiments.runner.execution import Execution, say
 from experiments.runner.options import Flags, chosen_corpora, chosen_rows, make_parser
+from experiments.runner.plan import Plan
 from experiments.runner.results import PUBLISHED, Results
 from experiments.runner.rows import Job, Result, Row, Table
 from experiments.runner.summary import summary
 from glocal_jax.errors import InputError
+from glocal_jax.stored import local_path
 
 _OUT = Path("runs", "experiments")
-# With any of these, a result would not be what its label says in the docs.
-_NOT_PUBLISHED = ("quick", "set", "bfloat16", "vectors", "model", "kp20k")
 _MOST_SEEDS = 100  # that are looked for among the published results
-
-
-@dataclasses.dataclass(frozen=True)
-class _Plan:
-    """The user's choices, checked."""
-
-    table: Table
-    options: argparse.Namespace
-    corpora: tuple[str, ...]
-    changes: settings.Changes
-
-    @property
-    def parts(self) -> tuple[str, ...]:
-        return ("",) if self.table.pooled else self.corpora
-
-    def label(self, corpus: str, row: str, seed: int) -> str:
-        """Name a run. Where the table's pattern leaves out what would tell runs apart, add it."""
-        pattern = self.table.label
-        if corpus and corpus != self.table.corpora[0] and "{corpus}" not in pattern:
-            pattern = "{corpus}/" + pattern
-        if seed and "{seed}" not in pattern:
-            pattern += "/{seed}"
-        return pattern.format(corpus=corpus, row=row, seed=seed)
-
-    def _seeds(self, row: Row, corpus: str) -> int:
-        usual = row.seeds if isinstance(row.seeds, int) else row.seeds.get(corpus, 1)
-        return (self.options.seeds or (1 if self.options.quick else usual)) if usual else 1
-
-    def jobs(self, rows: Mapping[str, Row], parts: Sequence[str]) -> Iterator[Job]:
-        for corpus, (name, row) in itertools.product(parts, rows.items()):
-            config = settings.applied(row.configured(corpus, self.options.quick), self.changes)
-            first = self.changes.get("training", {}).get("seed", 0) if row.seeds else 0
-            first = config.training.seed if hasattr(config, "training") else first
-            for seed in range(first, first + self._seeds(row, corpus)):
-                seeded = settings.applied(config, {"training": {"seed": seed}})
-                label = self.label(corpus, name, seed)
-                yield Job(label, name, row, corpus, self.corpora, seeded, seed, self.options)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,23 +41,30 @@ class Experiment:
             print("stopped; the same command goes on from here", file=sys.stderr)
             sys.exit(130)
 
-    def plan(self, arguments: Sequence[str] | None = None) -> tuple[_Plan, dict[str, Row]]:
+    def plan(self, arguments: Sequence[str] | None = None) -> tuple[Plan, dict[str, Row]]:
         options = make_parser(self.name, self.about, self.tables, self.flags).parse_args(arguments)
-        options.out = options.out or (_OUT / "quick" if options.quick else _OUT)
-        table, tables = self.tables[options.table], self.tables.values()
-        alike = {n: row for t in tables if t.label == table.label for n, row in t.rows.items()}
-        rows = chosen_rows(table, options.rows, alike)
-        known = list(dict.fromkeys([*self.corpora, *(c for t in tables for c in t.corpora)]))
-        corpora = chosen_corpora(table, options, known)
+        options.out = local_path(options.out or (_OUT / "quick" if options.quick else _OUT))
+        table = self.tables[options.table]
+        rows = chosen_rows(table, options.rows, self._rows_labelled_like(table))
+        corpora = chosen_corpora(table, options, self._known_corpora())
         changes = settings.parse(options.set, [row.config for row in rows.values()])
+        plan = Plan(table, options, corpora, changes)
         if options.out.resolve() == PUBLISHED.resolve():
             raise InputError(f"--out: only --publish writes to {PUBLISHED}")
         if options.publish:
-            if varied := [name for name in _NOT_PUBLISHED if getattr(options, name, None)]:
-                raise InputError(f"--publish takes runs as the docs have them, not --{varied[0]}")
             if set(corpora) - set(table.corpora) or (table.pooled and options.corpora):
                 raise InputError("--publish takes runs on the table's own corpora")
-        return _Plan(table, options, corpora, changes), rows
+            if varied := plan.variations:
+                raise InputError(f"--publish takes runs as the docs have them, not {varied[0]}")
+        return plan, rows
+
+    def _rows_labelled_like(self, table: Table) -> dict[str, Row]:
+        alike = (other for other in self.tables.values() if other.label == table.label)
+        return {name: row for other in alike for name, row in other.rows.items()}
+
+    def _known_corpora(self) -> list[str]:
+        of_tables = (corpus for table in self.tables.values() for corpus in table.corpora)
+        return list(dict.fromkeys([*self.corpora, *of_tables]))
 
     def run(self, arguments: Sequence[str] | None = None) -> dict[str, Result]:
         """Run a table as the command line asks, print it, and give its results by label."""
@@ -118,7 +86,7 @@ class Experiment:
             self._conclude(plan, kept)
         return {job.label: run for job, run in done.items()}
 
-    def _conclude(self, plan: _Plan, done: Mapping[Job, Result]) -> None:
+    def _conclude(self, plan: Plan, done: Mapping[Job, Result]) -> None:
         published = Results(PUBLISHED, self.name)
         recorded = published.read()
         for corpus in plan.parts:
@@ -127,7 +95,7 @@ class Experiment:
                 row: {plan.label(corpus, row, n) for n in range(_MOST_SEEDS)} for row in yours
             }
             ours = {row: [recorded[n] for n in labels[row] if n in recorded] for row in yours}
-            print(summary(plan.table, corpus, yours, ours), flush=True)
+            print(summary(plan.table, corpus, yours, ours, plan.variations), flush=True)
         say(f"\nthe results are in {Results(plan.options.out, self.name).path}")
         if plan.options.publish:
             published.add({job.label: run for job, run in done.items()}, replace=True)

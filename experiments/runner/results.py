@@ -1,18 +1,17 @@
 """Result files: a JSON object of runs by name, one a line."""
 
+import contextlib
 import json
 import platform
 import subprocess
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock
 
 import glocal_jax
 from experiments.runner.rows import Result
 from glocal_jax.errors import InputError
-from glocal_jax.folders import written_whole
+from glocal_jax.stored import locked, write_text_whole
 
 ROOT = Path(__file__).parents[2]
 PUBLISHED = ROOT / "experiments" / "results"
@@ -27,8 +26,11 @@ def provenance() -> dict[str, Any]:
         commit = subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
     except (OSError, subprocess.CalledProcessError):
         commit = None
-    own = {"python": platform.python_version(), "glocal_jax": glocal_jax.__version__}
-    return {"commit": commit, "versions": own | {name: version(name) for name in _PACKAGES}}
+    versions = {"python": platform.python_version(), "glocal_jax": glocal_jax.__version__}
+    for name in _PACKAGES:
+        with contextlib.suppress(PackageNotFoundError):  # gensim is absent on Python 3.14
+            versions[name] = version(name)
+    return {"commit": commit, "versions": versions}
 
 
 def rounded(result: Result) -> Result:
@@ -61,7 +63,7 @@ class Results:
     def add(self, runs: dict[str, Result], replace: bool = False) -> None:
         """Add runs by label. Unless they `replace`, one whose label is taken gains its key."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.path.with_suffix(".lock")):
+        with locked(self.path.with_suffix(".lock"), wait=True):
             kept = self.read()
             for label, run in runs.items():
                 is_free = replace or kept.get(label, run).get("key") == run["key"]
@@ -70,5 +72,4 @@ class Results:
                 f"{json.dumps(label)}: {json.dumps(run, separators=(',', ':'))}"
                 for label, run in kept.items()
             )
-            with written_whole(self.path) as file:
-                file.write(("{\n" + ",\n".join(lines) + "\n}\n").encode())
+            write_text_whole(self.path, "{\n" + ",\n".join(lines) + "\n}\n")

@@ -15,7 +15,7 @@ from experiments.runner.settings import Changes, applied
 from glocal_jax.errors import InputError
 from glocal_jax.nn import use_backend
 from glocal_jax.training import Epoch
-from glocal_jax.training.config import Sections
+from glocal_jax.training.settings import Sections
 
 Result = dict[str, Any]  # of values that JSON can hold
 
@@ -45,9 +45,10 @@ class Job:
     @property
     def fit_options(self) -> dict[str, Any]:
         """Give what makes `fit` use the devices, resume and report."""
-        return {"mesh": self.mesh, "checkpoints": self.checkpoints, "report": self._report}
+        return {"mesh": self.mesh, "checkpoints": self.checkpoints, "report": self.report}
 
-    def _report(self, history: list[Epoch]) -> None:
+    def report(self, history: list[Epoch]) -> None:
+        """Print the last epoch, if that was asked for."""
         if self.options.verbose and jax.process_index() == 0:
             last = history[-1]
             scores = f"loss {last.loss:.4g}, validation {last.score:.4g}"

@@ -25,7 +25,9 @@ def figures(runs: Sequence[Result], path: Sequence[str]) -> list[float]:
     return found
 
 
-def summary(table: Table, corpus: str, yours: Runs, ours: Runs) -> str:
+def summary(
+    table: Table, corpus: str, yours: Runs, ours: Runs, variations: Sequence[str] = ()
+) -> str:
     """Lay out one corpus's figures. A column that nobody has is left out."""
     quoted = table.paper.get(corpus, {})
     columns = [["", "", *yours]]
@@ -43,4 +45,5 @@ def summary(table: Table, corpus: str, yours: Runs, ours: Runs) -> str:
     widths = [max(map(len, column)) for column in columns]
     lines = ("  ".join(map(str.ljust, line, widths)) for line in zip(*columns, strict=True))
     title = f"{corpus}: {table.about}" if corpus else table.about
-    return "\n".join(["", title, *map(str.rstrip, lines)])
+    notes = [f"Only yours were run with {' '.join(variations)}"] if variations else []
+    return "\n".join(["", title, *map(str.rstrip, lines), *notes])

@@ -122,8 +122,8 @@ def run(jobs: Sequence[Job]) -> list[Result]:
         first.set_up(model)
         model.backend = first.options.backend  # it calls the layers' functions, not their modules
 
-    def validate(model: Classifier) -> float:
-        return -float(_evaluate(model, graph, "validation")[0])
+    def validate(model: Classifier) -> Array:
+        return -_evaluate(model, graph, "validation")[0]
 
     fit_together(jobs, models, Classifier.loss, [graph] * _STEPS, validate)
     return [

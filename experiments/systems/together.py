@@ -1,25 +1,31 @@
 """Train several seeds of a small model in one step, under `vmap`."""
 
+import warnings
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PyTree
 
 from experiments.runner import Job
+from experiments.systems.records import Records
 from glocal_jax.training import Epoch, fit
-from glocal_jax.training.history import best_epoch, finished
+from glocal_jax.training.gradients import Loss
+from glocal_jax.training.history import best_epoch
+
+M = TypeVar("M", bound=nnx.Module)
 
 
 class _Members(nnx.Module):
-    def __init__(self, models: Sequence[nnx.Module], seeds: Sequence[int], loss: Callable) -> None:
-        self.models, self.own_loss = nnx.List(models), loss
+    def __init__(self, models: Sequence[nnx.Module], seeds: Sequence[int], loss: Loss) -> None:
+        self.models = nnx.List(models)
+        self.own_loss = loss
         self.seeds = nnx.Variable(jnp.array(seeds, jnp.uint32))
 
-    def losses(self, batch: Any, step: Array) -> tuple[Float[Array, " member"], Array]:
+    def losses(self, batch: PyTree, step: Array) -> tuple[Float[Array, " member"], Array]:
         """Give each one's mean loss and count. Its dropout follows from its seed and the step."""
         graphdef, seeds = nnx.graphdef(self.models[0]), self.seeds[...]
 
@@ -33,7 +39,7 @@ class _Members(nnx.Module):
             return jax.tree.map(lambda x: x[None], one(states[0], seeds[0]))
         return jax.vmap(one)(jax.tree.map(lambda *x: jnp.stack(x), *states), seeds)
 
-    def loss(self, numbered: tuple[Any, Array], _key: Any) -> tuple[Array, Array]:
+    def loss(self, numbered: tuple[PyTree, Array], _key: Array) -> tuple[Array, Array]:
         """Give what `fit` turns into the sum of the members' means."""
         means, counts = self.losses(*numbered)
         return means.sum() * counts.sum(), counts.sum()
@@ -44,10 +50,10 @@ _losses = nnx.jit(_Members.losses)
 
 def fit_together(
     jobs: Sequence[Job],
-    models: Sequence[nnx.Module],
-    loss: Callable,
-    batches: Sequence[Any],
-    validate: Callable[[Any], float],
+    models: Sequence[M],
+    loss: Loss,
+    batches: Sequence[PyTree],
+    validate: Callable[[M], Array],
 ) -> None:
     """Train each job's model as `fit` would alone, on the same `batches` in every epoch.
 
@@ -55,28 +61,40 @@ def fit_together(
     stops early for itself, and is left with its best weights. A job's history has its loss on the
     last batch after each epoch, and the speed of all together.
     """
-    config, members = jobs[0].config.training, _Members(models, [job.seed for job in jobs], loss)
-    histories: list[list[Epoch]] = [[] for _ in jobs]
-    best: list[Any] = [None] * len(jobs)
+    config = jobs[0].config.training
+    members = _Members(models, [job.seed for job in jobs], loss)
+    folder = jobs[0].checkpoints if jax.process_index() == 0 else None  # each host trains alone
+    records = Records(models, config, folder)
+    number = 0  # of the epoch under way
 
-    def numbered(epoch: int) -> list[tuple[Any, Any]]:
+    def numbered(epoch: int) -> list[tuple[PyTree, np.int32]]:
+        nonlocal number
+        number = epoch
         return [(batch, np.int32(epoch * len(batches) + n)) for n, batch in enumerate(batches)]
 
-    def validate_each(_: Any) -> float:
+    def validate_each(_: _Members) -> float:
         """Give the last epoch in which a model improved, so that `fit` waits for the slowest."""
-        number = max(map(len, histories))
-        losses = _losses(members, *numbered(number)[-1])[0].tolist()
-        for n, (model, history) in enumerate(zip(models, histories, strict=True)):
-            if not finished(history, config):
-                history.append(Epoch(number, losses[n], validate(model)))
-                if best_epoch(history) == number:
-                    best[n] = jax.tree.map(np.array, nnx.state(model))
-        return max(map(best_epoch, histories))
+        if waiting := records.waiting_for(number):
+            losses, _ = _losses(members, *numbered(number)[-1])
+            scores = {n: validate(models[n]) for n in waiting}
+            losses, scores = jax.device_get((losses, scores))
+            records.add({n: Epoch(number, float(losses[n]), float(scores[n])) for n in waiting})
+        return max(best_epoch(history[: number + 1]) for history in records.histories)
 
     def report(whole: list[Epoch]) -> None:
-        jobs[0].fit_options["report"]([max(histories, key=len)[-1].timed(whole[-1].speed)])
+        jobs[0].report([max(records.histories, key=len)[number].timed(whole[-1].speed)])
 
-    whole = fit(members, _Members.loss, numbered, validate_each, config, report=report)
-    for job, model, history, state in zip(jobs, models, histories, best, strict=True):
-        nnx.update(model, jax.device_put(state))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "validate gave the same")  # its score is no real one
+        whole = fit(
+            members,
+            _Members.loss,
+            numbered,
+            validate_each,
+            config,
+            checkpoints=folder,
+            report=report,
+        )
+    records.restore_best()
+    for job, history in zip(jobs, records.histories, strict=True):
         job.history = [own.timed(all_.speed) for own, all_ in zip(history, whole, strict=False)]

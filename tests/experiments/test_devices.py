@@ -12,12 +12,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from experiments import citations, glocal_paper
+from experiments import glocal_paper
 from glocal_jax.training import stepper
 
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 def test_two_devices_and_two_hosts_give_one_device_s_loss(papers):
     arguments = ["--quick", "--rows", "GCN", "--corpora", papers]
     with socket.socket() as free:
@@ -43,28 +44,6 @@ def test_two_devices_and_two_hosts_give_one_device_s_loss(papers):
     for run in (two, joined):
         np.testing.assert_allclose(run["history"], one["history"], rtol=1e-4)
     assert not Path("host1").exists()
-
-
-def test_seeds_under_vmap_train_and_stop_as_they_do_alone(nodes):
-    settings = ["training.epochs=6", "training.patience=1", "training.learning_rate=0.05"]
-    arguments = [
-        "--rows",
-        "GCN",
-        "--corpora",
-        nodes,
-        "--seeds",
-        "3",
-        *(f"--set={s}" for s in settings),
-    ]
-    together, alone = (
-        list(citations.EXPERIMENT.run([*arguments, flag, "--out", flag[2:]]).values())
-        for flag in ("--vmap", "--no-vmap")
-    )
-    assert (together[0]["runs together"], alone[0]["runs together"]) == (3, 1)
-    assert len({run["epochs"] for run in alone}) > 1
-    for a, b in zip(together, alone, strict=True):
-        np.testing.assert_allclose(a["history"], b["history"], rtol=1e-3, atol=1e-4)
-        assert a["accuracy"] == b["accuracy"]
 
 
 class Lowered(Exception):

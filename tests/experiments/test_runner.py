@@ -13,7 +13,7 @@ from flax import nnx
 from experiments.runner import Experiment, Row, Table, cache, experiment
 from glocal_jax.bench import kernel
 from glocal_jax.training import TrainConfig, fit
-from glocal_jax.training.config import Sections
+from glocal_jax.training.settings import Sections
 
 X = np.linspace(0, 1, 8, dtype=np.float32).reshape(4, 2)
 
@@ -97,6 +97,23 @@ def test_a_run_is_recorded_and_set_beside_ours_and_the_paper_s(toy, published, c
     assert re.search(r"yours +ours +paper\nfast +0\.6 +42\.0 +7\.5", capsys.readouterr().out)
 
 
+def test_the_table_says_what_was_changed(toy, capsys):
+    toy("--rows", "fast", "--set", "training.epochs=1", "--set", "training.l2=0.5", "--quick")
+    expected = "Only yours were run with --quick --set training.epochs=1 --set training.l2=0.5\n"
+    assert capsys.readouterr().out.endswith(expected)
+
+
+def test_a_digest_sees_through_links_and_survives_a_loop(tmp_path):
+    for name in ("corpus", "elsewhere"):
+        Path(name).mkdir()
+    Path("corpus/train").symlink_to(tmp_path / "elsewhere")
+    Path("corpus/loop").symlink_to(tmp_path / "corpus")
+    Path("elsewhere/a.txt").write_text("one")
+    before = cache.content_digest("corpus")
+    Path("elsewhere/a.txt").write_text("other")
+    assert cache.content_digest("corpus") != before
+
+
 def test_only_the_same_run_in_the_same_folder_is_skipped(toy, capsys):
     first = toy("--rows", "0")
     assert "skipped" not in capsys.readouterr().err
@@ -138,7 +155,7 @@ def test_a_stopped_table_goes_on_to_the_same_figures(toy):
             resumed[label]["slope"],
             resumed[label]["history"],
         )
-    assert not list(Path("runs").rglob("epoch-*"))
+    assert not any(Path("runs/experiments/unfinished").iterdir())
 
 
 def test_publishing_replaces_ours(toy, published):
@@ -162,6 +179,11 @@ def test_preparing_trains_and_records_nothing(toy):
         ("--set training.epochs=0", "a whole number from 1"),
         ("--set training.learning_rate=nan", "a number from 0"),
         ("--set training.average=1", "to below 1"),
+        ("--set training.seed=4294967296", "from 0 to 4294967295"),
+        ("--set training.seed=4294967295 --seeds 2", "the last seed must be"),
+        ("--set training.decay=0", "a number above 0"),
+        ("--processes 2 --process 1", "need --coordinator"),
+        ("--out gs://bucket/results", "mount the bucket"),
         ("--rows fats", "the nearest is 'fast'"),
         ("--corpora lime", "no file or folder, and not one of line"),
         ("--devices 3", "there are 2"),
