@@ -9,7 +9,7 @@ from bibtexparser.model import Block, Entry, ParsingFailedBlock, String
 
 from glocal_jax.documents import Document
 from glocal_jax.errors import InputError
-from glocal_jax.readers.fields import reference
+from glocal_jax.readers.records import reference
 from glocal_jax.readers.source import Source
 
 # It logs each entry that it cannot parse, which is reported here with the file's name.

@@ -8,7 +8,7 @@ from typing import Any
 
 from glocal_jax.documents import Document
 from glocal_jax.errors import InputError
-from glocal_jax.readers.fields import own_record
+from glocal_jax.readers.records import own_record
 from glocal_jax.readers.limits import MAX_CHARACTERS, too_long
 from glocal_jax.readers.source import Source
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from glocal_jax.documents import Document
-from glocal_jax.readers.fields import reference
+from glocal_jax.readers.records import reference
 from glocal_jax.readers.source import Source
 from glocal_jax.readers.xml import Element, parse_xml, text_of
 

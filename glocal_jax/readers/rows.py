@@ -16,7 +16,7 @@ from glocal_jax.readers.limits import MAX_CHARACTERS
 _QUOTED = re.compile(r'[^"]*+(?:""[^"]*+)*+')  # up to the closing quote or the line's end
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     number: int  # of its first line
     cells: list[str]
     n_line: int
@@ -65,7 +65,7 @@ def _as_written(line: str, delimiter: str, width: int) -> list[str]:
     return cells if len(cells) == width else literal
 
 
-def split_rows(lines: Iterable[str], delimiter: str, width: int = 0) -> Iterator[Row]:
+def split_rows(lines: Iterable[str], delimiter: str, width: int = 0) -> Iterator[TableRow]:
     """Read rows as RFC 4180 has them, but a quote that opens no proper cell is just text.
 
     Tab-separated files are often written without quoting, so there, lines that each have `width`
@@ -96,7 +96,7 @@ def split_rows(lines: Iterable[str], delimiter: str, width: int = 0) -> Iterator
             again.extendleft(reversed(raw[1:]))
             del raw[1:]
             cells, size = _as_written(first.rstrip("\r\n"), delimiter, width), len(first)
-        yield Row(number, cells, len(raw), size)
+        yield TableRow(number, cells, len(raw), size)
         number, size = number + len(raw), 0
         raw.clear()
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 
 from glocal_jax.documents import Document
 from glocal_jax.errors import InputError
-from glocal_jax.readers.fields import own_record, reference
+from glocal_jax.readers.records import own_record, reference
 from glocal_jax.readers.limits import MAX_CHARACTERS, too_long
-from glocal_jax.readers.rows import Row, split_rows
+from glocal_jax.readers.rows import TableRow, split_rows
 from glocal_jax.readers.source import Reading, Source
 
 _DELIMITERS = ",;\t|"
@@ -30,7 +30,7 @@ def _is_export(names: list[str]) -> bool:
     return bool(present(_TITLES) and present(_ABSTRACTS + _VENDOR_IDS))
 
 
-def _header(top: list[str], path: str, column: str, exports: bool) -> tuple[Row, str]:
+def _header(top: list[str], path: str, column: str, exports: bool) -> tuple[TableRow, str]:
     """Find the first row that names the text, and the delimiter that splits it most finely."""
     rows = [(row, d) for d in _DELIMITERS for row in split_rows(top, d)]
     rows.sort(key=lambda r: (r[0].number, -len(r[0].cells), not (r[1] == "\t" and ".tsv" in path)))

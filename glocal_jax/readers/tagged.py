@@ -8,7 +8,7 @@ import rispy
 
 from glocal_jax.documents import Document
 from glocal_jax.errors import InputError
-from glocal_jax.readers.fields import reference
+from glocal_jax.readers.records import reference
 from glocal_jax.readers.limits import MAX_CHARACTERS, too_long
 from glocal_jax.readers.source import Source
 
