@@ -34,7 +34,7 @@ def add_reading(parser: argparse.ArgumentParser, lines: bool = True) -> None:
         help=f"{', '.join(FORMATS)}; default: by the file's start and name",
     )
     group.add_argument(
-        "--encoding", type=encoding, metavar="NAME", help="as cp1250; default: UTF or Windows-1252"
+        "--encoding", type=encoding, metavar="NAME", help="as cp1250; default: detected"
     )
     group.add_argument(
         "--text-column",
@@ -48,9 +48,17 @@ def add_reading(parser: argparse.ArgumentParser, lines: bool = True) -> None:
         )
 
 
+def _is_english_word(word: str) -> bool:
+    from glocal_jax.text.tagging import is_known
+
+    return is_known(word)
+
+
 def reading(arguments: argparse.Namespace) -> Reading:
     lines = getattr(arguments, "lines", False)
-    return Reading(arguments.input, arguments.text_column, lines, arguments.encoding)
+    return Reading(
+        arguments.input, arguments.text_column, lines, arguments.encoding, _is_english_word
+    )
 
 
 def add_resources(parser: argparse.ArgumentParser) -> None:

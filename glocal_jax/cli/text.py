@@ -27,7 +27,10 @@ def run(arguments: argparse.Namespace) -> int:
         if isinstance(document, InputError):
             complain(document)
             failed = failed or not isinstance(document, Note)
-        elif arguments.format == "jsonl":
+            continue
+        for warning in document.warnings:
+            complain(f"{document.id}: warning: {warning}")
+        if arguments.format == "jsonl":
             print(json.dumps({"id": document.id, "text": document.text}))
         else:
             on_screen = sys.stdout.isatty()

@@ -2,29 +2,38 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import bibtexparser
 from bibtexparser.model import Block, Entry, ParsingFailedBlock, String
 
 from glocal_jax.documents import Document
 from glocal_jax.errors import InputError
+from glocal_jax.readers.bibtex_text import plain_text
+from glocal_jax.readers.fields import first_filled
 from glocal_jax.readers.records import reference
 from glocal_jax.readers.source import Source
 
 # It logs each entry that it cannot parse, which is reported here with the file's name.
 logging.getLogger("bibtexparser").addHandler(logging.NullHandler())
 
-_FIELDS = (("title", "booktitle"), ("abstract",), ("author_keywords", "keywords", "keyword"))
-_UNESCAPED = re.compile(r"(?<!\\)(?:[%&#]|\$(?=\d[\d.,]*(?:\s|$)))")  # vendors leave these bare
 
+class _Fields(Mapping[str, str]):
+    """An entry's fields, a line for each repeat. Only those that are asked for are converted."""
 
-def _plain(value: str, name: str) -> str:
-    if not re.search(r"[\\$~]|--|``|''", value):
-        return value.replace("{", "").replace("}", "")
-    from glocal_jax.readers.latex_text import LatexText
+    def __init__(self, written: dict[str, list[str]], place: str) -> None:
+        self._written, self._place = written, place
 
-    return LatexText(name)(_UNESCAPED.sub(r"\\\g<0>", value))
+    def __getitem__(self, name: str) -> str:
+        if name in ("doi", "url", "file"):
+            return re.sub(r"\\(?=[_%&#])|[{}]", "", "\n".join(self._written[name]))
+        return "\n".join(plain_text(value, self._place) for value in self._written[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._written)
+
+    def __len__(self) -> int:
+        return len(self._written)
 
 
 def _value(raw: str, strings: dict[str, str]) -> str:
@@ -40,6 +49,22 @@ def _despite_repeats(block: Block) -> Block:
     return block
 
 
+def _document(entry: Entry, strings: dict[str, str], place: str, default_id: str) -> Document:
+    written: dict[str, list[str]] = {}
+    for field in entry.fields:
+        if value := " ".join(_value(field.value, strings).split()):
+            written.setdefault(field.key.lower(), []).append(value)
+    fields = _Fields(written, place)
+    return reference(
+        entry.key or default_id,
+        first_filled(fields, ("title", "booktitle")),
+        first_filled(fields, ("abstract",)),
+        first_filled(fields, ("author_keywords", "keywords", "keyword")),
+        fields,
+        commas=1,
+    )
+
+
 def read(source: Source) -> Iterator[Document | InputError]:
     text = re.sub(r"\r\n?", "\n", source.text())
     strings: dict[str, str] = {}
@@ -51,19 +76,7 @@ def read(source: Source) -> Iterator[Document | InputError]:
         elif isinstance(block, ParsingFailedBlock):
             yield InputError(f"{place}: the entry has an unmatched brace or lacks a comma")
         elif isinstance(block, Entry):
-            fields: dict[str, list[str]] = {}
-            for field in block.fields:
-                value = " ".join(_value(field.value, strings).split())
-                fields.setdefault(field.key.lower(), []).extend(filter(None, [value]))
             try:
-                title, abstract, keywords = (
-                    "\n".join(
-                        _plain(v, place) for v in next(filter(None, map(fields.get, names)), [])
-                    )
-                    for names in _FIELDS
-                )
+                yield _document(block, strings, place, f"{source.path}:{number}")
             except InputError as error:
                 yield error
-            else:
-                id_ = block.key or f"{source.path}:{number}"
-                yield reference(id_, title, abstract, keywords, commas=1)

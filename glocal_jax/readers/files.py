@@ -29,16 +29,20 @@ class Unread:
 
 
 def _whole(source: Source, format_: Format) -> Document:
-    text = format_.read(source)
-    check_length(len(text), source.path)
-    return Document(source.path, text)
+    document = format_.read(source)
+    check_length(len(document.text), source.path)
+    return dataclasses.replace(document, source=source.path)
 
 
 def _records(source: Source, format_: Format) -> Iterator[Document | InputError]:
     item = None
     for item in format_.read(source):
-        is_long = isinstance(item, Document) and len(item.text) > MAX_CHARACTERS
-        yield too_long(f"{source.path}: document {item.id}") if is_long else item
+        if isinstance(item, InputError):
+            yield item
+        elif len(item.text) > MAX_CHARACTERS:
+            yield too_long(f"{source.path}: document {item.id}")
+        else:
+            yield dataclasses.replace(item, source=source.path)
     if item is None:
         yield Note(f"{source.path}: holds no documents")
 
@@ -83,13 +87,27 @@ def _in_file(path: str, how: Reading) -> Iterator[Document | Unread | InputError
         yield error
 
 
+def _in_folder(folder: str, how: Reading) -> Iterator[Document | Unread | InputError]:
+    files = files_in(folder)
+    parts: set[str] = set()
+    if how.kind in (None, "latex"):
+        for main in (file for file in files if file.endswith((".tex", ".ltx"))):
+            from glocal_jax.readers.latex_folder import parts_of
+
+            if own := parts_of(main, files, how):
+                parts |= own
+                yield Note(f"{main}: its own files are not documents by themselves: {len(own):,}")
+    for file in files:
+        if file not in parts:
+            yield from _in_file(file, how)
+
+
 def find_documents(paths: Iterable[str], how: Reading) -> Iterator[Document | Unread | InputError]:
     """Yield the documents of files, folders and "-", in order, and an error for each bad one."""
     for path in paths:
         is_folder = path != "-" and os.path.isdir(path)  # noqa: PTH112 (this one never raises)
         try:
-            for file in files_in(path) if is_folder else [path]:
-                yield from _in_file(file, how)
+            yield from _in_folder(path, how) if is_folder else _in_file(path, how)
         except InputError as error:
             yield error
 

@@ -12,7 +12,7 @@ from glocal_jax.readers.source import Source
 
 @dataclasses.dataclass(frozen=True)
 class Format:
-    """A reader takes a `Source`. It gives a text or, for `records`, yields documents and errors."""
+    """A reader takes a `Source`. It gives a document or, for `records`, yields them and errors."""
 
     reader: str  # "module:function" in this package, imported when such a file is met
     about: str
@@ -35,7 +35,7 @@ _XML = r"(?>\s+|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*(?:\[.*?\]\s*)?>)*+<"
 FORMATS = {
     "text": Format("plain:read", "plain text: one document, or with `--lines` one a line"),
     "markdown": Format(
-        "markdown:read", "CommonMark, without code blocks and link targets", ".md .markdown"
+        "markdown:read", "CommonMark, R Markdown and Quarto", ".md .markdown .rmd .qmd"
     ),
     "pdf": Format("pdf:read", "the text in reading order", ".pdf", "%PDF-"),
     "html": Format(
@@ -46,6 +46,19 @@ FORMATS = {
     ),
     "docx": Format(
         "word:read", "Word's headings, paragraphs and tables", ".docx .docm", r"PK\x03\x04.*word/"
+    ),
+    "excel": Format(
+        "spreadsheet:read",
+        "a workbook whose sheets are tables, as for `csv`",
+        ".xlsx .xlsm .xlsb .xls .ods",
+        r"PK\x03\x04.*(?:xl/work|opendocument\.spreadsheet)",
+        records=True,
+    ),
+    "arxiv": Format(
+        "latex_archive:read",
+        "a paper's LaTeX files in a tar archive",
+        ".tar .tgz",
+        r"[^\r\n]{1,100}?[0-7 ]{36}[^\r\n]{1,120}?ustar",
     ),
     "latex": Format(
         "latex:read",
@@ -59,6 +72,7 @@ FORMATS = {
         ".nxml .xml",
         rf"{_XML}article\b.*<front\b",
     ),
+    "tei": Format("tei:read", "a paper in TEI, as GROBID writes it", ".tei", rf"{_XML}TEI\b"),
     "pmc": Format(
         "jats:read_set",
         "PubMed Central's sets of JATS articles",
@@ -69,7 +83,7 @@ FORMATS = {
         "tagged:read_ris",
         "RIS, from Scopus, Embase, Ovid, Zotero and others",
         ".ris",
-        rf"{_PREAMBLE}TY\s\s?- \w* *{_END}",
+        rf"{_PREAMBLE}(?:[A-Z][A-Z0-9]  - .*?{_END})?TY\s\s?- \w* *{_END}",
         records=True,
     ),
     "pubmed": Format(
@@ -92,6 +106,9 @@ FORMATS = {
     "endnote": Format(
         "tagged:read_endnote", "EndNote's tagged format", ".enw", r"\s*%0 [A-Z]", records=True
     ),
+    "endnote-xml": Format(
+        "endnote_xml:read", "EndNote's XML", opening=rf"{_XML}xml>\s*<records\b", records=True
+    ),
     "refworks": Format(
         "tagged:read_refworks",
         "RefWorks' tagged format",
@@ -107,7 +124,7 @@ FORMATS = {
     ),
     "x": Format(
         "x_archive:read",
-        "an X archive's `tweets.js`, without retweets",
+        "an X archive's `tweets.js` or `note-tweet.js`, without retweets",
         opening=r"\s*(?:window\.YTD|Grailbird\.data)\.",
         records=True,
     ),
@@ -118,13 +135,13 @@ FORMATS = {
         records=True,
     ),
     "jsonl": Format(
-        "json_lines:read",
-        'JSON Lines, each `{"id": ..., "text": ...}`',
+        "json_records:read",
+        'JSON Lines or a JSON list, each `{"id": ..., "text": ...}`',
         ".jsonl .ndjson .json",
         records=True,
     ),
     "csv": Format(
-        "table:read",
+        "delimited:read",
         "a table with a `text` column, or an export with titles and abstracts",
         ".csv .tsv .tab",
         r'PT\t[A-Z\d\t]*\bTI\t|"?(?:Authors|PMID)"?[,;\t][^\r\n]*\bTitle"?[,;\t]',

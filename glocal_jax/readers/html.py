@@ -6,8 +6,10 @@ import warnings
 import lxml.html
 from lxml import etree
 
+from glocal_jax.documents import Document
+from glocal_jax.readers.fields import first_filled
 from glocal_jax.readers.html_text import repaired, visible_text
-from glocal_jax.readers.marks import is_mark
+from glocal_jax.readers.marks import is_mark, raised_after
 from glocal_jax.readers.prose import Prose
 from glocal_jax.readers.source import Source
 
@@ -22,6 +24,14 @@ _OF_A_SITE = re.compile(r"<(script|article|main|aside)\b", re.IGNORECASE)
 _BLOCKS = ("p", "head", "item", "cell", "row", "quote", "list", "table", "div")  # of trafilatura's
 # Furniture that holds most of a page's prose has lost its end tag.
 _LEFT_OPEN = "(//nav|//aside|//footer|//header|//button|//label|//figure)[.//p][position()<20]"
+_LISTS_IN_TABLES = "//table//*[self::ul|self::ol|self::li|self::dl|self::dt|self::dd]"
+_META = {  # the names of a page's <meta> elements for each field, best first
+    "title": ("citation_title", "dc.title"),
+    "doi": ("citation_doi", "prism.doi"),
+    "date": ("citation_publication_date", "citation_date", "dc.date", "article:published_time"),
+    "journal": ("citation_journal_title",),
+    "authors": ("citation_author", "dc.creator", "author"),
+}
 _NOTICE = re.compile(r"cookie|consent|gdpr", re.IGNORECASE)
 
 
@@ -45,6 +55,10 @@ def _tree(page: str) -> lxml.html.HtmlElement | None:
         before = raised.getparent().text if previous is None else previous.tail or previous.text
         if is_mark(before or "", raised.text_content()):
             raised.drop_tree()
+        elif raised.text:
+            raised.text = raised_after(before or "", raised.text)
+    for element in root.xpath(_LISTS_IN_TABLES):  # trafilatura would drop them
+        element.tag = "div"
     return root
 
 
@@ -70,14 +84,30 @@ def _article(root: lxml.html.HtmlElement) -> str:
     return prose.text()
 
 
-def read(source: Source) -> str:
-    page = source.markup()
-    if (root := _tree(repaired(page))) is None:
-        return visible_text(page) + "\n"
+def _fields(root: lxml.html.HtmlElement) -> dict[str, str]:
+    meta: dict[str, list[str]] = {}
+    for element in root.iterfind(".//meta[@content]"):
+        name = element.get("name") or element.get("property") or ""
+        meta.setdefault(name.lower(), []).append(" ".join(element.get("content").split()))
+    fields = {
+        field: first_filled(meta, names).replace("\n", "; ") for field, names in _META.items()
+    }
+    return fields | {"title": fields["title"] or _title(root)}
+
+
+def _text(page: str, root: lxml.html.HtmlElement) -> str:
     title, article = _title(root), _article(root)
     if len(article) < _LEAST_ARTICLE or not _OF_A_SITE.search(page):
         whole = visible_text(page)
         if len(article) < max(_LEAST_ARTICLE, _LEAST_SHARE * len(whole)):
-            return whole + "\n"
+            return whole
     has_title = not title or title in article[: len(title) + 300].split("\n")
-    return f"{article}\n" if has_title else f"{title}\n\n{article}\n"
+    return article if has_title else f"{title}\n\n{article}"
+
+
+def read(source: Source) -> Document:
+    page = source.markup()
+    if (root := _tree(repaired(page))) is None:
+        return Document(source.path, visible_text(page) + "\n")
+    fields = _fields(root)
+    return Document(source.path, _text(page, root) + "\n", fields=fields)

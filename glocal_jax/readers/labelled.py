@@ -7,8 +7,8 @@ from pathlib import Path, PurePath
 
 from glocal_jax.documents import Document
 from glocal_jax.errors import InputError, Note
-from glocal_jax.readers.records import Reference
 from glocal_jax.readers.files import Unread, files_in, find_documents, read_documents, read_text
+from glocal_jax.readers.records import Reference
 from glocal_jax.readers.source import Reading
 
 _KEY_SUFFIXES = (".key", ".keys", ".key.gz", ".keys.gz")
@@ -59,6 +59,8 @@ def read_labelled(data: str, how: Reading) -> Iterator[Document | InputError]:
     """Yield documents with their phrases, and an error for each that is bad or has no labels."""
     bare = 0
     for item in _in_folder(data, how) if Path(data).is_dir() else read_documents([data], how):
+        if isinstance(item, Document):
+            yield from (Note(f"{item.id}: warning: {warning}") for warning in item.warnings)
         if isinstance(item, InputError) or item.phrases is not None:
             yield item
         elif isinstance(item, Reference):

@@ -1,62 +1,59 @@
 """A LaTeX paper's title, abstract and body, with the files that it includes from its own folder."""
 
 import dataclasses
+import functools
 import re
 from pathlib import Path
 
+from glocal_jax.documents import Document
 from glocal_jax.errors import InputError
+from glocal_jax.readers.latex_acronyms import with_acronyms
+from glocal_jax.readers.latex_arguments import arguments, without_options
+from glocal_jax.readers.latex_files import BEGIN, END, Joiner
+from glocal_jax.readers.latex_macros import expanded
 from glocal_jax.readers.latex_text import LatexText
-from glocal_jax.readers.limits import check_length
 from glocal_jax.readers.prose import tidied
 from glocal_jax.readers.source import Source, opened
 
-_UNREAD = re.compile(
-    r"""
-      (?P<kept>\\[\\%])
-    | \\(?:url|href)\{[^{}\n]*+\}
-    | %[^\n]*+(?:\n[ \t]*+(?=\S))?
-    | \\(?:verb|lstinline)\*?(?P<bound>[^\w\s{\[]).*?(?:(?P=bound)|\n)
-    | \\iffalse\b.*?(?:\\(?:fi|else)\b|\Z)
-    | \\begin\{(?P<code>[vV]erbatim\*?|lstlisting|minted|comment|filecontents\*?|CCSXML)\}
-      .*?(?:\\end\{(?P=code)\}|\Z)
-    """,
-    re.VERBOSE | re.DOTALL,
-)
-_INPUT = re.compile(r"\\(?:input|include|subfile)(?:\s*\{([^{}\n\0]{1,200})\}| ([\w./-]{1,200}))")
-_DEPTH = 20  # of files within files
+
+def _fields(latex: str, convert: LatexText) -> dict[str, str]:
+    fields = {}
+    for name in ("title", "date", "doi", "keywords"):
+        if command := re.search(rf"\\(?:icml|acm)?{name}(?![a-z])\*?", latex, re.IGNORECASE):
+            (_, value), _ = arguments(latex, command.end(), "[{")
+            fields[name] = " ".join(convert(value or "").split())
+    return fields
 
 
-class _Files:
-    """Joins a paper's files. Each is read once, so that none can repeat itself without end."""
-
-    def __init__(self, source: Source) -> None:
-        self.source, self.length = source, 0
-        self.folder = Path(source.path).absolute().parent.resolve()
-        self.seen = {Path(source.path).resolve()}
-
-    def joined(self, text: str, depth: int = 0) -> str:
-        self.length += len(text)
-        check_length(self.length, self.source.path)
-        text = _UNREAD.sub(lambda found: found["kept"] or "", re.sub(r"\r\n?", "\n", text))
-        return _INPUT.sub(lambda found: self._included(found[1] or found[2], depth + 1), text)
-
-    def _included(self, name: str, depth: int) -> str:
-        paths = (self.folder / (name.strip() + suffix) for suffix in (".tex", ""))
-        path = next((p.resolve() for p in paths if p.is_file()), None)
-        allowed = path and path.is_relative_to(self.folder) and self.source.path != "-"
-        if not path or not allowed or path in self.seen or depth > _DEPTH:
-            return " "
-        self.seen.add(path)
-        with opened(str(path), dataclasses.replace(self.source.how, kind="text")) as file:
-            return self.joined(file.text(), depth)
-
-
-def read(source: Source) -> str:
-    text = _Files(source).joined(source.text())
-    preamble, begins, body = text.partition("\\begin{document}")
-    convert = LatexText(source.path)
+def paper(main: str, joiner: Joiner, name: str) -> Document:
+    """Make a document of a main file's text."""
+    latex = without_options(with_acronyms(expanded(joiner.joined(main), name), name))
+    preamble, begins, body = latex.partition(BEGIN)
+    convert = LatexText(name)
     front = convert.front_matter(preamble) if begins else ""
-    prose = tidied(front + convert(body.partition("\\end{document}")[0] if begins else text))
+    prose = tidied(front + convert(body.partition(END)[0] if begins else latex))
+    missing = ", ".join(dict.fromkeys(joiner.missing))
+    not_found = f"it includes files that are not within its folder, and are left out: {missing}"
     if begins and not prose:
-        raise InputError(f"{source.path}: holds no prose; files outside its folder are not read")
-    return prose + "\n"
+        raise InputError(f"{name}: holds no prose" + (f"; {not_found}" if missing else ""))
+    warnings = (not_found,) if missing else ()
+    return Document(name, prose + "\n", fields=_fields(latex, convert), warnings=warnings)
+
+
+def _beside(source: Source, relative: str) -> str | None:
+    """Read a file in or under the main file's folder. A link that leads out of it is not one."""
+    folder = Path(source.path).absolute().parent.resolve()
+    if source.path == "-" or not (folder / relative).is_file():
+        return None
+    if not (folder / relative).resolve().is_relative_to(folder):
+        return None
+    with opened(str(folder / relative), dataclasses.replace(source.how, kind="text")) as part:
+        return part.text()
+
+
+def joiner_for(source: Source) -> Joiner:
+    return Joiner(source.path, Path(source.path).name, functools.partial(_beside, source))
+
+
+def read(source: Source) -> Document:
+    return paper(source.text(), joiner_for(source), source.path)

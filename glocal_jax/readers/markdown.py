@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from glocal_jax.documents import Document
+from glocal_jax.readers.markdown_extensions import NOT_PROSE, blank, front_matter
 from glocal_jax.readers.source import Source
 
 _PARSER = MarkdownIt("commonmark", {"inline_definitions": True}).disable(["inline", "text_join"])
@@ -17,15 +19,12 @@ _TARGET = re.compile(r"\](?:\((?:[^()\\]|\\.|\([^()]*+\))*+\)|\[[^\[\]]*+\])?")
 _HTML = re.compile(r"(?is)<(script|style|pre)\b.*?(?:</\1>|\Z)|<!--.*?(?:-->|\Z)|<[/a-z!?][^<>]*+>")
 _COMPARISON = re.compile(r"<\w+( \w+)+>")  # as in "a<b and c>d"
 _RULE = re.compile(r"(?m)^[ >]*+(?:#++|[=-]++(?=\s*+\Z))|(?<= )#++(?=\s*+\Z)")  # of a heading
+_TITLE = re.compile(r"\s*(?:# +([^\r\n]+)|([^\r\n]+)(?=\r?\n=+\s))")  # a heading at the start
 _PIECE = 5000  # characters of a paragraph that are parsed at a time
 
 
-def _blank(text: str) -> str:
-    return re.sub(r"[^\r\n]+", lambda run: " " * len(run[0]), text)
-
-
 def _blank_all(pattern: re.Pattern[str], text: str) -> str:
-    return pattern.sub(lambda found: _blank(found[0]), text)
+    return pattern.sub(lambda found: blank(found[0]), text)
 
 
 def _flat(tokens: Sequence[Token]) -> Iterator[Token]:
@@ -43,12 +42,12 @@ def _inline(source: str, env: dict) -> str:
             for word in [token.markup] if token.type == "text_special" else token.content.split():
                 if (start := source.find(word, at)) >= 0:
                     shown = _special(token) if token.type == "text_special" else word
-                    pieces += [_blank(source[kept:start]), shown]
+                    pieces += [blank(source[kept:start]), shown]
                     kept = at = start + len(word)
         elif token.type == "html_inline" and _COMPARISON.fullmatch(token.content):
             start = max(source.find(token.content, at), at)
             pieces += [
-                _blank(source[kept:start]),
+                blank(source[kept:start]),
                 source[start : (at := start + len(token.content))],
             ]
             kept = at
@@ -56,7 +55,7 @@ def _inline(source: str, env: dict) -> str:
             at = source.find("-->" if token.content.startswith("<!--") else ">", at) + 1 or at
         elif token.type in ("link_close", "image") and token.markup != "autolink":
             at = target.end() if (target := _TARGET.search(source, at)) else at
-    return "".join(pieces) + _blank(source[kept:])
+    return "".join(pieces) + blank(source[kept:])
 
 
 def _special(token: Token) -> str:
@@ -82,8 +81,7 @@ def _paragraph(source: str, token: Token, env: dict) -> str:
     return "".join(pieces)
 
 
-def read(source: Source) -> str:
-    text = source.text().replace("\0", " ")
+def _prose(text: str) -> str:
     starts = [0, *(end.end() for end in _LINE_END.finditer(text)), len(text)]
     env: dict = {}
     pieces, at, in_heading = [], 0, False
@@ -98,11 +96,22 @@ def read(source: Source) -> str:
         if token.type == "inline":
             end = heading_end if in_heading else end
             block = _blank_all(_RULE, text[start:end]) if in_heading else block
-            block, in_heading = _paragraph(block, token, env), False
+            block = _paragraph(_blank_all(NOT_PROSE, block), token, env)
+            in_heading = False
         elif token.type == "html_block":
             block = _blank_all(_HTML, block)
         elif token.type != "hr" and not block.lstrip().startswith("[^"):  # a footnote is prose
-            block = _blank(block)
+            block = blank(block)
         pieces += [text[at:start], block]
         at = end
     return _blank_all(_URL, "".join(pieces) + text[at:])
+
+
+def read(source: Source) -> Document:
+    text = source.text().replace("\0", " ")
+    front, fields = front_matter(text)
+    body = text[len(front) :]
+    prose = _prose(body)
+    if "title" not in fields and (heading := _TITLE.match(body)):
+        fields["title"] = " ".join(prose[: heading.end()].split())
+    return Document(source.path, front + prose, fields=fields)

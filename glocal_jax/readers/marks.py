@@ -25,3 +25,9 @@ def is_mark(before: str, raised: str) -> bool:
         return before[-1] in ".,;:!?\"'\u2019\u201d" or (before[-1] in ")]" and raised not in "23")
     is_symbol = len(word) == 1 or word.lower() in _UNITS
     return not (is_symbol or (len(word) == 2 and (raised in ("2", "3") or raised.isalpha())))
+
+
+def raised_after(before: str, raised: str) -> str:
+    """Spell raised text so that it joins no number before it: 10⁶ is "10^6", and m² is "m2"."""
+    is_power = before[-1:].isdecimal() and re.match(r"[-+\u2212\u2013]?\d", raised)
+    return f"^{raised}" if is_power else raised

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from glocal_jax.documents import Document
 from glocal_jax.errors import InputError
 from glocal_jax.readers.html_text import visible_text
-from glocal_jax.readers.json_lines import parse_json
+from glocal_jax.readers.json_records import parse_json
 from glocal_jax.readers.limits import MAX_ARCHIVE_BYTES
 from glocal_jax.readers.source import Source
 
@@ -22,6 +22,6 @@ def read(source: Source) -> Iterator[Document | InputError]:
         match activity:
             case {"type": "Create", "object": {"content": str(content)} as post}:
                 id_ = post.get("id") or f"{source.path}:{number}"
-                yield Document(str(id_), visible_text(content))
+                yield Document(str(id_), visible_text(content), fields=post)
             case {"type": "Create"}:
                 yield InputError(f'{source.path}, post {number}: it has no "content"')

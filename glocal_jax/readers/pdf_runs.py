@@ -1,19 +1,16 @@
 """A PDF page's glyphs, gathered into runs of text with their accents on and their marks off."""
 
-import ctypes
 import itertools
-import math
 import statistics
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import pypdfium2
-import pypdfium2.raw as pdfium
 
-from glocal_jax.readers.marks import is_mark
+from glocal_jax.readers.marks import is_mark, raised_after
+from glocal_jax.readers.pdf_glyphs import upright_glyphs
 from glocal_jax.readers.pdf_page import Page, Run, line_numbers
 
-_LINE_END_HYPHENS = "\x02\ufffe"  # as PDFium marks them
 _ACCENTS = dict(
     zip(
         "`\u00b4^\u02c6~\u02dc\u00af\u02c9\u02d8\u02d9\u00a8\u02da\u02dd\u02c7\u00b8\u02db",
@@ -22,42 +19,7 @@ _ACCENTS = dict(
         strict=True,
     )
 )
-_SLANT = 0.3  # of a quarter turn; italics lean less, and a watermark more
 _DOTLESS = {"\u0131": "i", "\u0237": "j"}
-# By the text's quarter turns: page coordinates to ones that grow along a line, and down the lines.
-_TURNS: list[Callable[[float, float], tuple[float, float]]] = [
-    lambda x, y: (x, -y),
-    lambda x, y: (-y, -x),
-    lambda x, y: (-x, y),
-    lambda x, y: (y, x),
-]
-
-
-def _glyphs(page: pypdfium2.PdfPage) -> tuple[float, list[Run]]:
-    """Turn the page so that most of its text is upright. The rest is a stamp or an axis label."""
-    textpage = page.get_textpage()
-    raw, box, x, y = textpage.raw, pdfium.FS_RECTF(), ctypes.c_double(), ctypes.c_double()
-    written, spaced = [], False
-    for i in range(textpage.count_chars()):
-        character = chr(min(pdfium.FPDFText_GetUnicode(raw, i), 0x10FFFF))
-        if not character.isspace():
-            angle = pdfium.FPDFText_GetCharAngle(raw, i) / (math.pi / 2)
-            turns = round(angle) % 4 if abs(angle - round(angle)) < _SLANT else -1
-            written.append((i, "-" if character in _LINE_END_HYPHENS else character, turns, spaced))
-        spaced = character.isspace()
-    upright = statistics.mode([turns for _, _, turns, _ in written if turns >= 0] or [-1])
-    turn, bounds = _TURNS[max(upright, 0)], page.get_bbox()
-    top, foot = sorted((turn(*bounds[:2])[1], turn(*bounds[2:])[1]))
-    glyphs = []
-    for i, character, turns, spaced in written:
-        if turns == upright:
-            pdfium.FPDFText_GetLooseCharBox(raw, i, box)
-            pdfium.FPDFText_GetCharOrigin(raw, i, x, y)
-            (a, b), (c, d) = turn(box.left, box.bottom), turn(box.right, box.top)
-            a, c = (a, c) if a < c else (c, a)
-            baseline = turn(x.value, y.value)[1] - top
-            glyphs.append(Run(character, a, c, baseline, max(abs(b - d), 1.0), spaced))
-    return max(foot - top, 1), glyphs
 
 
 def _accented(letter: Run, accent: Run) -> str | None:
@@ -125,7 +87,9 @@ def _run(glyphs: list[Run]) -> Run:
         touches = i > 0 and part[0].left - parts[i - 1][1][-1].right < 0.1 * size
         if touches and is_mark(pieces[i - 1], pieces[i]):
             pieces[i] = " " * after[:1].isalnum()
-        elif not touches and after[:3].isalpha() and len(after) > 2 and is_mark("word", pieces[i]):
+        elif touches:
+            pieces[i] = raised_after(pieces[i - 1], pieces[i])
+        elif after[:3].isalpha() and len(after) > 2 and is_mark("word", pieces[i]):
             pieces[i] += " "  # it opens a footnote or an address, where ¹⁴C would have no word
     return Run("".join(pieces).strip(), glyphs[0].left, glyphs[-1].right, baseline, size)
 
@@ -142,7 +106,7 @@ def _end_numbers(glyphs: list[Run]) -> Iterator[list[Run]]:
 
 
 def read_page(page: pypdfium2.PdfPage) -> Page:
-    height, glyphs = _glyphs(page)
+    height, glyphs = upright_glyphs(page)
     stretches = list(_stretches(_with_accents(glyphs)))
     runs = list(map(_run, stretches))
     numbers = {_run(digits): digits for stretch in stretches for digits in _end_numbers(stretch)}

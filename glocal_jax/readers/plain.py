@@ -16,12 +16,12 @@ _PRINTED_EXPORTS = {
 }
 
 
-def read(source: Source) -> str:
+def read(source: Source) -> Document:
     text = source.text()
     for opening, advice in _PRINTED_EXPORTS.items():
         if not source.how.kind and re.match(opening, text):
             raise InputError(f"{source.path}: holds {advice}, or give --input text")
-    return text
+    return Document(source.path, text)
 
 
 def read_lines(source: Source) -> Iterator[Document | InputError]:

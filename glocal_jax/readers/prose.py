@@ -2,7 +2,7 @@
 
 import re
 
-from glocal_jax.readers.marks import is_mark
+from glocal_jax.readers.marks import is_mark, raised_after
 
 # What is left of "[1, 2]" or "(Smith; Jones)" once the citations are out, and of "word [1]."
 CITATION = "\0"
@@ -19,8 +19,9 @@ class Prose:
             self._pieces.append(re.sub(r"\s+", " ", text))
 
     def add_raised(self, text: str) -> None:
-        if not is_mark("".join(piece[-20:] for piece in self._pieces[-4:]), text):
-            self.add(text)
+        before = "".join(piece[-20:] for piece in self._pieces[-4:])
+        if not is_mark(before, text):
+            self.add(raised_after(before, text))
 
     def end_line(self) -> None:
         self._pieces.append("\n")

@@ -3,12 +3,18 @@
 import ast
 import contextlib
 import re
+from collections import ChainMap
 from collections.abc import Mapping
-from typing import Any
 
 from glocal_jax.documents import Document
+from glocal_jax.readers.export_text import one_line, plain_abstract
+from glocal_jax.readers.fields import TITLES, first_filled
 
-_INLINE_TAG = re.compile(r"</?(?:i|b|u|em|strong|sub|sup|inf|italic|bold|scp)>", re.IGNORECASE)
+# Vendors' names for a record's fields, best first, as `field_key` folds them.
+DATABASE_IDS = ("eid", "ut", "ut (unique wos id)", "pmid", "lens id", "paperid")
+VENDOR_IDS = (*DATABASE_IDS, "doi", "item doi", "di")
+ABSTRACTS = ("abstract", "abstract note", "ab", "abstracttext")
+_KEYWORDS = ("keyphrases", "author keywords", "de", "keywords", "manual tags", "keyword")
 _NO_ABSTRACT = re.compile(r"\[?no abstract( is)? available\.?\]?", re.IGNORECASE)
 
 
@@ -16,7 +22,7 @@ class Reference(Document):
     """A record of an export. Many have no keywords, which is no fault of the file."""
 
 
-def _listed(cell: str) -> Any:
+def _listed(cell: str) -> object:
     """Read phrases separated by ";", or a list as pandas writes it."""
     if cell.lstrip().startswith("["):
         with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
@@ -24,33 +30,73 @@ def _listed(cell: str) -> Any:
     return cell.split(";")
 
 
-def own_record(record: Mapping[str, Any], column: str, default_id: str) -> Document:
+def own_record(record: Mapping[str, object], column: str, default_id: str) -> Document:
     """Take a record's text, "id" and "keyphrases". Raise a ValueError if it has no text."""
-    if not isinstance(record.get(column), str):
+    text = record.get(column)
+    if not isinstance(text, str):
         raise ValueError(f'expected a string under "{column}"')
     id_ = default_id if record.get("id") in (None, "") else record["id"]
     if not isinstance(id_, str | int):
         raise ValueError('"id" must be a string or a whole number')
-    phrases = record.get("keyphrases")
-    phrases = _listed(phrases) if isinstance(phrases, str) else phrases
-    is_list = isinstance(phrases, list) and all(isinstance(phrase, str) for phrase in phrases)
-    return Document(id_, record[column], phrases=tuple(phrases or ()) if is_list else None)
+    listed = record.get("keyphrases")
+    if isinstance(listed, str):
+        listed = _listed(listed)
+    if isinstance(listed, list) and all(isinstance(phrase, str) for phrase in listed):
+        return Document(id_, text, phrases=tuple(listed), fields=record)
+    return Document(id_, text, fields=record)
 
 
-def _plain(field: str) -> str:
-    return " ".join(_INLINE_TAG.sub("", field).split())
+def _keywords(field: str, commas: int) -> tuple[str, ...]:
+    """Split at line ends or ";". Failing those, split at commas if there are `commas` of them.
 
-
-def reference(id_: str, title: str, abstract: str, keywords: str, commas: int = 2) -> Reference:
-    """Make a document of a title and an abstract.
-
-    Keywords are separated by line ends or ";". Failing those they are split at commas, if there are
-    `commas` of them: a single one may be part of a term, as in "Stress, Psychological".
+    A single comma may be part of a term, as in "Stress, Psychological".
     """
-    parts = (part for part in map(_plain, (title, abstract)) if not _NO_ABSTRACT.fullmatch(part))
-    listed = _listed(keywords.replace("\n", ";"))
-    listed = list(map(str, listed)) if isinstance(listed, list) else [keywords]
-    if len(listed) == 1 and listed[0].count(",") >= commas:
-        listed = re.split(r",(?!\d|[^(),]*(?:,[^(),]*){0,9}\))", listed[0])
-    phrases = tuple(filter(None, (_plain(phrase).strip("* ") for phrase in listed)))
-    return Reference(_plain(id_), "\n\n".join(filter(None, parts)), phrases=phrases or None)
+    lines = "; ".join(map(one_line, field.splitlines()))
+    listed = _listed(lines)
+    entries = list(map(str, listed)) if isinstance(listed, list) else [lines]
+    if len(entries) == 1 and entries[0].count(",") >= commas:
+        entries = re.split(r",(?!\d|[^(),]*(?:,[^(),]*){0,9}\))", entries[0])
+    return tuple(filter(None, (entry.strip("* ") for entry in entries)))
+
+
+def reference(
+    id_: str,
+    title: str,
+    abstract: str,
+    keywords: str,
+    fields: Mapping[str, object],
+    commas: int = 2,
+) -> Reference:
+    """Make a document of a title and an abstract."""
+    title, abstract = one_line(title), plain_abstract(abstract)
+    if _NO_ABSTRACT.fullmatch(abstract):
+        abstract = ""
+    phrases = _keywords(keywords, commas)
+    cleaned = {"title": title, "abstract": abstract, "keywords": "; ".join(phrases)}
+    if "keywords" in fields:
+        del cleaned["keywords"]
+    return Reference(
+        " ".join(id_.split()),
+        "\n\n".join(filter(None, (title, abstract))),
+        phrases=phrases or None,
+        fields=ChainMap(cleaned, fields),  # type: ignore[arg-type]  # it is only read
+    )
+
+
+def is_export(names: Mapping[str, object] | list[str]) -> bool:
+    """Say whether columns or keys of these names are those of a bibliographic record."""
+    present = set(names).intersection
+    return bool(present(TITLES) and present(ABSTRACTS + VENDOR_IDS))
+
+
+def exported_record(record: Mapping[str, object], default_id: str) -> Reference:
+    """Make a document of a table's row or a JSON object for which `is_export` holds."""
+    is_web_of_science = "ti" in record  # its column ID holds keywords
+    ids = VENDOR_IDS if is_web_of_science else ("id", "key", *VENDOR_IDS)
+    return reference(
+        first_filled(record, ids) or default_id,
+        first_filled(record, TITLES),
+        first_filled(record, ABSTRACTS),
+        first_filled(record, _KEYWORDS),
+        record,
+    )

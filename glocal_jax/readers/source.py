@@ -7,7 +7,7 @@ import io
 import re
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,7 @@ class Reading:
     text_column: str = "text"  # of a table or a JSON object
     lines: bool = False  # whether each line of a text file is a document
     encoding: str | None = None
+    is_word: Callable[[str], bool] | None = None  # a dictionary, to restore a PDF's ligatures
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,6 +48,10 @@ class Source:
     how: Reading
     file: io.BufferedReader
 
+    @property
+    def is_compressed(self) -> bool:
+        return isinstance(self.file.raw, gzip.GzipFile)
+
     def opening(self) -> str:
         """Give the first bytes as characters, of which only the ASCII ones are right."""
         head = self.file.peek(_OPENING)[:_OPENING]
@@ -54,12 +59,11 @@ class Source:
 
     def data(self, limit: int = limits.MAX_TEXT_BYTES) -> bytes:
         """Read up to `limit` bytes. A compressed file always has the limit of text."""
-        compressed = isinstance(self.file.raw, gzip.GzipFile)
-        limit = limits.MAX_TEXT_BYTES if compressed else limit
+        limit = limits.MAX_TEXT_BYTES if self.is_compressed else limit
         data = io.BytesIO()
         while block := self.file.read(_BLOCK):
             data.write(block)
-            limits.check_size(data.tell(), limit, self.path, compressed)
+            limits.check_size(data.tell(), limit, self.path, self.is_compressed)
         return data.getvalue()
 
     def text(self, limit: int = limits.MAX_TEXT_BYTES) -> str:

@@ -1,96 +1,108 @@
-"""CSV and TSV: a user's own table, or an export from Scopus, Web of Science and the like."""
+"""A table's rows as documents: a user's own, or an export from Scopus, OpenAlex and the like."""
 
-import itertools
-from collections.abc import Iterator, Mapping
+import dataclasses
+from collections.abc import Iterable, Iterator
 
 from glocal_jax.documents import Document
 from glocal_jax.errors import InputError
-from glocal_jax.readers.records import own_record, reference
+from glocal_jax.readers.export_text import plain_abstract
+from glocal_jax.readers.fields import TITLES, field_key
 from glocal_jax.readers.limits import MAX_CHARACTERS, too_long
-from glocal_jax.readers.rows import TableRow, split_rows
-from glocal_jax.readers.source import Reading, Source
+from glocal_jax.readers.records import (
+    ABSTRACTS,
+    DATABASE_IDS,
+    exported_record,
+    is_export,
+    own_record,
+)
+from glocal_jax.readers.rows import TableRow
+from glocal_jax.readers.source import Reading
 
-_DELIMITERS = ",;\t|"
-_HEADER_LINES = 40  # the header is sought this far down
-
-# Vendors' names for a record's fields, best first.
-_VENDOR_IDS = ("eid", "ut", "ut (unique wos id)", "pmid", "doi", "item doi", "di")
-_IDS = ("id", "key", *_VENDOR_IDS)
-_TITLES = ("title", "document title", "article title", "item title", "ti")
-_ABSTRACTS = ("abstract", "abstract note", "ab")
-_KEYWORDS = ("keyphrases", "author keywords", "de", "keywords", "manual tags")
-
-
-def _names(cells: list[str]) -> list[str]:
-    return [" ".join(cell.lstrip("\ufeff").split()).lower() for cell in cells]
+HEADER_ROWS = 40  # the header is sought this far down
 
 
-def _is_export(names: list[str]) -> bool:
-    present = set(names).intersection
-    return bool(present(_TITLES) and present(_ABSTRACTS + _VENDOR_IDS))
+def is_header(cells: list[str], how: Reading) -> bool:
+    """Say whether a row names the text's column or, if the user chose none, an export's."""
+    names, column = list(map(field_key, cells)), field_key(how.text_column)
+    return column in names or (column == Reading.text_column and is_export(names))
 
 
-def _header(top: list[str], path: str, column: str, exports: bool) -> tuple[TableRow, str]:
-    """Find the first row that names the text, and the delimiter that splits it most finely."""
-    rows = [(row, d) for d in _DELIMITERS for row in split_rows(top, d)]
-    rows.sort(key=lambda r: (r[0].number, -len(r[0].cells), not (r[1] == "\t" and ".tsv" in path)))
-    for _, at_line in itertools.groupby(rows, lambda pair: pair[0].number):
-        readings = [(row, delimiter, _names(row.cells)) for row, delimiter in at_line]
-        for row, delimiter, names in readings:
-            if column in names or (exports and _is_export(names)):
-                return row, delimiter
-        if any(len(names) > 2 and all(names) for *_, names in readings):
-            break  # a full row is the header, not a title, and a later "text" is only a value
-    if not (first := next(filter(None, map(str.strip, top)), "")):
-        raise InputError(f"{path}: the table is empty")
-    raise InputError(
-        f'{path}: no column "{column}" in {first[:100]!r}; name one with --text-column'
+def is_full(cells: list[str]) -> bool:
+    """Such a row is no title above the table, so a "text" below it is only a value."""
+    return len(cells) > 2 and all(map(str.strip, cells))
+
+
+def no_header(name: str, first_row: str, how: Reading) -> InputError:
+    if not first_row:
+        return InputError(f"{name}: the table is empty")
+    column = field_key(how.text_column)
+    return InputError(
+        f'{name}: no column "{column}" in {first_row[:100]!r}; name one with --text-column'
     )
 
 
-def _exported(record: Mapping[str, str], default_id: str) -> Document:
-    def first(names: tuple[str, ...]) -> str:
-        return next((record[name] for name in names if record.get(name, "").strip()), "")
-
-    ids = _VENDOR_IDS if "ti" in record else _IDS  # Web of Science's ID column holds keywords
-    return reference(first(ids) or default_id, first(_TITLES), first(_ABSTRACTS), first(_KEYWORDS))
-
-
-def read(source: Source) -> Iterator[Document | InputError]:
-    """Read the text column, named in any case. With none, read each title and abstract."""
-    path, lines = source.path, source.lines()
-    [column] = _names([source.how.text_column])
-    top = list(itertools.islice(lines, _HEADER_LINES))
-    header, delimiter = _header(top, path, column, exports=column == Reading.text_column)
-    names, above = _names(header.cells), header.number + header.n_line - 1
-    if names.count(column) > 1:
-        raise InputError(f'{path}, line {header.number}: two columns are named "{column}"')
-    own = column in names
-    needed = max(
-        i for i, n in enumerate(names) if n in ((column,) if own else _TITLES + _ABSTRACTS)
-    )
-    for row in split_rows(itertools.chain(top[above:], lines), delimiter, len(names)):
-        number, cells = above + row.number, row.cells
-        if row.n_character > MAX_CHARACTERS:
-            yield too_long(f"{path}, line {number}")
-        elif not any(cell.strip(" \x1a") for cell in cells) or _repeats(cells, names):
-            continue
-        elif any(cells[len(names) :]) or len(cells) <= needed:
-            yield InputError(
-                f"{path}, line {number}: {len(cells)} fields under a header of {len(names)}"
-            )
-        elif own:
-            record = dict(zip(names, cells, strict=False))
-            record["id"] = record.get("id", "") if column == "id" else record.get("id", "").strip()
-            yield own_record(record, column, f"{path}:{number}")
-        else:
-            yield _exported(dict(zip(names, cells, strict=False)), f"{path}:{number}")
-
-
-def _repeats(cells: list[str], names: list[str]) -> bool:
+def _repeats_header(cells: list[str], names: list[str]) -> bool:
     """Say whether a row is the header again, as in joined files. A lone cell is always a text."""
-    last = len(names) - 1
-    return 0 < last < len(cells) and all(
-        len(cell) < 200 and _names([cell]) == [name]
-        for cell, name in zip(cells, names, strict=False)
-    )
+    if not 1 < len(names) <= len(cells):
+        return False
+    pairs = zip(cells, names, strict=False)
+    return all(len(cell) < 200 and field_key(cell) == name for cell, name in pairs)
+
+
+def _with_funding_fitted(cells: list[str], names: list[str]) -> list[str]:
+    """Scopus writes a cell for each funding text, however many columns its header gives them."""
+    if "eid" not in names:
+        return cells
+    funding = [at for at, name in enumerate(names) if name.startswith("funding")]
+    eids = [at for at, cell in enumerate(cells) if cell.startswith("2-s2.0-")]
+    if not funding or not eids or names.index("eid") < funding[-1]:
+        return cells
+    n_extra = eids[-1] - names.index("eid")
+    end = funding[-1] + 1 + n_extra  # of the row's funding cells
+    if n_extra > 0:
+        return [*cells[: funding[-1]], " ".join(cells[funding[-1] : end]), *cells[end:]]
+    return [*cells[:end], *[""] * -n_extra, *cells[end:]] if end >= funding[0] else cells
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    """What is known once the header is found."""
+
+    header: TableRow
+    how: Reading
+    name: str  # of the file, and of the sheet if there are several
+    row_word: str  # what a message calls a row: "line" or "row"
+
+    def documents(self, rows: Iterable[TableRow]) -> Iterator[Document | InputError]:
+        """Read the text column, named in any case. With none, read each title and abstract."""
+        names, column = list(map(field_key, self.header.cells)), field_key(self.how.text_column)
+        if names.count(column) > 1:
+            raise InputError(f'{self._place(self.header)}: two columns are named "{column}"')
+        text_columns = (column,) if column in names else TITLES + ABSTRACTS
+        n_needed = 1 + max(at for at, name in enumerate(names) if name in text_columns)
+        for row in rows:
+            cells = _with_funding_fitted(row.cells, names)
+            if row.n_character > MAX_CHARACTERS:
+                yield too_long(self._place(row))
+            elif not any(cell.strip(" \x1a") for cell in cells) or _repeats_header(cells, names):
+                continue
+            elif any(cells[len(names) :]) or len(cells) < n_needed:
+                yield InputError(
+                    f"{self._place(row)}: {len(cells)} fields under a header of {len(names)}"
+                )
+            else:
+                record = dict(zip(names, cells, strict=False))
+                yield _document(record, column, f"{self.name}:{row.number}")
+
+    def _place(self, row: TableRow) -> str:
+        return f"{self.name}, {self.row_word} {row.number}"
+
+
+def _document(record: dict[str, str], column: str, default_id: str) -> Document:
+    if column not in record:
+        return exported_record(record, default_id)
+    if "id" in record and column != "id":
+        record["id"] = record["id"].strip()
+    if column in TITLES + ABSTRACTS and record.keys() & DATABASE_IDS:
+        record[column] = plain_abstract(record[column])
+    return own_record(record, column, default_id)

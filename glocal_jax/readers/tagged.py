@@ -1,6 +1,7 @@
 """Exports with a tag at the start of each field: RIS, PubMed, Web of Science and others."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Iterable, Iterator
 
@@ -8,8 +9,9 @@ import rispy
 
 from glocal_jax.documents import Document
 from glocal_jax.errors import InputError
-from glocal_jax.readers.records import reference
+from glocal_jax.readers.fields import first_filled
 from glocal_jax.readers.limits import MAX_CHARACTERS, too_long
+from glocal_jax.readers.records import reference
 from glocal_jax.readers.source import Source
 
 _BARE_TAG = r"([A-Z][A-Z0-9])(?=\s|$)"
@@ -27,64 +29,85 @@ class _Dialect:
     title: str
     abstract: str
     keywords: str
+    end: str = ""  # the tag that closes a record, where other tags may come before `start`
 
 
 class _Parser(rispy.RisParser):
     """Gives each field as a list of its lines. All but wrapped ones start with a line end."""
 
-    def __init__(self, dialect: _Dialect) -> None:
-        self.START_TAG, self.tag = dialect.start, re.compile(dialect.tag)
-        tags = " ".join([dialect.id, dialect.title, dialect.abstract, dialect.keywords]).split()
-        super().__init__(
-            mapping={dialect.start: "start"} | {tag: tag for tag in tags},
-            list_tags=tags,
-            skip_unknown_tags=True,
-        )
+    START_TAG = "start"
+
+    def __init__(self, tag: str, tags: frozenset[str]) -> None:
+        self.tag = re.compile(tag)
+        mapping = {"start": "start"} | {tag: tag for tag in tags}
+        super().__init__(mapping=mapping, list_tags=list(tags), skip_unknown_tags=True)
 
     def parse_line(self, line: str) -> tuple[str | None, str]:
+        if line == self.START_TAG:
+            return line, ""
         if found := self.tag.match(line):
             return found[1], "\n" + line[found.end() :].strip()
         return None, (" " if line[0] in " \t" else "\n") + line.strip()
 
-    def fields(self, lines: list[str]) -> dict[str, str]:
+
+_parser = functools.lru_cache(256)(_Parser)
+
+
+@dataclasses.dataclass
+class _Record:
+    number: int  # of its first line
+    lines: list[str] = dataclasses.field(default_factory=list)
+    tags: set[str] = dataclasses.field(default_factory=set)
+    size: int = 0
+
+    def fields(self, dialect: _Dialect) -> dict[str, str]:
         """rispy takes the first line for a type, and would drop a record that has no end tag."""
-        [record] = self.parse_lines(iter([lines[0], *lines, "ER  - "]))[:1]
-        return {tag: "".join(value).strip() for tag, value in record.items()}
+        parser = _parser(dialect.tag, frozenset(self.tags - {"ER"}))
+        [record] = parser.parse_lines(iter([parser.START_TAG, *self.lines, "ER  - "]))[:1]
+        return {tag: "".join(record[tag]).strip() for tag in record if tag in self.tags}
 
 
-def _records(lines: Iterable[str], parser: _Parser) -> Iterator[tuple[int, list[str] | None]]:
-    """Yield each record's line number and lines, or None for the lines if they are too long."""
-    record: list[str] = []
-    first = size = 0
+def _records(lines: Iterable[str], dialect: _Dialect) -> Iterator[_Record]:
+    """A record ends at its end tag, or where the next starts."""
+    pattern, record = re.compile(dialect.tag), None
     for number, line in enumerate(lines, 1):
         # Joined files have a BOM in their midst, and Web of Science at times writes "nullPT J".
         line = re.sub(r"^(\ufeff|null(?=PT ))", "", line) if line[0] in "\ufeffn" else line
         line = line[:6].translate(_RETYPED) + line[6:]
-        if line.startswith(parser.START_TAG) and parser.parse_line(line)[0] == parser.START_TAG:
-            if first:
-                yield first, record if size <= MAX_CHARACTERS else None
-            first, size, record = number, 0, []
-        size += len(line)
-        if first and size <= MAX_CHARACTERS:
-            record.append(line)
-    if first:
-        yield first, record if size <= MAX_CHARACTERS else None
+        tag = found[1] if (found := pattern.match(line)) else None
+        if record and (tag == dialect.end or (tag == dialect.start and tag in record.tags)):
+            yield record
+            record = None
+        if not record and (tag == dialect.start or (tag and dialect.end and tag != dialect.end)):
+            record = _Record(number)
+        if record and line:
+            record.size += len(line)
+            record.tags.update([tag] if tag else [])
+            if record.size <= MAX_CHARACTERS:
+                record.lines.append(line)
+    if record:
+        yield record
 
 
 def _read(source: Source, dialect: _Dialect) -> Iterator[Document | InputError]:
-    parser, number = _Parser(dialect), 0
-    wanted = (dialect.id, dialect.title, dialect.abstract, dialect.keywords)
-    for number, lines in _records(source.lines(), parser):
-        if lines is None:
-            yield too_long(f"{source.path}, line {number}")
+    n_record = 0
+    for record in _records(source.lines(), dialect):
+        if record.tags.isdisjoint(f"{dialect.start} {dialect.title} {dialect.abstract}".split()):
+            continue  # a stray tag between records
+        n_record += 1
+        if record.size > MAX_CHARACTERS:
+            yield too_long(f"{source.path}, line {record.number}")
             continue
-        fields = parser.fields(lines)
-        id_, title, abstract, keywords = (
-            next(filter(None, map(fields.get, tags.split())), "") for tags in wanted
+        fields = record.fields(dialect)
+        id_ = first_filled(fields, dialect.id.split()).partition("\n")[0]
+        yield reference(
+            id_ or f"{source.path}:{record.number}",
+            first_filled(fields, dialect.title.split()),
+            first_filled(fields, dialect.abstract.split()),
+            first_filled(fields, dialect.keywords.split()),
+            {tag: value.replace("\n", "; ") for tag, value in fields.items()},
         )
-        id_ = id_.partition("\n")[0] or f"{source.path}:{number}"
-        yield reference(id_, title, abstract, keywords)
-    if not number:
+    if not n_record:
         raise InputError(
             f"{source.path}: holds no {dialect.name} record, which starts with {dialect.start}"
         )
@@ -92,7 +115,7 @@ def _read(source: Source, dialect: _Dialect) -> Iterator[Document | InputError]:
 
 def read_ris(source: Source) -> Iterator[Document | InputError]:
     tag = r"([A-Z][A-Z0-9])(?:  -| -(?=\s|$))"
-    return _read(source, _Dialect("RIS", tag, "TY", "ID AN DO", "TI T1 CT BT", "AB N2", "KW"))
+    return _read(source, _Dialect("RIS", tag, "TY", "ID AN DO", "TI T1 CT BT", "AB N2", "KW", "ER"))
 
 
 def read_pubmed(source: Source) -> Iterator[Document | InputError]:

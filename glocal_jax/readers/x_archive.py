@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from glocal_jax.documents import Document
 from glocal_jax.errors import InputError
-from glocal_jax.readers.json_lines import parse_json
+from glocal_jax.readers.json_records import parse_json
 from glocal_jax.readers.limits import MAX_ARCHIVE_BYTES
 from glocal_jax.readers.source import Source
 
@@ -23,9 +23,12 @@ def read(source: Source) -> Iterator[Document | InputError]:
         match post:
             case {"retweeted_status": _}:
                 continue
+            case {"noteTweet": {"core": {"text": str(text)}} as note}:  # a long post, not escaped
+                id_ = note.get("noteTweetId", f"{source.path}:{number}")
+                yield Document(str(id_), text, fields=note)
             case {"full_text": str(text)} | {"text": str(text)}:
                 if not text.startswith("RT @"):
                     id_ = post.get("id_str") or post.get("id", f"{source.path}:{number}")
-                    yield Document(str(id_), html.unescape(text))
+                    yield Document(str(id_), html.unescape(text), fields=post)
             case _:
                 yield InputError(f'{source.path}, post {number}: it has no "full_text"')

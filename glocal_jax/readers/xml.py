@@ -7,30 +7,79 @@ from typing import Any, TypeAlias
 from lxml import etree
 
 from glocal_jax.errors import InputError
+from glocal_jax.readers import limits
+from glocal_jax.readers.marks import raised_after
+from glocal_jax.readers.source import Source
 
 Element: TypeAlias = Any  # lxml has no public name for the class
+
+_SAFE = {
+    "resolve_entities": False,
+    "load_dtd": False,
+    "no_network": True,
+    "remove_comments": True,
+    "remove_pis": True,
+}
+
+
+def _damaged(name: str, error: etree.XMLSyntaxError) -> InputError:
+    return InputError(f"{name}: the XML is damaged: {' '.join(error.msg.split())}")
+
+
+def _n_element(data: bytes) -> int:
+    """Count the elements, before they take any memory."""
+    return data.count(b"<") - data.count(b"</")
 
 
 def parse_xml(content: str | bytes, name: str) -> Element:
     """A string has been decoded already, so the encoding that it declares is ignored."""
-    parser = etree.XMLParser(
-        encoding="utf-8" if isinstance(content, str) else None,
-        resolve_entities=False,
-        load_dtd=False,
-        no_network=True,
-        remove_comments=True,
-        remove_pis=True,
-    )
+    parser = etree.XMLParser(encoding="utf-8" if isinstance(content, str) else None, **_SAFE)
     data = content.strip().encode(errors="replace") if isinstance(content, str) else content
+    limits.check_elements(_n_element(data), name)
     try:
         return etree.fromstring(data, parser)
     except etree.XMLSyntaxError as error:
-        raise InputError(f"{name}: the XML is damaged: {' '.join(error.msg.split())}") from error
+        raise _damaged(name, error) from error
+
+
+def stream_records(source: Source, *tags: str) -> Iterator[Element]:
+    """Yield each element with one of these tags, and then forget it. The limits hold for each."""
+    parser = etree.XMLPullParser(tag=[f"{{*}}{tag}" for tag in tags], encoding="utf-8", **_SAFE)
+    n_byte = n_element = 0  # since the last record
+    try:
+        for number, block in enumerate(source.markup_blocks()):
+            data = (block if number else block.lstrip()).encode(errors="replace")
+            n_byte += len(data)
+            n_element += _n_element(data)
+            limits.check_size(n_byte, limits.MAX_TEXT_BYTES, source.path, source.is_compressed)
+            limits.check_elements(n_element, source.path)
+            try:
+                parser.feed(data)
+            finally:  # the records before a fault are whole
+                for _, record in parser.read_events():
+                    yield record
+                    _forget(record)
+                    n_byte = n_element = 0
+        parser.close()
+    except etree.XMLSyntaxError as error:
+        raise _damaged(source.path, error) from error
+
+
+def _forget(record: Element) -> None:
+    record.clear(keep_tail=True)
+    while record.getprevious() is not None and record.getparent() is not None:
+        del record.getparent()[0]
 
 
 def tag_of(element: Element) -> str:
     """Give the tag without its namespace. An entity has none."""
     return element.tag.rpartition("}")[2] if isinstance(element.tag, str) else ""
+
+
+def is_raised(element: Element) -> bool:
+    """Know a superscript as PubMed, JATS, EndNote and TEI write it."""
+    style = element.get("face") or element.get("rend") or ""
+    return tag_of(element) == "sup" or "superscript" in style or style == "sup"
 
 
 def content_of(element: Element) -> Iterator[str | Element]:
@@ -42,4 +91,20 @@ def content_of(element: Element) -> Iterator[str | Element]:
 
 
 def text_of(element: Element) -> str:
-    return "".join(part if isinstance(part, str) else text_of(part) for part in content_of(element))
+    text = ""
+    for part in content_of(element):
+        if isinstance(part, str):
+            text += part
+        else:
+            text += raised_after(text, text_of(part)) if is_raised(part) else text_of(part)
+    return text
+
+
+def texts_at(element: Element, path: str) -> list[str]:
+    """Give the text of each element at a path, on one line."""
+    return [" ".join(text_of(found).split()) for found in element.iterfind(path)]
+
+
+def first_at(element: Element, *paths: str) -> str:
+    """Give the first text that any of these paths has."""
+    return next((text for path in paths for text in texts_at(element, path) if text), "")

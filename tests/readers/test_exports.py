@@ -1,10 +1,12 @@
 """Exports of records, archives of posts, and labelled folders."""
 
+import gzip
 import json
 
 import pytest
 
 from glocal_jax.errors import Note
+from glocal_jax.readers import limits
 from glocal_jax.readers.labelled import read_labelled
 from glocal_jax.readers.source import Reading
 from tests.readers.samples import BARE, EXPORTS, KEYWORDS, PAPER, WOS_TABLE
@@ -79,3 +81,35 @@ def test_records_with_no_keywords_and_stray_files_get_only_a_note(tmp_path):
     assert [type(note) for note in notes] == [Note, Note]
     assert "lan.txt" in str(notes[0])
     assert str(notes[1]).endswith("no keywords are left out: 1")
+
+
+def test_an_x_archive_gives_its_long_posts(documents):
+    notes = [{"noteTweet": {"noteTweetId": "9", "core": {"text": "salt & sand"}}}]
+    [post] = documents("note-tweet.js", f"window.YTD.note_tweet.part0 = {json.dumps(notes)}")
+    assert (post.id, post.text) == ("9", "salt & sand")
+
+
+@pytest.mark.parametrize("name", ["a.ris", "a.txt"])
+def test_ris_tags_may_come_before_the_type(documents, name):
+    record = "ID  - {}\nAB  - {}\nTY  - JOUR\nKW  - silt\nER  - \n\n"
+    found = documents(name, record.format(1, "Mud. " * 99) + record.format(2, "Sand.") + "UR  - x")
+    assert fields(found) == [("1", " ".join(["Mud."] * 99), ("silt",)), ("2", "Sand.", ("silt",))]
+
+
+def pubmed_set(abstract, n=1):
+    article = f"<Article><Abstract><AbstractText>{abstract}</AbstractText></Abstract></Article>"
+    record = f"<PubmedArticle><MedlineCitation>{article}</MedlineCitation></PubmedArticle>\n"
+    return f'<!DOCTYPE PubmedArticleSet SYSTEM "a.dtd"><PubmedArticleSet>{record * n}'
+
+
+def test_in_pubmed_xml_a_raised_number_joins_no_other(read):
+    source = pubmed_set("10<sup>-3</sup>&nbsp;g of Ca<sup>2+</sup> per m<sup>2</sup>")
+    assert read("a.xml", source + "</PubmedArticleSet>") == ["10^-3 g of Ca2+ per m2"]
+
+
+def test_pubmed_xml_streams_past_the_limit_of_a_whole_file_and_up_to_any_damage(read, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_TEXT_BYTES", 600_000)
+    source = pubmed_set("Mud. " * 1000, n=300)
+    *texts, error = read("a.xml.gz", gzip.compress(f"{source}<Pub</".encode()))
+    assert texts == [" ".join(["Mud."] * 1000)] * 300
+    assert error.startswith("a.xml.gz: the XML is damaged")

@@ -53,15 +53,7 @@ def test_no_format_unpacks_past_the_limit(read, kind, monkeypatch):
     monkeypatch.setattr(limits, "MAX_TEXT_BYTES", 100)
     name, content = SAMPLES[kind]
     [first, *_] = read(name, gzip.compress(as_bytes(content)))
-    streams = kind in (
-        "jsonl",
-        "csv",
-        "ris",
-        "pubmed",
-        "wos",
-        "endnote",
-        "refworks",
-    )  # a record has the limit
+    streams = kind in ("jsonl", "csv", "ris", "pubmed", "wos", "endnote", "refworks")
     assert first.endswith("MB unpacked") != streams
 
 
@@ -71,6 +63,7 @@ def test_no_format_unpacks_past_the_limit(read, kind, monkeypatch):
         ("a.md", "Cite it as:\n```bibtex\n@article{key,\n title = {A}}\n```"),
         ("a.txt", "@user {ha, ha} PT J"),
         ("a.txt", f"{PAPER}\nTY  - JOUR starts a record."),
+        ("a.txt", "Add 1234567 of mustard."),
         ("a.txt", "PT A\nis the first part."),
     ],
 )
@@ -99,7 +92,7 @@ def test_lines_and_damaged_gzip(read):
     ]
 
 
-@pytest.mark.parametrize("lines", [False, True])
+@pytest.mark.parametrize("lines", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_small_file_that_unpacks_past_the_limit_is_refused(read, lines):
     [error] = read("a.txt.gz", gzip.compress(b"word " * 2**18) * 64, lines=lines)
     assert error.startswith(f"a.txt.gz{', line 1' * lines}: over the limit")

@@ -1,15 +1,10 @@
-"""HTML, Markdown, LaTeX, JATS and Word."""
+"""HTML, Markdown, JATS and TEI."""
 
-import io
-import itertools
 import random
-import zipfile
 
 import pytest
-from docx.oxml import parse_xml
 
-from glocal_jax.readers import limits
-from tests.readers.samples import ABSTRACT, PAPER, TITLE, jats, word
+from tests.readers.samples import ABSTRACT, PAPER, TITLE, jats, tei
 
 
 def test_html_gives_its_prose(read):
@@ -93,40 +88,6 @@ def test_any_markdown_is_only_blanked(read, seed):
     assert all(a in (b, " ") for a, b in zip(text, source, strict=True))
 
 
-def test_latex_gives_prose_without_commands_comments_or_citations(read):
-    source = r"""\documentclass{article}\usepackage[utf8]{inputenc}
-    \newcommand{\method}{\textsc{Marsh}Net\xspace}\def\site{Tay}\newcommand{\half}[1]{\frac{#1}2}
-    \title{Marsh erosion\thanks{Paid for}}\author{A. Example}
-    \begin{document}\maketitle
-    \begin{abstract}It is \emph{very} na\"ive~\citep[p.~3]{key}. % remember
-    \end{abstract}\section*{Method}\label{s}
-    \method runs $k$-means on 5\% of CO$_2$ at the \site{} (\ref{s}), \href{http://a/%20}{here}.
-    \begin{equation} x = 1 \end{equation}\iffalse Hidden \fi
-    \begin{lstlisting} if (a) { $ \end{lstlisting}
-    \begin{figure}[ht]\includegraphics[width=1cm]{a.png}\caption{A stake}\end{figure}
-    \begin{thebibliography}{9}\bibitem{key} Stake Quarterly\end{thebibliography}
-    \end{document} Notes"""
-    method = "MarshNet runs k-means on 5% of CO2 at the Tay, here."
-    expected = ["Marsh erosion", "It is very naïve.", "Method", method, "A stake\n"]
-    assert read("a.tex", source) == ["\n\n".join(expected)]
-
-
-def test_latex_includes_each_file_of_its_own_folder_once(read, tmp_path):
-    (tmp_path / "paper" / "parts").mkdir(parents=True)
-    (tmp_path / "paper" / "parts" / "one.tex").write_text(r"Inner \input{parts/one}\input{a}")
-    (tmp_path / "secret.tex").write_text("Secret")
-    (tmp_path / "paper" / "link.tex").symlink_to(tmp_path / "secret.tex")
-    names = ["parts/one", "../secret", tmp_path / "secret", "link", "missing"]
-    assert read("paper/a.tex", "".join(rf"\input{{{name}}}" for name in names)) == ["Inner\n"]
-
-
-def test_latex_definitions_cannot_multiply_and_deep_nesting_is_named(read):
-    names = "abcdefghijklmnopqrst"
-    doubling = "".join(rf"\def\x{b}{{\x{a}\x{a}\x{a}}}" for a, b in itertools.pairwise(names))
-    assert len(read("a.tex", rf"\def\xa{{word}}{doubling}\xt End")[0]) < 300
-    assert read("a.tex", "{" * 5000) == ["a.tex: the LaTeX is nested too deeply"]
-
-
 def test_jats_gives_title_abstract_and_body(read):
     body = """<sec><label>1</label><title>Method</title><p>Set by <italic>hand</italic>
     [<xref ref-type="bibr">1</xref>, <xref ref-type="bibr">2</xref>] per m<sup>2</sup> of
@@ -145,32 +106,52 @@ def test_xml_entities_are_not_expanded(read, tmp_path):
     assert read("a.nxml", source) == ["α-helix\n"]
 
 
-def test_word_gives_headings_paragraphs_and_tables_with_changes_accepted(read):
-    def build(document):
-        document.add_heading(TITLE)
-        paragraph = document.add_paragraph("Marsh erosion")
-        paragraph.add_run("12").font.superscript = True
-        paragraph.add_run("unseen").font.hidden = True
-        namespace = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
-        for change, text in (("del", "<w:delText> fell</w:delText>"), ("ins", "<w:t> rose</w:t>")):
-            xml = f"<w:{change} {namespace}><w:r>{text}</w:r></w:{change}>"
-            paragraph._p.append(parse_xml(xml))
-        for cell, text in zip(document.add_table(1, 2).rows[0].cells, ("Tay", "Dee"), strict=True):
-            cell.text = text
-
-    assert read("a.docx", word(build)) == [f"{TITLE}\n\nMarsh erosion rose\n\nTay\n\nDee\n"]
+def test_jats_gives_captions_that_are_kept_apart_from_the_body(read):
+    figure = "<fig><label>Figure 1</label><caption><p>10<sup>6</sup> stakes</p></caption></fig>"
+    source = jats().replace("</article>", f"<floats-group>{figure}</floats-group></article>")
+    assert read("a.nxml", source) == [f"{PAPER}\n\n10^6 stakes\n"]
 
 
-def test_a_word_file_that_cannot_be_read_says_why(read, monkeypatch):
-    def zipped(name, content):
-        buffer = io.BytesIO()
-        with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.writestr(name, content)
-        return buffer.getvalue()
+def test_tei_gives_the_paper_without_its_references(read):
+    body = """<div><head n="1">Method</head><p><s>By hand <ref type="bibr">[1,</ref>
+    <ref type="bibr">2]</ref>.</s><s>See <ref type="figure">1</ref>.</s></p>
+    <formula>x = 1</formula></div><note place="foot">Paid for.</note>
+    <figure><label>1</label><figDesc>A stake</figDesc><table><row>7</row></table></figure>"""
+    assert read("a.tei.xml", tei(body)) == [f"{PAPER}\n\nMethod\n\nBy hand. See 1.\n\nA stake\n"]
 
-    monkeypatch.setattr(limits, "MAX_TEXT_BYTES", 10**6)
-    large = zipped("word/document.xml", " " * (10**6 + 1))
-    assert read("a.docx", large) == ["a.docx: over the limit of 1 MB unpacked"]
-    assert "damaged" in read("a.docx", large[:-30])[0]
-    assert "no Word document" in read("a.docx", zipped("xl/workbook.xml", ""))[0]
-    assert "password" in read("a.docx", b"\xd0\xcf\x11\xe0")[0]
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "<ul><li>oak stakes<li>steel <b>pins</b></ul>",
+        "<dl><dt>oak stakes<dd>steel pins</dl>",
+        "<ol><li>oak stakes<ul><li><p>steel pins</ul></ol>",
+        "<table><tr><td><ul><li>oak stakes<li>steel pins</ul></table>",
+    ],
+)
+def test_a_list_within_a_table_is_kept(read, cell):
+    page = f"<article><p>{ABSTRACT}<p>All 10<sup>3</sup> went.<table><tr><td>Kit<td>{cell}</table>"
+    assert read("a.html", page) == [
+        f"{ABSTRACT}\n\nAll 10^3 went.\n\nKit\n\noak stakes\n\nsteel pins\n"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("---\ntitle: 'Mud: flats'\ntags:\n- silt\nlayout: post\n---\nProse", "Mud: flats Prose"),
+        (
+            "---\r\ntitle: >\r\n  Mud\r\n  flats\r\nx:\r\n  title: No\r\n...\r\nProse",
+            "Mud flats Prose",
+        ),
+        ('+++\ntitle = "Mud"\ndraft = true\n+++\nProse', "Mud Prose"),
+        ("---\n\nA rule above.\n\n---\nProse", "--- A rule above. --- Prose"),
+        ("Mud [see @a2020, p. 3; @b] as @c1999 and @me say", "Mud as and @me say"),
+        ("# Mud {#sec-mud}\n\n```{r}\nplot(x)\n```\n\nOf `r nrow(x)` sites", "Mud Of sites"),
+        ("::: {.callout-note}\nMud\n:::\n\n$$\n\\rho_{silt}\n$$", "Mud"),
+    ],
+)
+def test_front_matter_code_and_citations_are_no_prose(read, source, words):
+    [text] = read("a.Rmd", source)
+    assert text.split() == words.split()
+    assert all(a in (b, " ") for a, b in zip(text, source, strict=True))

@@ -1,7 +1,10 @@
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from glocal_jax.readers import pdf as pdf_reader
+from glocal_jax.readers.files import read_documents
 from glocal_jax.text.tidying import tidy
 from tests.readers.samples import ABSTRACT, TITLE, draw_lines, pdf
 
@@ -72,6 +75,7 @@ def draw_pieces(canvas, pieces, y=500):
         (["it rose.", ["3,5–7"], " So did COVID-19", ["4"]], "it rose. So did COVID-19"),
         (["CO2", ["8"], " per m", ["2"], " and km", ["3"], " here"], "CO2 per m2 and km3 here"),
         (["both Ca", ["2+"], " and ", ["14"], "C at 21", ["st"]], "both Ca2+ and 14C at 21st"),
+        (["about 10", ["6"], " mites"], "about 10^6 mites"),
         ([["1"], "Marsh erosion is slow"], "1 Marsh erosion is slow"),
     ],
 )
@@ -137,3 +141,53 @@ def test_a_turned_page_is_read_by_columns_without_its_watermark(read, degrees):
         canvas.drawString(-50, 0, "DRAFT")
 
     assert read("a.pdf", pdf(draw)) == ["\n".join(lines) + "\n"]
+
+
+@pytest.mark.parametrize(
+    ("size", "matrix", "down"),
+    [
+        (10, (0, -1, -1, 0), 1),
+        (10, (0, 1, 1, 0), 1),
+        (10, (1, 0, 0.5, 1), -1),
+        (-10, (-1, 0, 0, -1), 1),
+    ],
+    ids=["mirrored", "mirrored back", "leaning", "negative size"],
+)
+def test_a_line_runs_as_its_letters_advance(read, size, matrix, down):
+    """A Type 3 font often mirrors its glyphs, and leaves the text's matrix to mirror them back."""
+
+    def draw(canvas, _):
+        canvas.translate(300, 420)
+        canvas.transform(*matrix, 0, 0)
+        canvas.setFont("Helvetica", size)
+        draw_lines(canvas, ["Mud lies on the flats", "and waves wear it away"], 0, 0, -12 * down)
+
+    assert read("a.pdf", pdf(draw)) == ["Mud lies on the flats\nand waves wear it away\n"]
+
+
+def test_unnamed_ligatures_are_restored_or_warned_of(documents):
+    def draw(canvas, _):
+        canvas.addLiteral(r"BT /F1 10 Tf 90 700 Td (the \014rst tidal \015ats di\013er) Tj ET")
+
+    data = pdf(draw)
+    [mended] = documents("a.pdf", data, is_word={"first", "flat", "differ"}.__contains__)
+    assert (mended.text, mended.warnings) == ("the first tidal flats differ\n", ())
+    [gapped] = documents("a.pdf", data)
+    assert "ligatures" in gapped.warnings[0]
+
+
+def test_threads_take_turns_with_pdfium(tmp_path, monkeypatch):
+    inside, read_page = [], pdf_reader.read_page
+
+    def alone(page):
+        inside.append(page)
+        found = read_page(page)
+        assert inside == [page]
+        inside.clear()
+        return found
+
+    monkeypatch.setattr(pdf_reader, "read_page", alone)
+    (tmp_path / "a.pdf").write_bytes(pdf(lambda canvas, _: draw_lines(canvas, LINES), pages=2))
+    with ThreadPoolExecutor(4) as threads:
+        texts = threads.map(lambda _: next(read_documents([str(tmp_path)])).text, range(8))
+    assert set(texts) == {PROSE * 2}

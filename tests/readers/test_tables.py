@@ -1,6 +1,7 @@
-"""CSV, TSV and JSON Lines."""
+"""CSV, TSV, workbooks and JSON."""
 
 import csv
+import datetime
 import gzip
 import io
 import json
@@ -11,6 +12,7 @@ import pytest
 from glocal_jax.errors import Note
 from glocal_jax.readers.limits import MAX_CHARACTERS
 from glocal_jax.readers.rows import split_rows
+from tests.readers.samples import workbook
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -41,11 +43,9 @@ def test_bad_rows_are_named_and_stray_quotes_swallow_nothing(read):
     ]
 
 
-def test_a_stray_nul_passes_and_whole_json_gets_one_error(read):
+def test_a_stray_nul_passes(read):
     text = "A short export with one stray\0 byte in it."
     assert read("a.txt", text) == [text]
-    [error] = read("a.json", json.dumps([{"text": "a"}, {"text": "b"}], indent=1))
-    assert "one JSON value" in error
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -109,3 +109,63 @@ def test_a_line_over_the_limit_is_refused_alone(read, name, row):
 def test_a_file_with_no_records_gets_a_note(documents, name, content):
     [note] = documents(name, content)
     assert (type(note), str(note)) == (Note, f"{name}: holds no documents")
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
+def test_a_json_list_gives_a_document_for_each_record(read, name, indent):
+    records = [{"text": "One"}, {"Text": "Two"}]
+    for value in (records, {"meta": {}, "results": records}, {"message": {"items": records}}):
+        assert read(name, json.dumps(value, indent=indent)) == ["One", "Two"]
+    assert read(name, json.dumps(records[0], indent=indent)) == ["One"]
+    one, error, three = read(name, json.dumps(["One", 2, "Three"], indent=indent))
+    assert (one, error.partition(": ")[0], three) == ("One", f"{name}, record 2", "Three")
+
+
+def test_a_json_list_that_is_cut_short_gets_one_error(read):
+    [error] = read("a.json", json.dumps([{"text": "a"}, {"text": "b"}], indent=1)[:-9])
+    assert error.startswith("a.json: not JSON")
+
+
+def test_openalex_gives_titles_and_abstracts(documents):
+    index = {"Mud": [0], "on": [2], "lies": [1], "mud.": [3]}
+    work = {"id": "W1", "display_name": "Flats", "abstract_inverted_index": index}
+    table = "id,abstract,display_name\nW1,Mud lies on mud.,Flats\n"
+    for name, content in (("a.json", json.dumps({"results": [work]})), ("a.csv", table)):
+        [work] = documents(name, content)
+        assert (work.id, work.text) == ("W1", "Flats\n\nMud lies on mud.")
+
+
+@pytest.mark.parametrize("funding", [[], ["A trust."], ["A trust.", "A club.", "A fund."]])
+def test_scopus_rows_have_any_number_of_funding_texts(documents, funding):
+    header = "Authors,Title,Abstract,Funding Details,Funding Text 1,Author Keywords,Source,EID"
+    row = ",".join(["Example A.", "Flats", "Mud.", "", *funding, "silt; clay", "Scopus,2-s2.0-9"])
+    [record] = documents("a.csv", f"{header}\n{row}\n")
+    assert (record.id, record.phrases) == ("2-s2.0-9", ("silt", "clay"))
+    assert record.fields["funding text 1"] == " ".join(funding)
+
+
+def test_a_workbook_gives_its_rows_as_they_are_shown(documents):
+    day = datetime.date(2021, 5, 4)
+    rows = [
+        ["Report"],
+        [],
+        [None, "ID", "Text", "Day"],
+        [None, 7, "One", day],
+        [],
+        [None, None, 2.5],
+    ]
+    book = workbook(cover=[["Notes"]], survey=rows, hidden=[["text"], ["Unseen"]], empty=[])
+    note, first, second = documents("a.xlsx", book)
+    assert (type(note), "'cover'" in str(note)) == (Note, True)
+    assert (first.id, first.text, first.fields["day"]) == ("7", "One", "2021-05-04")
+    assert (second.id, second.text) == ("a.xlsx:6", "2.5")
+    both = documents("a.xlsx", workbook(a=[["text"], ["One"]], b=[["text"], ["Two"]]))
+    assert [(d.id, d.text) for d in both] == [("a.xlsx:a:2", "One"), ("a.xlsx:b:2", "Two")]
+
+
+def test_a_workbook_that_cannot_be_read_says_why(read):
+    assert "--text-column" in read("a.xlsx", workbook(a=[["id", "body"], [1, "One"]]))[0]
+    assert "locked" in read("a.xlsx", b"\xd0\xcf\x11\xe0" + bytes(600))[0]
+    stray_cell = [["text"], *[[]] * 3000, {"XFD": "x"}]
+    assert "reaches to XFD3002" in read("a.xlsx", workbook(a=stray_cell))[0]
