@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TypeVar
+from typing import SupportsFloat, TypeVar
 
 import optax
 from flax import nnx
@@ -33,7 +33,7 @@ def fit(
     model: M,
     loss: Loss,
     batches: Loader | Callable[[int], Iterable[PyTree]] | Iterable[PyTree],
-    validate: Callable[[M], float] | None,
+    validate: Callable[[M], SupportsFloat] | None,
     config: TrainConfig,
     *,
     optimizer: optax.GradientTransformation | None = None,
@@ -144,7 +144,7 @@ def fit(
 
 
 def _score(
-    validate: Callable[[M], float] | None, model: M, number: int, mesh: Mesh | None
+    validate: Callable[[M], SupportsFloat] | None, model: M, number: int, mesh: Mesh | None
 ) -> float:
     if validate is None:
         return math.nan

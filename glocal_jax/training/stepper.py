@@ -74,7 +74,7 @@ class Stepper:
         number = len(progress.history)
         rate = optimisers.rate(self._config, number, self._optimizer)
         others = replaced(self._others, progress.changed)
-        sums: list[Array] = []  # of each call
+        sums: list[PyTree] = []  # of each call
         calls = batches
         waited = compiling = 0.0
         if isinstance(batches, Batches):

@@ -13,6 +13,7 @@ import pytest
 from glocal_jax import InputError, graphs
 from glocal_jax.training import restore, storage
 from glocal_jax.training.runs import Run
+from tests.test_docs import ROOT, run_code
 from tests.training import toy
 from tests.training.line import BATCHES, Line, scoring, train
 
@@ -145,3 +146,9 @@ def test_a_run_with_random_settings_resumes_from_any_epoch_to_the_same_weights(s
 
     run(scores, epochs=stop, checkpoints=tmp_path, checkpoint_seconds=30)
     assert run(scores[stop:], epochs=4, checkpoints=tmp_path) == run(scores, epochs=4)
+
+
+def test_the_page_on_the_training_loop_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = run_code(ROOT / "docs" / "training-loop.md")
+    assert page["restored"].kernel[0, 0] == pytest.approx(3, abs=0.05)
