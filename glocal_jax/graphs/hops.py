@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Int, UInt32
 
 from glocal_jax.graphs.csr import CSR
 from glocal_jax.graphs.edges import Edges
@@ -26,7 +26,7 @@ class _Drawn(NamedTuple):
 
 
 def expand(
-    csr: CSR, rows: Rows, key: PRNGKeyArray, hop: Hop, n_seed: int
+    csr: CSR, rows: Rows, key: UInt32[Array, "2"], hop: Hop, n_seed: int
 ) -> tuple[Rows, Edges, Int[Array, " edge"]]:
     """Draw neighbours for each row.
 
@@ -56,7 +56,7 @@ def expand(
     return rows, Edges(senders, receivers, hop.n_sender, hop.n_receiver), places
 
 
-def _draw_table(starts: Array, degrees: Array, key: PRNGKeyArray, hop: Hop) -> _Drawn:
+def _draw_table(starts: Array, degrees: Array, key: UInt32[Array, "2"], hop: Hop) -> _Drawn:
     """Give each receiver `fanout` edges, of which the last may be absent."""
     ranks = draw_distinct(key, degrees, hop.fanout)
     receivers = jnp.arange(hop.n_edge, dtype=jnp.int32) // hop.fanout
@@ -65,7 +65,7 @@ def _draw_table(starts: Array, degrees: Array, key: PRNGKeyArray, hop: Hop) -> _
     return _Drawn(receivers, places.ravel(), mask.ravel())
 
 
-def _draw_packed(starts: Array, degrees: Array, key: PRNGKeyArray, hop: Hop) -> _Drawn:
+def _draw_packed(starts: Array, degrees: Array, key: UInt32[Array, "2"], hop: Hop) -> _Drawn:
     """Lay the receivers' edges end to end, so that a large fan-out costs only what is there."""
     counts = jnp.minimum(degrees, hop.fanout)
     ends = running_sum(counts)

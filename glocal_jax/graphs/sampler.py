@@ -79,6 +79,7 @@ class Sampler:
         check_mesh(mesh)
         self._batch_size = integer("batch_size", batch_size, least=1)
         self._random_seed = integer("seed", seed, least=0)
+        self._n_hop = len(fanouts)
         self._shuffle = shuffle
         self._mesh = mesh
         self._passes = 0
@@ -129,7 +130,7 @@ class Sampler:
         n_padding = math.prod(shape) - len(order)
         ids = np.pad(order, (0, n_padding), mode="edge")
         mask = np.arange(len(ids)) < len(order)
-        keys = random.integers(2**32, size=(*batches, 2), dtype=np.uint32)
+        keys = random.integers(2**32, size=(*batches, self._n_hop, 2), dtype=np.uint32)
         return SeedBatch(ids.reshape(shape), mask.reshape(shape), keys)
 
 

@@ -61,18 +61,17 @@ class SeedBatch(NamedTuple):
 
     ids: Int[np.ndarray, "*batch seed"]
     mask: Bool[np.ndarray, "*batch seed"]
-    key: UInt32[np.ndarray, "*batch 2"]
+    keys: UInt32[np.ndarray, "*batch hop 2"]
 
 
 def draw_sample(csr: CSR, seeds: SeedBatch, hops: tuple[Hop, ...]) -> Sample:
     """Give a sample without features. Its `edges` are the edges' ids, if the CSR has them."""
-    key = jax.random.wrap_key_data(seeds.key, impl="threefry2x32")  # alike on every platform
     seed_rows = Rows(jnp.asarray(seeds.ids), jnp.asarray(seeds.mask))
     rows = seed_rows
     blocks: list[Edges] = []
     edge_ids: list[Array | None] = []
-    for hop, hop_key in zip(hops, jax.random.split(key, len(hops)), strict=True):
-        rows, block, places = expand(csr, rows, hop_key, hop, n_seed=len(seeds.ids))
+    for hop, key in zip(hops, jnp.asarray(seeds.keys), strict=True):
+        rows, block, places = expand(csr, rows, key, hop, n_seed=len(seeds.ids))
         ids = None if csr.edge_ids is None else device_rows(csr.edge_ids, places, fill=csr.n_edge)
         blocks.insert(0, block)
         edge_ids.insert(0, ids)

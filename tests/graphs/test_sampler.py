@@ -14,6 +14,8 @@ from glocal_jax.graphs import columns, floyd, hop_shapes, sample_feeds
 from glocal_jax.training import data_mesh
 from tests.graphs.test_dataset import assert_same
 
+KEY = jax.numpy.array([123456789, 987654321], np.uint32)
+
 
 def labelled(n_node, senders, receivers, width=3):
     """A graph whose features say which node or edge they belong to. Edges count from 1."""
@@ -97,26 +99,23 @@ def test_each_node_draws_its_share_of_its_own_edges(seed, layout):
 @pytest.mark.parametrize(("size", "count"), [(3, 1), (6, 3), (9, 8), (7, 5)])
 def test_every_subset_is_equally_likely(size, count):
     draw = jax.jit(floyd.draw_distinct, static_argnums=2)
-    draws = np.sort(draw(jax.random.key(0), np.full(20_000, size, np.int32), count))
+    draws = np.sort(draw(KEY, np.full(20_000, size, np.int32), count))
     seen = collections.Counter(map(tuple, draws.tolist()))
     assert set(seen) == set(itertools.combinations(range(size), count))
     assert scipy.stats.chisquare(list(seen.values())).pvalue > 0.001
 
 
-@pytest.mark.parametrize("count", [17, 70])
+@pytest.mark.parametrize("count", [32, 33, 70])
 def test_the_draws_are_those_of_floyds_loop(count):
-    key = jax.random.key(1)
     sizes = np.repeat(np.array([1, 2, 10, 10**6], np.int32) + count, 100)
     expected = []
-    for size, bits in zip(
-        sizes, jax.random.bits(key, (400, count), "uint32").tolist(), strict=True
-    ):
+    for size, bits in zip(sizes, floyd.random_bits(KEY, (400, count)).tolist(), strict=True):
         taken = []
         for last, number in enumerate(bits, int(size) - count):
             pick = number % (last + 1)
             taken.append(last if pick in taken else pick)
         expected.append(taken)
-    assert jax.jit(floyd.draw_distinct, static_argnums=2)(key, sizes, count).tolist() == expected
+    assert jax.jit(floyd.draw_distinct, static_argnums=2)(KEY, sizes, count).tolist() == expected
 
 
 def test_a_seeds_neighbours_are_drawn_evenly(layout):
@@ -247,3 +246,11 @@ def test_the_digest_tells_other_data_but_not_other_settings():
         graphs.Sampler(graph._replace(nodes=jax.tree.map(np.negative, graph.nodes)), (2,)),
     ]
     assert digest not in [other.digest() for other in others]
+
+
+def test_draws_are_independent_between_nodes_and_between_keys():
+    draw = jax.jit(floyd.draw_distinct, static_argnums=2)
+    sizes = np.full(20_000, 10, np.int32)
+    first, second = (np.asarray(draw(KEY + n, sizes, 1))[:, 0] for n in (0, 1))
+    for these, those in [(first, second), (first[::2], first[1::2])]:
+        assert scipy.stats.chisquare(np.bincount(10 * these + those)).pvalue > 0.001
