@@ -41,7 +41,8 @@ def as_features(array: Any) -> np.ndarray:
 def default_beta(graph: GraphsTuple) -> np.ndarray:
     """Give TextRank over the sizes of the edges' weights."""
     weights = edge_weights(graph)
-    return textrank(graph._replace(edges=None if weights is None else np.abs(weights)))
+    sizes = None if weights is None else np.abs(weights)
+    return np.asarray(textrank(graph._replace(edges=sizes)))
 
 
 def _finish(graph: GraphsTuple, features: Any, weights: Any) -> GraphsTuple:

@@ -1,16 +1,21 @@
-"""The graph layers as pure functions `layer(params, graph)`, and their initialisers.
+"""The primitives, and the graph layers as pure functions with their initialisers.
 
-`params` is a dict under the names that the modules use. With `functools.partial` a layer is a
-graph-to-graph function like jraph's own models.
+A layer is `layer(params, x, edges)`, or `layer(params, graph)` from graph to graph like jraph's own
+models. `params` is a dict under the names that the modules use.
 """
 
-from glocal_jax.nn.attention import AttentionWeights, attend
+from glocal_jax.nn.attend import attend
+from glocal_jax.nn.call_types import AttentionWeights
 from glocal_jax.nn.cheb import cheb_conv, init_cheb
 from glocal_jax.nn.gat import gat_conv
 from glocal_jax.nn.gatv2 import gatv2_conv, init_gatv2
 from glocal_jax.nn.gcn import gcn_conv, init_gcn
+from glocal_jax.nn.gin import gin_conv, init_gin
+from glocal_jax.nn.gine import gine_conv, init_gine
 from glocal_jax.nn.glocal import glocal_conv, init_attention
 from glocal_jax.nn.graph_norm import graph_norm, init_graph_norm
+from glocal_jax.nn.sage import init_sage, sage_conv
+from glocal_jax.nn.transformer import init_transformer, transformer_conv
 from glocal_jax.ops import aggregate, edge_dot
 
 __all__ = [
@@ -22,11 +27,19 @@ __all__ = [
     "gat_conv",
     "gatv2_conv",
     "gcn_conv",
+    "gin_conv",
+    "gine_conv",
     "glocal_conv",
     "graph_norm",
     "init_attention",
     "init_cheb",
     "init_gatv2",
     "init_gcn",
+    "init_gin",
+    "init_gine",
     "init_graph_norm",
+    "init_sage",
+    "init_transformer",
+    "sage_conv",
+    "transformer_conv",
 ]

@@ -1,35 +1,64 @@
-"""Graph attention (Veličković et al. 2018; the Glocal paper's Eq. 8 to 10):
+"""Graph attention: Glocal attention with β = 1."""
 
-    out_i = Σ_j α_ij W x_j
+from jaxtyping import ArrayLike
 
-It is Glocal attention with β = 1, and has its α, parameters and options.
-"""
-
-from typing import Any
-
-import jax.numpy as jnp
-from jraph import GraphsTuple
-
-from glocal_jax.nn.glocal import GlocalConv, LinenGlocalConv, glocal_conv
-from glocal_jax.nn.graph_io import read_features
-from glocal_jax.nn.parameters import Params
+from glocal_jax.graphs.edges import Edges
+from glocal_jax.nn.arrays import Nodes
+from glocal_jax.nn.function_form import layer_function
+from glocal_jax.nn.glocal import Glocal, GlocalConv, LinenGlocalConv
+from glocal_jax.nn.layer import definition
+from glocal_jax.nn.linen_form import linen_form
+from glocal_jax.nn.nnx_form import nnx_form
 
 
-def gat_conv(params: Params, graph: GraphsTuple, **options: Any) -> Any:
-    """Apply GAT, with no activation. It takes the options of `glocal_conv`, but for `beta`."""
-    return glocal_conv(params, graph, beta=jnp.ones(len(read_features(graph))), **options)
+@definition
+class GAT(Glocal):
+    """Graph attention (Veličković et al. 2018).
 
+    For each head, over the edges from j to i:
 
-class GATConv(GlocalConv):
-    """Multi-head graph attention (Eq. 8 to 10): `GlocalConv` with β = 1, and its arguments."""
+        out_i = Σ_j α_ij W x_j + bias
+        α_ij = softmax_j LeakyReLU(a_sender · W x_j + a_receiver · W x_i + a_edge · W_edge e_ij)
 
-    def _attend(self, graph: GraphsTuple, beta: Any, **options: Any) -> Any:
+    It is Glocal attention with β = 1, and has its parameters and options. The edge term is
+    optional. W is `kernel`, of shape [in, heads * out]; each a is `sender_attention`,
+    `receiver_attention` or `edge_attention`, of shape [heads, out]; and W_edge is `edge_kernel`.
+    """
+
+    def _needs_beta(self) -> bool:
+        return False
+
+    def _check_beta(self, beta: ArrayLike | None, edges: Edges, nodes: Nodes) -> None:
         if beta is not None:
             raise TypeError("GATConv takes no beta; use GlocalConv")
-        return self._apply(gat_conv, graph, normalise_beta=self.normalise_beta, **options)
 
 
-class LinenGATConv(LinenGlocalConv):
-    """See `glocal_jax.nn.GATConv`."""
+@nnx_form
+class GATConv(GAT, GlocalConv):
+    """Multi-head graph attention (Veličković et al. 2018).
 
-    _function = staticmethod(gat_conv)
+    Example:
+        >>> layer = nn.GATConv(5, 8, heads=2, rngs=nnx.Rngs(0))
+        >>> layer(x, edges).shape
+        (3, 16)
+    """
+
+
+@linen_form
+class LinenGATConv(GAT, LinenGlocalConv):
+    """Multi-head graph attention (Veličković et al. 2018).
+
+    Example:
+        >>> layer = linen.GATConv(8, heads=2)
+        >>> variables = layer.init(jax.random.key(0), x, edges)
+        >>> layer.apply(variables, x, edges).shape
+        (3, 16)
+    """
+
+
+_EXAMPLE = """
+    >>> params = F.init_attention(jax.random.key(0), 5, 8, heads=2)
+    >>> F.gat_conv(params, x, edges).shape
+    (3, 16)
+"""
+gat_conv = layer_function(GAT, "gat_conv", _EXAMPLE)

@@ -1,159 +1,130 @@
-"""GATv2 (Brody, Alon and Yahav 2022):
+"""GATv2: attention whose ranking of the senders depends on the receiver."""
 
-    out_i = Σ_j α_ij β_j s_j,    s_j = W_sender x_j + b_sender,    r_i likewise
-    α_ij = softmax_j a · LeakyReLU(s_j + r_i + W_edge e_ij)
+from dataclasses import KW_ONLY, field
 
-The biases and the edge term are PyG's. β is 1 unless asked for.
-"""
-
-from typing import Any
-
-import jax
 import jax.numpy as jnp
-from flax import linen, nnx
-from jaxtyping import Array, PRNGKeyArray
-from jraph import GraphsTuple
+from jaxtyping import Array
 
 from glocal_jax import ops
-from glocal_jax.nn.attention import finish, message_features, operands
-from glocal_jax.nn.graph_io import project, read_beta, read_edges, read_features
-from glocal_jax.nn.modules import AttentionLayer, LinenAttentionLayer, option
-from glocal_jax.nn.parameters import Layout, Params, bias_layout, check_sizes, glorot, initialise
+from glocal_jax.nn.additive_attention import AdditiveAttention
+from glocal_jax.nn.arrays import project
+from glocal_jax.nn.attention import Inputs
+from glocal_jax.nn.function_form import init_function, layer_function
+from glocal_jax.nn.layer import INIT, definition
+from glocal_jax.nn.linen_form import LinenLayer, linen_form
+from glocal_jax.nn.nnx_form import NnxAttention, nnx_form
+from glocal_jax.nn.parameters import InFeatures, Layout, Params, bias_layout, glorot, two_widths
 
 
-def _layout(
-    in_features: int,
-    out_features: int,
-    heads: int,
-    concat: bool,
-    use_bias: bool,
-    share_weights: bool,
-    edge_features: int | None,
-) -> Layout:
-    check_sizes(in_features=in_features, out_features=out_features, heads=heads)
-    row = heads * out_features
-    layout: Layout = {"attention": (glorot, (heads, out_features))}
-    for side in ["sender"] if share_weights else ["sender", "receiver"]:
-        layout[f"{side}_kernel"] = glorot, (in_features, row)
-        layout |= bias_layout(row, use_bias, f"{side}_bias")
-    layout |= bias_layout(row if concat else out_features, use_bias)
-    if edge_features:
-        check_sizes(edge_features=edge_features)
-        layout["edge_kernel"] = glorot, (edge_features, row)
-    return layout
+@definition
+class GATv2(AdditiveAttention):
+    """GATv2 (Brody, Alon and Yahav 2022).
 
+    For each head, over the edges from j to i:
 
-def init_gatv2(
-    key: PRNGKeyArray,
-    in_features: int,
-    out_features: int,
-    heads: int = 1,
-    *,
-    concat: bool = True,
-    use_bias: bool = True,
-    share_weights: bool = False,
-    edge_features: int | None = None,
-) -> Params:
-    """Make parameters for `gatv2_conv`, with `out_features` for each head."""
-    sizes = in_features, out_features, heads
-    return initialise(_layout(*sizes, concat, use_bias, share_weights, edge_features), key)
+        out_i = Σ_j α_ij s_j + bias
+        α_ij = softmax_j a · LeakyReLU(s_j + r_i + W_edge e_ij)
+        s_j = W_sender x_j + b_sender,    r_i = W_receiver x_i + b_receiver
 
-
-@jax.named_scope("gatv2_conv")
-def gatv2_conv(
-    params: Params,
-    graph: GraphsTuple,
-    *,
-    use_beta: bool = False,
-    beta: Any = None,
-    concat: bool = True,
-    self_loops: bool = True,
-    negative_slope: float = 0.2,
-    dropout: float = 0.0,
-    key: PRNGKeyArray | None = None,
-    return_weights: bool = False,
-    backend: ops.Backend = "auto",
-    dtype: Any = None,
-) -> Any:
-    """Apply GATv2, with no activation. With `use_beta` or a `beta`, senders are scaled by β.
-
-    With no "receiver_kernel" the sender's serves both ends. The rest is as in `glocal_conv`.
-    """
-    features = read_features(graph, dtype)
-    n_node, attention = len(features), jnp.asarray(params["attention"], jnp.float32)
-    edges = read_edges(graph, n_node)
-
-    def rows(side: str) -> Array:
-        out, bias = project(features, params[f"{side}_kernel"]), params.get(f"{side}_bias")
-        return out if bias is None else out + jnp.asarray(bias, jnp.float32)[None]
-
-    sent = rows("sender")
-    received = rows("receiver") if "receiver_kernel" in params else sent
-    kernel = jnp.asarray(params.get("edge_kernel", sent[:0]), jnp.float32)
-    of_messages = (
-        message_features(graph, len(kernel), edges, self_loops, backend)
-        if len(kernel)
-        else jnp.zeros((edges.n_edge + self_loops * n_node, 0), jnp.float32)
-    )
-    pairs = ops.GATv2(
-        sent, received, attention, of_messages, kernel, edges, self_loops, float(negative_slope)
-    )
-    beta = read_beta(graph, beta, n_node) if use_beta or beta is not None else None
-    values, logits = sent.reshape(n_node, *attention.shape), ops.gatv2_logits(pairs, backend)
-    a = operands(
-        values, edges, beta, dropout, key, features.dtype, self_loops=self_loops, edge_logits=logits
-    )
-    out = ops.attend(a, backend)
-    return finish(graph, out, a, params, concat, return_weights, backend, features.dtype)
-
-
-class GATv2Conv(AttentionLayer):
-    """Multi-head attention whose ranking of senders depends on the receiver, with PyG's defaults.
+    The biases and the optional edge term are PyG's. The parameters are `sender_kernel` and
+    `receiver_kernel`, of shape [in, heads * out], `sender_bias`, `receiver_bias`, `attention`, of
+    shape [heads, out], `edge_kernel` and `bias`.
 
     Args:
-        share_weights: project senders and receivers by one kernel.
-        use_beta: scale each sender by its β, as `GlocalConv` does. The rest are as there.
+        share_weights: whether the sender's kernel and bias serve the receiver too.
+        use_beta: whether to scale each sender by its β, as Glocal does. A `beta` in the call
+            always does.
     """
 
-    def __init__(
-        self,
-        in_features: int,
-        out_features: int,
-        heads: int = 1,
-        *,
-        concat: bool = True,
-        self_loops: bool = True,
-        share_weights: bool = False,
-        use_beta: bool = False,
-        edge_features: int | None = None,
-        negative_slope: float = 0.2,
-        dropout: float = 0.0,
-        use_bias: bool = True,
-        backend: ops.Backend = "auto",
-        dtype: Any = None,
-        param_dtype: Any = jnp.float32,
-        rngs: nnx.Rngs,
-    ) -> None:
-        sizes = in_features, out_features, heads
-        layout = _layout(*sizes, concat, use_bias, share_weights, edge_features)
-        super().__init__(layout, backend, dtype, param_dtype, rngs)
-        self._set_attention(concat, self_loops, negative_slope, dropout, rngs)
-        self.use_beta = use_beta
+    _: KW_ONLY
+    share_weights: bool = field(default=False, metadata=INIT)
+    use_beta: bool = False
 
-    def _attend(self, graph: GraphsTuple, beta: Any, **options: Any) -> Any:
-        return self._apply(gatv2_conv, graph, use_beta=self.use_beta, beta=beta, **options)
+    def _layout(self, in_features: InFeatures) -> Layout:
+        sender_width, receiver_width = two_widths(in_features, self.share_weights)
+        all_heads, out_width = self._widths()
+        layout: Layout = {"attention": (glorot, (self.heads, self.out_features))}
+        layout["sender_kernel"] = glorot, (sender_width, all_heads)
+        layout |= bias_layout(all_heads, self.use_bias, "sender_bias")
+        if not self.share_weights:
+            layout["receiver_kernel"] = glorot, (receiver_width, all_heads)
+            layout |= bias_layout(all_heads, self.use_bias, "receiver_bias")
+        layout |= bias_layout(out_width, self.use_bias)
+        if self.edge_features:
+            layout["edge_kernel"] = glorot, (self.edge_features, all_heads)
+        return layout | self._residual_layout(receiver_width, out_width)
+
+    def _needs_beta(self) -> bool:
+        return self.use_beta
+
+    def _attend(self, params: Params, inputs: Inputs) -> tuple[Array, ops.Attention]:
+        nodes, edges = inputs.nodes, inputs.edges
+        at_sender = _project(nodes.senders, params, "sender")
+        if "receiver_kernel" in params:
+            at_receiver = _project(nodes.receivers, params, "receiver")
+        else:
+            at_receiver = (
+                _project(nodes.receivers, params, "sender") if nodes.bipartite else at_sender
+            )
+        wide, all_heads = at_sender.dtype, at_sender.shape[1]
+        attention = jnp.asarray(params["attention"], wide)
+        if inputs.edge_features is None:
+            n_message = edges.n_edge + (edges.n_loop if self.self_loops else 0)
+            features, kernel = jnp.zeros((n_message, 0), wide), jnp.zeros((0, all_heads), wide)
+        else:
+            features = self._message_features(inputs.edge_features, edges)
+            kernel = jnp.asarray(params["edge_kernel"], wide)
+        terms = ops.GATv2(
+            at_sender,
+            at_receiver,
+            attention,
+            features,
+            kernel,
+            edges,
+            self_loops=self.self_loops,
+            slope=float(self.negative_slope),
+        )
+        operands = self._operands(
+            inputs,
+            values=at_sender.reshape(edges.n_sender, *attention.shape),
+            self_loops=self.self_loops,
+            edge_logits=ops.gatv2_logits(terms, self.backend),
+            beta=inputs.beta,
+        )
+        return ops.attend(operands, self.backend), operands
 
 
-class LinenGATv2Conv(LinenAttentionLayer):
-    """See `glocal_jax.nn.GATv2Conv`."""
+def _project(x: Array, params: Params, side: str) -> Array:
+    return project(x, params[f"{side}_kernel"], params.get(f"{side}_bias"))
 
-    share_weights: bool = option(False)
-    use_beta: bool = option(False)
 
-    @linen.compact
-    def __call__(self, graph: GraphsTuple, *, deterministic: bool = False, **options: Any) -> Any:
-        """`options` are `return_weights` and `beta`."""
-        sizes = read_features(graph).shape[1], self.out_features, self.heads
-        layout = _layout(*sizes, self.concat, self.use_bias, self.share_weights, self.edge_features)
-        own = self._options(deterministic) | {"use_beta": self.use_beta}
-        return self._run(gatv2_conv, layout, graph, **own, **options)
+@nnx_form
+class GATv2Conv(GATv2, NnxAttention):
+    """Attention whose ranking of the senders depends on the receiver (Brody et al. 2022).
+
+    Example:
+        >>> layer = nn.GATv2Conv(5, 8, heads=2, rngs=nnx.Rngs(0))
+        >>> layer(x, edges).shape
+        (3, 16)
+    """
+
+
+@linen_form
+class LinenGATv2Conv(GATv2, LinenLayer):
+    """Attention whose ranking of the senders depends on the receiver (Brody et al. 2022).
+
+    Example:
+        >>> layer = linen.GATv2Conv(8, heads=2)
+        >>> variables = layer.init(jax.random.key(0), x, edges)
+        >>> layer.apply(variables, x, edges).shape
+        (3, 16)
+    """
+
+
+_EXAMPLE = """
+    >>> params = F.init_gatv2(jax.random.key(0), 5, 8, heads=2)
+    >>> F.gatv2_conv(params, x, edges).shape
+    (3, 16)
+"""
+init_gatv2 = init_function(GATv2, "init_gatv2", _EXAMPLE)
+gatv2_conv = layer_function(GATv2, "gatv2_conv", _EXAMPLE)

@@ -1,116 +1,148 @@
-"""Graph convolution (Kipf and Welling 2017; the Glocal paper's Eq. 5):
+"""Graph convolution: a sum over neighbours, normalised by both ends' degrees."""
 
-    out = D^-1/2 (A + I) D^-1/2 X W
-
-A holds the edges' weights, if there are any, and D the degrees of A + I.
-"""
-
+from dataclasses import KW_ONLY
 from typing import Any
 
-import jax
 import jax.numpy as jnp
-from flax import linen, nnx
-from jaxtyping import Array, Float, PRNGKeyArray
+from jax.typing import DTypeLike
+from jaxtyping import Array, ArrayLike, Float
 from jraph import GraphsTuple
 
 from glocal_jax import ops
-from glocal_jax.graphs.fields import edge_weights
-from glocal_jax.nn.degrees import check_degrees, incoming, inverse_root, read_weights
-from glocal_jax.nn.graph_io import project, read_beta, read_edges, read_features, write_features
-from glocal_jax.nn.modules import Convolution, LinenConvolution, option
-from glocal_jax.nn.parameters import Layout, Params, bias_layout, check_sizes, glorot, initialise
+from glocal_jax.graphs.edges import Edges
+from glocal_jax.nn import degrees
+from glocal_jax.nn.arrays import add_bias, as_beta, as_one_kind, project
+from glocal_jax.nn.degrees import Weights
+from glocal_jax.nn.function_form import init_function, layer_function
+from glocal_jax.nn.graph_io import also_on_graphs, read_field
+from glocal_jax.nn.layer import Convolution, definition
+from glocal_jax.nn.linen_form import LinenLayer, linen_form
+from glocal_jax.nn.nnx_form import NnxConvolution, nnx_form
+from glocal_jax.nn.parameters import InFeatures, Layout, bias_layout, check_sizes, glorot, one_width
 
 
-def _layout(in_features: int, out_features: int, use_bias: bool) -> Layout:
-    check_sizes(in_features=in_features, out_features=out_features)
-    return {"kernel": (glorot, (in_features, out_features))} | bias_layout(out_features, use_bias)
+@definition
+class GCN(Convolution):
+    """Graph convolution (Kipf and Welling 2017).
 
+    With the edges' weights in A, and the degrees of A + I in D:
 
-def init_gcn(
-    key: PRNGKeyArray, in_features: int, out_features: int, *, use_bias: bool = True
-) -> Params:
-    """Make parameters for `gcn_conv`."""
-    return initialise(_layout(in_features, out_features, use_bias), key)
+        out = D^-1/2 (A + I) D^-1/2 X W + bias
 
+    W is `kernel`, of shape [in, out]. A negative degree is a `ValueError` where the host can see
+    it; under `jit` such a node sends and receives nothing.
 
-def _loop_weights(
-    weights: Array, edges: ops.Edges, n_node: int, backend: ops.Backend
-) -> Float[Array, "node 1"] | float:
-    """Give each node's loop the weight that the input gives it (the mean of several), or 1."""
-    senders, receivers = edges.senders, edges.receivers
-    loops = ops.Edges(jnp.where(senders == receivers, senders, -1), receivers, n_node)
-    count = incoming(jnp.ones_like(weights), loops, n_node, backend)
-    return jnp.where(count > 0, incoming(weights, loops, n_node, backend) / count.clip(1), 1)
+    Args:
+        in_features: the width of the input.
+        use_beta: whether to scale each sender by its β, as Glocal does. A `beta` in the call
+            always does.
+        self_loops: whether each node has exactly one loop, which keeps any weight that the input
+            gives it. By default it has if `normalize` is on.
+        normalize: whether to divide by the degrees. Without it the layer is A X W + bias.
+    """
 
+    _: KW_ONLY
+    use_beta: bool = False
+    self_loops: bool | None = None
+    normalize: bool = True
 
-@jax.named_scope("gcn_conv")
-def gcn_conv(
-    params: Params,
-    graph: GraphsTuple,
-    *,
-    use_beta: bool = False,
-    beta: Any = None,
-    self_loops: bool = True,
-    backend: ops.Backend = "auto",
-    dtype: Any = None,
-) -> GraphsTuple:
-    """Apply Eq. 5, with no activation. With `use_beta` or a `beta`, senders are scaled by β."""
-    features = read_features(graph, dtype)
-    n_node = len(features)
-    edges = read_edges(graph, n_node)
+    def _layout(self, in_features: InFeatures) -> Layout:
+        check_sizes(out_features=self.out_features)
+        layout: Layout = {"kernel": (glorot, (one_width(in_features), self.out_features))}
+        return layout | bias_layout(self.out_features, self.use_bias)
 
-    def degrees(weights: Array, edges: ops.Edges, n_node: int, backend: ops.Backend) -> Array:
-        if not self_loops:
-            return incoming(weights, edges, n_node, backend)
-        own = _loop_weights(weights, edges, n_node, backend)
-        return incoming(weights, edges.without_self_loops(), n_node, backend) + own
+    def _read_graph(self, graph: GraphsTuple) -> dict[str, Any]:
+        beta = read_field(graph.nodes, "beta") if self.use_beta else None
+        return super()._read_graph(graph) | {"weights": degrees.read_weights(graph), "beta": beta}
 
-    check_degrees(graph, n_node, degrees)
-    weights = read_weights(graph, edges)
-    weighted = self_loops and edge_weights(graph) is not None
-    own = _loop_weights(weights, edges, n_node, backend) if weighted else float(self_loops)
-    edges = edges.without_self_loops() if self_loops else edges
-    norm = inverse_root(incoming(weights, edges, n_node, backend) + own)
-    values = project(features, params["kernel"]) * norm
-    if use_beta or beta is not None:
-        values *= read_beta(graph, beta, n_node)[:, None]
-    out = (ops.aggregate(edges, values, "sum", weights, backend) + own * values) * norm
-    return write_features(graph, out, params, features.dtype)
-
-
-class GCNConv(Convolution):
-    """Graph convolution (Eq. 5) over `edges["weight"]`, if any. `use_beta` scales senders by β."""
-
-    def __init__(
+    @also_on_graphs
+    def __call__(
         self,
-        in_features: int,
-        out_features: int,
+        x: ArrayLike,
+        edges: Edges,
+        weights: ArrayLike | None = None,
         *,
-        use_beta: bool = False,
-        self_loops: bool = True,
-        use_bias: bool = True,
-        backend: ops.Backend = "auto",
-        dtype: Any = None,
-        param_dtype: Any = jnp.float32,
-        rngs: nnx.Rngs,
-    ) -> None:
-        layout = _layout(in_features, out_features, use_bias)
-        super().__init__(layout, backend, dtype, param_dtype, rngs)
-        self.use_beta, self.self_loops = use_beta, self_loops
+        beta: ArrayLike | None = None,
+    ) -> Array:
+        """Apply the layer, with no activation.
 
-    def __call__(self, graph: GraphsTuple, *, beta: Any = None) -> GraphsTuple:
-        options = {"use_beta": self.use_beta, "self_loops": self.self_loops}
-        return self._apply(gcn_conv, graph, beta=beta, **options)
+        Args:
+            x: [node, feature], or a GraphsTuple.
+            edges: who sends to whom. A graph has its own.
+            weights: [edge]; by default 1. A graph has them in `edges["weight"]`.
+            beta: [node], a factor on each sender. A graph has it in `nodes["beta"]`.
+
+        Returns:
+            [node, out_features]; for a graph, the graph with those features.
+        """
+        x = as_one_kind(x, edges, self.dtype)
+        params = self._params(x.shape[1])
+        values = project(x, params["kernel"])
+        if self.normalize:
+            degrees.check_degrees(edges, weights, self._degrees)
+        weights = degrees.as_weights(weights, edges, values.dtype)
+        if self.use_beta or beta is not None:
+            values *= as_beta(beta, edges.n_sender, x.dtype)[:, None]
+        others, loop_weights = self._split_loops(edges, weights, self.backend)
+        norm: Array | float = 1.0
+        if self.normalize:
+            degree = degrees.in_degrees(others, weights, values.dtype, self.backend) + loop_weights
+            norm = degrees.inverse_root(degree)
+        values *= norm
+        sums = ops.aggregate(others, values, "sum", weights, self.backend) + loop_weights * values
+        return add_bias(sums * norm, params.get("bias")).astype(x.dtype)
+
+    def _split_loops(
+        self, edges: Edges, weights: Weights, backend: ops.Backend
+    ) -> tuple[Edges, Float[Array, "node 1"] | float]:
+        """Give the edges to sum over, and the weight of the loop that is added to each node.
+
+        That is 1, or the mean weight of the loops that the input gives the node.
+        """
+        if not (self.normalize if self.self_loops is None else self.self_loops):
+            return edges, 0.0
+        if weights is None:
+            return edges.without_self_loops(), 1.0
+        is_loop = edges.senders == edges.receivers
+        loops = Edges(jnp.where(is_loop, edges.senders, -1), edges.receivers, edges.n_sender)
+        count = degrees.in_degrees(loops, None, weights.dtype, backend)
+        total = degrees.in_degrees(loops, weights, weights.dtype, backend)
+        return edges.without_self_loops(), jnp.where(count > 0, total / count.clip(1), 1)
+
+    def _degrees(
+        self, edges: Edges, weights: Weights, dtype: DTypeLike, backend: ops.Backend
+    ) -> Float[Array, "node 1"]:
+        others, loop_weights = self._split_loops(edges, weights, backend)
+        return degrees.in_degrees(others, weights, dtype, backend) + loop_weights
 
 
-class LinenGCNConv(LinenConvolution):
-    """See `glocal_jax.nn.GCNConv`."""
+@nnx_form
+class GCNConv(GCN, NnxConvolution):
+    """Graph convolution, over the edges' weights if they have any (Kipf and Welling 2017).
 
-    use_beta: bool = option(False)
-    self_loops: bool = option(True)
+    Example:
+        >>> layer = nn.GCNConv(5, 8, rngs=nnx.Rngs(0))
+        >>> layer(x, edges).shape
+        (3, 8)
+    """
 
-    @linen.compact
-    def __call__(self, graph: GraphsTuple, *, beta: Any = None) -> GraphsTuple:
-        layout = _layout(read_features(graph).shape[1], self.out_features, self.use_bias)
-        options = {"use_beta": self.use_beta, "self_loops": self.self_loops}
-        return self._run(gcn_conv, layout, graph, beta=beta, **options)
+
+@linen_form
+class LinenGCNConv(GCN, LinenLayer):
+    """Graph convolution, over the edges' weights if they have any (Kipf and Welling 2017).
+
+    Example:
+        >>> layer = linen.GCNConv(8)
+        >>> variables = layer.init(jax.random.key(0), x, edges)
+        >>> layer.apply(variables, x, edges).shape
+        (3, 8)
+    """
+
+
+_EXAMPLE = """
+    >>> params = F.init_gcn(jax.random.key(0), 5, 8)
+    >>> F.gcn_conv(params, x, edges).shape
+    (3, 8)
+"""
+init_gcn = init_function(GCN, "init_gcn", _EXAMPLE)
+gcn_conv = layer_function(GCN, "gcn_conv", _EXAMPLE)

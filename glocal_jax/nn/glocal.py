@@ -1,210 +1,172 @@
-"""Glocal attention (Prasad and Kan 2019, Eq. 13):
-
-    out_i = Σ_j α_ij β_j W x_j
-    α_ij = softmax_j LeakyReLU(a_sender · W x_j + a_receiver · W x_i + a_edge · W_edge e_ij)
-
-The edge term is optional, and is not in the paper.
-"""
+"""Glocal attention: GAT with each sender scaled by its global importance β."""
 
 import dataclasses
-from typing import Any
+from dataclasses import KW_ONLY, field
 
-import jax
 import jax.numpy as jnp
-from flax import linen, nnx
-from jaxtyping import Array, Float, PRNGKeyArray
-from jraph import GraphsTuple
+from jaxtyping import Array, Float
 
 from glocal_jax import ops
-from glocal_jax.nn.attention import finish, message_features, operands
-from glocal_jax.nn.graph_io import project, read_beta, read_edges, read_features
-from glocal_jax.nn.modules import AttentionLayer, LinenAttentionLayer, option
-from glocal_jax.nn.parameters import Layout, Params, bias_layout, check_sizes, glorot, initialise
+from glocal_jax.nn.additive_attention import AdditiveAttention
+from glocal_jax.nn.arrays import project
+from glocal_jax.nn.attention import Inputs
+from glocal_jax.nn.function_form import init_function, layer_function
+from glocal_jax.nn.layer import INIT, definition
+from glocal_jax.nn.linen_form import LinenLayer, linen_form
+from glocal_jax.nn.nnx_form import NnxAttention, nnx_form
+from glocal_jax.nn.parameters import InFeatures, Layout, Params, bias_layout, glorot, two_widths
 
 
-def _layout(
-    in_features: int,
-    out_features: int,
-    heads: int,
-    concat: bool,
-    use_bias: bool,
-    additive: bool,
-    edge_features: int | None,
-) -> Layout:
-    check_sizes(in_features=in_features, out_features=out_features, heads=heads)
-    row, vector = heads * out_features, (glorot, (heads, out_features))
-    layout: Layout = {"kernel": (glorot, (in_features, row))}
-    layout |= {"sender_attention": vector, "receiver_attention": vector}
-    if additive:
-        layout["beta_kernel"] = layout["kernel"]
-    layout |= bias_layout(row if concat else out_features, use_bias)
-    if edge_features:
-        check_sizes(edge_features=edge_features)
-        layout |= {"edge_kernel": (glorot, (edge_features, row)), "edge_attention": vector}
-    return layout
+@definition
+class Glocal(AdditiveAttention):
+    """Glocal attention (Prasad and Kan 2019, Eq. 13).
 
+    For each head, over the edges from j to i:
 
-def init_attention(
-    key: PRNGKeyArray,
-    in_features: int,
-    out_features: int,
-    heads: int = 1,
-    *,
-    concat: bool = True,
-    use_bias: bool = True,
-    additive: bool = False,
-    edge_features: int | None = None,
-) -> Params:
-    """Make parameters for `glocal_conv` or `gat_conv`, with `out_features` for each head."""
-    sizes = in_features, out_features, heads
-    return initialise(_layout(*sizes, concat, use_bias, additive, edge_features), key)
+        out_i = Σ_j α_ij β_j W x_j + bias
+        α_ij = softmax_j LeakyReLU(a_sender · W x_j + a_receiver · W x_i + a_edge · W_edge e_ij)
 
+    β is a global score of each node, such as `graphs.textrank`. It has a gradient, so it can be
+    learned. The edge term is optional, and is not in the paper. W is `kernel`, of shape
+    [in, heads * out]; each a is `sender_attention`, `receiver_attention` or `edge_attention`, of
+    shape [heads, out]; and W_edge is `edge_kernel`.
 
-@jax.named_scope("glocal_conv")
-def glocal_conv(
-    params: Params,
-    graph: GraphsTuple,
-    *,
-    beta: Any = None,
-    concat: bool = True,
-    self_loops: bool = True,
-    normalise_beta: bool = False,
-    negative_slope: float = 0.2,
-    dropout: float = 0.0,
-    key: PRNGKeyArray | None = None,
-    return_weights: bool = False,
-    backend: ops.Backend = "auto",
-    dtype: Any = None,
-) -> Any:
-    """Apply Glocal attention, with no activation: Eq. 13, or Eq. 12 given a "beta_kernel".
-
-    `dropout` applies to the attention weights, and only when there is a `key`. With
-    `normalise_beta`, the weights that β enters are rescaled to sum to one at each node. Given an
-    "edge_kernel", it reads `graph.edges["features"]`.
+    Args:
+        additive: use Eq. 12, which adds Σ_j β_j W_β x_j, through `beta_kernel`, to plain GAT.
+        normalise_beta: rescale the weights that β enters to sum to one at each node.
+        share_weights: whether W also projects the receivers, or `receiver_kernel` does. By default
+            it does unless `in_features` is a pair; in Linen, unless the two widths differ.
     """
-    features = read_features(graph, dtype)
-    n_node, (heads, width) = len(features), params["sender_attention"].shape
-    beta, edges = read_beta(graph, beta, n_node), read_edges(graph, n_node)
-    additive = "beta_kernel" in params
-    a = operands(
-        project(features, params["kernel"]).reshape(n_node, heads, width),
-        *(edges, None if additive else beta, dropout, key, features.dtype),
-        vectors=(params["sender_attention"], params["receiver_attention"]),
-        self_loops=self_loops,
-        edge_logits=_edge_terms(params, graph, edges, self_loops, backend),
-        slope=negative_slope,
-    )
-    out = ops.attend(a, backend)
-    if additive:
-        values = project(features, params["beta_kernel"])
-        out += _beta_sum(values, beta, a.messages(), normalise_beta, backend).reshape(out.shape)
-    elif normalise_beta:
-        out = _divide(out, _total_weight(a, backend))
-    return finish(graph, out, a, params, concat, return_weights, backend, features.dtype)
+
+    _: KW_ONLY
+    additive: bool = field(default=False, metadata=INIT)
+    normalise_beta: bool = False
+    share_weights: bool | None = field(default=None, metadata=INIT)
+
+    def _layout(self, in_features: InFeatures) -> Layout:
+        shared = self.share_weights
+        if shared is None:
+            shared = not isinstance(in_features, tuple)
+        sender_width, receiver_width = two_widths(in_features, shared)
+        all_heads, out_width = self._widths()
+        kernel = glorot, (sender_width, all_heads)
+        vector = glorot, (self.heads, self.out_features)
+        layout: Layout = {"kernel": kernel, "sender_attention": vector}
+        layout["receiver_attention"] = vector
+        if self.additive:
+            layout["beta_kernel"] = kernel
+        layout |= bias_layout(out_width, self.use_bias)
+        if self.edge_features:
+            layout["edge_kernel"] = glorot, (self.edge_features, all_heads)
+            layout["edge_attention"] = vector
+        if not shared:
+            layout["receiver_kernel"] = glorot, (receiver_width, all_heads)
+        return layout | self._residual_layout(receiver_width, out_width)
+
+    def _needs_beta(self) -> bool:
+        return True
+
+    def _attend(self, params: Params, inputs: Inputs) -> tuple[Array, ops.Attention]:
+        nodes, additive = inputs.nodes, "beta_kernel" in params
+        values = project(nodes.senders, params["kernel"])
+        values = values.reshape(inputs.edges.n_sender, *params["sender_attention"].shape)
+        operands = self._operands(
+            inputs,
+            values,
+            self_loops=self.self_loops,
+            sender_attention=jnp.asarray(params["sender_attention"], values.dtype),
+            edge_logits=self._edge_logits(params, inputs),
+            beta=None if additive else inputs.beta,
+            slope=float(self.negative_slope),
+            **_receiver_term(params, inputs, values.dtype),
+        )
+        out = ops.attend(operands, self.backend)
+        if additive:
+            out += self._beta_sum(params, inputs).reshape(out.shape)
+        elif self.normalise_beta:
+            out = _divide(out, _total_weight(operands, self.backend))
+        return out, operands
+
+    def _edge_logits(self, params: Params, inputs: Inputs) -> Float[Array, "message head"] | None:
+        if inputs.edge_features is None:
+            return None
+        features = self._message_features(inputs.edge_features, inputs.edges)
+        return _logits(features, params["edge_kernel"], params["edge_attention"])
+
+    def _beta_sum(self, params: Params, inputs: Inputs) -> Float[Array, "receiver feature"]:
+        """Give the second sum of Eq. 12."""
+        edges = inputs.edges.with_self_loops() if self.self_loops else inputs.edges
+        values = project(inputs.nodes.senders, params["beta_kernel"])
+        beta = jnp.ones_like(values[:, :1]) if inputs.beta is None else inputs.beta[:, None]
+        sums = ops.aggregate(edges, values * beta, backend=self.backend)
+        if not self.normalise_beta:
+            return sums
+        return _divide(sums, ops.aggregate(edges, beta, backend=self.backend))
 
 
-def _edge_terms(
-    params: Params, graph: GraphsTuple, edges: ops.Edges, self_loops: bool, backend: ops.Backend
-) -> Float[Array, "message head"] | None:
-    """The kernel meets the attention vector first, so no edge is projected to a whole row."""
-    if "edge_kernel" not in params:
-        return None
-    kernel, vector = (jnp.asarray(params[n], "float32") for n in ("edge_kernel", "edge_attention"))
-    per_head = jnp.sum(kernel.reshape(-1, *vector.shape) * vector[None], axis=-1)
-    return message_features(graph, len(kernel), edges, self_loops, backend) @ per_head
+def _logits(rows: Array, kernel: Array, attention: Array) -> Float[Array, "row head"]:
+    """The kernel meets the attention vector first, so that no row is projected to a full width."""
+    wide = jnp.promote_types(rows.dtype, jnp.float32)
+    by_head = jnp.asarray(kernel, wide).reshape(-1, *attention.shape)
+    return project(rows, jnp.sum(by_head * jnp.asarray(attention, wide)[None], axis=-1))
+
+
+def _receiver_term(params: Params, inputs: Inputs, dtype: jnp.dtype) -> dict[str, Array]:
+    """Where the receivers are the senders, the back end finds their logits from the values."""
+    attention = params["receiver_attention"]
+    if not inputs.nodes.bipartite and "receiver_kernel" not in params:
+        return {"receiver_attention": jnp.asarray(attention, dtype)}
+    kernel = params.get("receiver_kernel", params["kernel"])
+    return {"receiver_logits": _logits(inputs.nodes.receivers, kernel, attention)}
 
 
 def _divide(sums: Array, totals: Array) -> Array:
     return sums / jnp.where(totals == 0, 1, totals)
 
 
-def _beta_sum(
-    values: Array, beta: Array, edges: ops.Edges, normalise: bool, backend: ops.Backend
-) -> Array:
-    """Give the second sum of Eq. 12."""
-
-    def over_neighbours(rows: Array) -> Array:
-        return ops.aggregate(edges, rows, backend=backend)
-
-    sums = over_neighbours(values * beta[:, None])
-    return _divide(sums, over_neighbours(beta[:, None])) if normalise else sums
-
-
-def _total_weight(a: ops.Attention, backend: ops.Backend) -> Float[Array, "node head 1"]:
-    """Sum α times β at each node, by attending to a 1 that travels beside the two logits."""
-    as_sender, as_receiver = a.node_logits()
-    pick = jnp.broadcast_to(jnp.eye(3, dtype=jnp.float32)[:, None], (3, as_sender.shape[1], 3))
-    ones = dataclasses.replace(
-        a,
-        values=jnp.stack([as_sender, as_receiver, jnp.ones_like(as_sender)], axis=-1),
-        sender_attention=pick[0],
-        receiver_attention=pick[1],
+def _total_weight(operands: ops.Attention, backend: ops.Backend) -> Float[Array, "receiver head 1"]:
+    """Sum α times β at each node, by attending to a 1 that travels beside the sender's logit."""
+    as_sender, as_receiver = operands.node_logits()
+    pick_logit = jnp.tile(jnp.array([[1, 0]], as_sender.dtype), (as_sender.shape[1], 1))
+    of_ones = dataclasses.replace(
+        operands,
+        values=jnp.stack([as_sender, jnp.ones_like(as_sender)], axis=-1),
+        sender_attention=pick_logit,
+        receiver_attention=None,
+        receiver_logits=as_receiver,
         rate=0.0,
         bfloat16=False,
     )
-    return ops.attend(ones, backend)[..., 2:]
+    return ops.attend(of_ones, backend)[..., 1:]
 
 
-class GlocalConv(AttentionLayer):
-    """Multi-head graph attention, with each sender scaled by its β (Glocal, Eq. 13).
+@nnx_form
+class GlocalConv(Glocal, NnxAttention):
+    """Graph attention with each sender scaled by its β (Prasad and Kan 2019, Eq. 13).
 
-    Args:
-        out_features: the width of one head.
-        concat: whether heads are joined (Eq. 9) or averaged (Eq. 10).
-        self_loops: whether each node attends to itself, exactly once whatever loops it has.
-        additive: use Eq. 12, which adds a β-weighted sum, through `beta_kernel`, to plain GAT.
-        normalise_beta: rescale the weights that β enters to sum to one at each node.
-        edge_features: the width of `graph.edges["features"]`, if they are to enter the logits.
-        negative_slope: that of the LeakyReLU on the logits.
-        dropout: the rate on attention weights. `eval()` turns it off.
-        dtype: the type of the projection and the result; by default the features' type.
+    Example:
+        >>> layer = nn.GlocalConv(5, 8, heads=2, rngs=nnx.Rngs(0))
+        >>> layer(x, edges, beta=jnp.array([0.5, 1.0, 1.5])).shape
+        (3, 16)
     """
 
-    sender_attention: nnx.Param
-    receiver_attention: nnx.Param
 
-    def __init__(
-        self,
-        in_features: int,
-        out_features: int,
-        heads: int = 1,
-        *,
-        concat: bool = True,
-        self_loops: bool = True,
-        additive: bool = False,
-        normalise_beta: bool = False,
-        edge_features: int | None = None,
-        negative_slope: float = 0.2,
-        dropout: float = 0.0,
-        use_bias: bool = True,
-        backend: ops.Backend = "auto",
-        dtype: Any = None,
-        param_dtype: Any = jnp.float32,
-        rngs: nnx.Rngs,
-    ) -> None:
-        sizes = in_features, out_features, heads
-        layout = _layout(*sizes, concat, use_bias, additive, edge_features)
-        super().__init__(layout, backend, dtype, param_dtype, rngs)
-        self._set_attention(concat, self_loops, negative_slope, dropout, rngs)
-        self.normalise_beta = normalise_beta
+@linen_form
+class LinenGlocalConv(Glocal, LinenLayer):
+    """Graph attention with each sender scaled by its β (Prasad and Kan 2019, Eq. 13).
 
-    def _attend(self, graph: GraphsTuple, beta: Any, **options: Any) -> Any:
-        options |= {"beta": beta, "normalise_beta": self.normalise_beta}
-        return self._apply(glocal_conv, graph, **options)
+    Example:
+        >>> layer, beta = linen.GlocalConv(8, heads=2), jnp.array([0.5, 1.0, 1.5])
+        >>> variables = layer.init(jax.random.key(0), x, edges, beta=beta)
+        >>> layer.apply(variables, x, edges, beta=beta).shape
+        (3, 16)
+    """
 
 
-class LinenGlocalConv(LinenAttentionLayer):
-    """See `glocal_jax.nn.GlocalConv`."""
-
-    additive: bool = option(False)
-    normalise_beta: bool = option(False)
-
-    _function = staticmethod(glocal_conv)
-
-    @linen.compact
-    def __call__(self, graph: GraphsTuple, *, deterministic: bool = False, **options: Any) -> Any:
-        """`options` are `return_weights` and, but for GAT, `beta`."""
-        sizes = read_features(graph).shape[1], self.out_features, self.heads
-        layout = _layout(*sizes, self.concat, self.use_bias, self.additive, self.edge_features)
-        own = self._options(deterministic) | {"normalise_beta": self.normalise_beta}
-        return self._run(self._function, layout, graph, **own, **options)
+_EXAMPLE = """
+    >>> params = F.init_attention(jax.random.key(0), 5, 8, heads=2)
+    >>> F.glocal_conv(params, x, edges, beta=jnp.array([0.5, 1.0, 1.5])).shape
+    (3, 16)
+"""
+init_attention = init_function(Glocal, "init_attention", _EXAMPLE)
+glocal_conv = layer_function(Glocal, "glocal_conv", _EXAMPLE)

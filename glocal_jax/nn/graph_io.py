@@ -1,73 +1,101 @@
-"""How every graph layer reads its GraphsTuple and writes its result."""
+"""The one wrapper that lets a layer on arrays take a GraphsTuple: read, call, write back."""
 
-from collections.abc import Mapping
-from typing import Any
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
-import jax.numpy as jnp
-from jaxtyping import Array, Float
+import jax
+import numpy as np
+from jaxtyping import Array, ArrayLike
 from jraph import GraphsTuple
 
+from glocal_jax.graphs.edges import Edges
 from glocal_jax.graphs.fields import check_edges, edge_ends
-from glocal_jax.nn.parameters import Params
-from glocal_jax.ops import Edges
+from glocal_jax.nn.call_types import LayerCall
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
-def as_floats(x: Any, dtype: Any = None) -> Array:
-    array = jnp.asarray(x, dtype)
-    return array if jnp.issubdtype(array.dtype, jnp.floating) else array.astype("float32")
+def read_field(part: Any, name: str) -> Any:
+    """Give a named field of a graph's nodes, edges or globals, or None."""
+    return part.get(name) if isinstance(part, Mapping) else None
 
 
-def read_features(graph: GraphsTuple, dtype: Any = None) -> Float[Array, "node feature"]:
-    """Give `nodes["features"]`, or `nodes` itself if it is an array, in the type to compute in."""
+def read_features(graph: GraphsTuple) -> ArrayLike:
+    """Give `nodes["features"]`, or `nodes` itself if it is an array."""
     features = graph.nodes.get("features") if isinstance(graph.nodes, Mapping) else graph.nodes
-    if getattr(features, "ndim", None) != 2:
+    if features is None or getattr(features, "ndim", None) != 2:
         raise ValueError('graph.nodes or graph.nodes["features"] must be a [node, feature] array')
-    return as_floats(features, dtype)
+    return features
 
 
-def read_edge_features(graph: GraphsTuple, n_edge: int, size: int) -> Float[Array, "edge feature"]:
-    """Give `edges["features"]`, or `edges` itself if it is an array. A vector is one feature."""
-    features = graph.edges.get("features") if isinstance(graph.edges, Mapping) else graph.edges
-    if not n_edge:
-        return jnp.zeros((0, size), jnp.float32)
-    shape = getattr(features, "shape", None)
-    if shape != (n_edge, size) and not (size == 1 and shape == (n_edge,)):
-        found = "there are none" if shape is None else f"they have shape {shape}"
-        raise ValueError(
-            f'the layer takes edge features, so graph.edges["features"] must have shape '
-            f"{(n_edge, size)}, and {found}"
-        )
-    return jnp.asarray(features, jnp.float32).reshape(n_edge, size)
+def read_edge_features(graph: GraphsTuple) -> ArrayLike | None:
+    """Give `edges["features"]`, or `edges` itself if it is an array."""
+    return graph.edges.get("features") if isinstance(graph.edges, Mapping) else graph.edges
 
 
-def read_beta(graph: GraphsTuple, beta: Any, n_node: int) -> Float[Array, " node"]:
-    if beta is None and isinstance(graph.nodes, Mapping):
-        beta = graph.nodes.get("beta")
-    if beta is None:
-        raise ValueError(
-            'this layer needs β: set nodes["beta"] = graphs.textrank(g), or pass beta='
-        )
-    beta = jnp.asarray(beta, jnp.float32)
-    if beta.shape not in ((n_node,), (n_node, 1)):
-        raise ValueError(f"β needs one number for each of {n_node} nodes, not shape {beta.shape}")
-    return beta.reshape(n_node)
-
-
-def read_edges(graph: GraphsTuple, n_node: int) -> Edges:
+def read_edges(graph: GraphsTuple, n_node: int | None = None) -> Edges:
+    """Give a graph's edges. Where the host can see an index out of range, that is an error."""
+    if n_node is None:
+        n_node = np.shape(read_features(graph))[0]
     check_edges(graph, n_node)
-    return Edges(*edge_ends(graph), n_node)
+    with jax.ensure_compile_time_eval():  # so that later checks can see them too
+        return Edges(*edge_ends(graph), n_node, n_node=graph.n_node)
 
 
-def project(features: Array, kernel: Array) -> Float[Array, "node out"]:
-    """Multiply in the features' type and sum in float32."""
-    if features.shape[1] != kernel.shape[0]:
-        raise ValueError(f"the layer takes {kernel.shape[0]} features, not {features.shape[1]}")
-    kernel = jnp.asarray(kernel, features.dtype)
-    return jnp.matmul(features, kernel, preferred_element_type=jnp.float32)
+def write_features(graph: GraphsTuple, features: Array) -> GraphsTuple:
+    if isinstance(graph.nodes, Mapping):
+        return graph._replace(nodes={**graph.nodes, "features": features})
+    return graph._replace(nodes=features)
 
 
-def write_features(graph: GraphsTuple, out: Array, params: Params, dtype: Any) -> GraphsTuple:
-    """Add the bias, if there is one, and put the result where the features were."""
-    out = (out + params["bias"][None] if "bias" in params else out).astype(dtype)
-    is_mapping = isinstance(graph.nodes, Mapping)
-    return graph._replace(nodes={**graph.nodes, "features": out} if is_mapping else out)
+def graph_keyword(function: Callable[P, R]) -> Callable[P, R]:
+    """Let a function's first argument also be passed as `graph=`."""
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> R:
+        if "graph" in kwargs:
+            args = (kwargs.pop("graph"), *args)
+        return function(*args, **kwargs)
+
+    return call
+
+
+def also_on_graphs(on_arrays: Callable[Concatenate[Any, P], Any]) -> LayerCall[P]:
+    """Let a layer's `__call__(x, edges, ...)` take a graph alone, and then give a graph.
+
+    The layer's `_read_graph` supplies the other arguments, and keywords take their place.
+    """
+    method: Callable[..., Any] = on_arrays
+
+    @graph_keyword
+    def dispatch(x: Any, *args: Any, layer: Any, **kwargs: Any) -> Any:
+        if not isinstance(x, GraphsTuple):
+            return method(layer, x, *args, **kwargs)
+        if any(argument is not None for argument in (*args, kwargs.get("edges"))):
+            raise TypeError("a graph holds its own edges: call layer(graph), or layer(x, edges)")
+        given = {name: value for name, value in kwargs.items() if value is not None}
+        result = method(layer, read_features(x), **(layer._read_graph(x) | given))
+        if isinstance(result, tuple):
+            features, attention_weights = result
+            return write_features(x, features), attention_weights
+        return write_features(x, result)
+
+    @functools.wraps(on_arrays)
+    def call(self: Any, *args: Any, **kwargs: Any) -> Any:
+        with jax.named_scope(type(self).__name__):
+            return dispatch(*args, layer=self, **kwargs)
+
+    call.__signature__ = _with_graphs(inspect.signature(on_arrays))  # type: ignore[attr-defined]
+    return cast(LayerCall[P], call)
+
+
+def _with_graphs(signature: inspect.Signature) -> inspect.Signature:
+    """Show that `x` and the result may be graphs, and that all after `x` is then optional."""
+    layer, x, *others = signature.parameters.values()
+    x = x.replace(annotation=x.annotation | GraphsTuple)
+    others = [p.replace(default=None) if p.default is p.empty else p for p in others]
+    result = signature.return_annotation | GraphsTuple
+    return inspect.Signature([layer, x, *others], return_annotation=result)

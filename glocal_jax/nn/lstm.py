@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
+from glocal_jax.nn.nnx_form import ConstructorSignature
 from glocal_jax.ops import LSTM_BACKENDS
 from glocal_jax.ops.lstm.operands import Recurrence
 from glocal_jax.ops.lstm.recurrence import recur
@@ -22,13 +23,35 @@ class _Weights(nnx.Module):
 
 
 class BiLSTM(nnx.Module):
-    """An LSTM each way, with the gates in PyTorch's order: input, forget, cell, output.
+    """An LSTM in each direction, which padding cannot affect even if it holds NaN.
 
-    `forward` and `backward` each hold `kernel` [in, 4 x hidden], `recurrent_kernel`
-    [hidden, 4 x hidden] and `bias`. Derivatives are in reverse mode.
+    With the gates in PyTorch's order, each direction computes:
 
-    The recurrence is a `lax.scan`, or the C++ kernel: "auto" takes that for float32 on CPU.
+        i, f, g, o = split(x_t W + h_(t-1) U + bias)
+        c_t = sigmoid(f) c_(t-1) + sigmoid(i) tanh(g),    h_t = sigmoid(o) tanh(c_t)
+
+    `forward` and `backward` each hold W as `kernel` [in, 4 * hidden], U as `recurrent_kernel`
+    [hidden, 4 * hidden], and `bias`. With the same weights it gives `torch.nn.LSTM`'s outputs and
+    gradients. Derivatives are in reverse mode.
+
+    Args:
+        in_features: the width of the input.
+        hidden: the width of each direction's state.
+        backend: "native" is a C++ kernel for float32 on CPU, which spends no work on padding and
+            has first derivatives. "scan" is one `lax.scan`, on any device, with derivatives of any
+            order. "auto" takes the kernel where it can run.
+        rngs: the source of the initial weights.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from flax import nnx
+        >>> from glocal_jax import nn
+        >>> layer = nn.BiLSTM(5, 8, rngs=nnx.Rngs(0))
+        >>> layer(jnp.ones((2, 7, 5)), lengths=jnp.array([7, 3])).shape
+        (2, 7, 16)
     """
+
+    __signature__ = ConstructorSignature()
 
     def __init__(
         self, in_features: int, hidden: int, *, backend: str = "auto", rngs: nnx.Rngs
@@ -41,7 +64,15 @@ class BiLSTM(nnx.Module):
     def __call__(
         self, x: Float[Array, "batch time feature"], lengths: Int[Array, " batch"]
     ) -> Float[Array, "batch time both_ways"]:
-        """Give both directions' states side by side. They are zero past each row's length."""
+        """Run both directions.
+
+        Args:
+            x: [batch, time, in_features], padded at the end.
+            lengths: [batch], each sequence's length.
+
+        Returns:
+            [batch, time, 2 * hidden]: the two states side by side, and zeros past each length.
+        """
         x = jnp.asarray(x, self.forward.kernel.dtype)
         if x.ndim != 3 or jnp.shape(jnp.asarray(lengths)) != x.shape[:1]:
             raise ValueError("expected x of shape [batch, time, feature], and one length a row")
@@ -49,7 +80,14 @@ class BiLSTM(nnx.Module):
         return self.recur(self.project(jnp.where(real[..., None], x, 0)), lengths)
 
     def project(self, x: Float[Array, "*shape feature"]) -> list[Float[Array, "*shape gate"]]:
-        """Give each direction's input product. A tagger can do this once for each word type."""
+        """Do the first half of a call. A tagger can do it once for each word type.
+
+        Args:
+            x: [..., in_features].
+
+        Returns:
+            `x W + bias` for each direction, [..., 4 * hidden].
+        """
         flat = x.reshape(-1, x.shape[-1])
         products = (flat @ w.kernel[...] + w.bias[...][None] for w in (self.forward, self.backward))
         return [p.reshape(*x.shape[:-1], p.shape[-1]) for p in products]
@@ -57,7 +95,15 @@ class BiLSTM(nnx.Module):
     def recur(
         self, projected: list[Float[Array, "batch time gate"]], lengths: Int[Array, " batch"]
     ) -> Float[Array, "batch time both_ways"]:
-        """Run the recurrence on the result of `project`."""
+        """Do the second half of a call: the recurrence.
+
+        Args:
+            projected: the result of `project`, each [batch, time, 4 * hidden].
+            lengths: [batch], each sequence's length.
+
+        Returns:
+            The same as a call.
+        """
         kernels = tuple(w.recurrent_kernel[...] for w in (self.forward, self.backward))
         inputs = tuple(jnp.asarray(p, kernels[0].dtype) for p in projected)
         return recur(Recurrence(inputs, kernels, jnp.asarray(lengths, jnp.int32)), self.backend)

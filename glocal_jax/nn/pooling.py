@@ -1,43 +1,66 @@
 """Pooling: the sum, mean or maximum of the features of each graph's nodes."""
 
-from collections.abc import Callable
-from typing import Literal
-
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float, Int
 from jraph import GraphsTuple
 
-from glocal_jax.graphs.fields import graph_of_node
-from glocal_jax.nn.graph_io import read_features
+from glocal_jax.graphs.fields import owner_of
+from glocal_jax.nn.arrays import as_matrix, sum_type
+from glocal_jax.nn.graph_io import graph_keyword, read_features
+from glocal_jax.nn.parameters import Reduction, check_reduction
 from glocal_jax.ops.graph.indexing import Segments, segments_of
 
 
-def membership(graph: GraphsTuple, n_node: int) -> tuple[Segments, Float[Array, "graph 1"]]:
-    """Give each node's graph, as if by an edge to it, and the graphs' sizes."""
-    sizes = jnp.asarray(graph.n_node, jnp.float32)[:, None]
-    return segments_of(graph_of_node(graph, n_node).astype(jnp.int32), len(sizes)), sizes
+def membership(n_node: ArrayLike | None, n_row: int) -> tuple[Segments, Int[Array, "graph 1"]]:
+    """Give each node's graph and the graphs' sizes. With no `n_node` there is one graph."""
+    sizes = jnp.full(1, n_row) if n_node is None else jnp.asarray(n_node)
+    if sizes.ndim != 1:
+        raise ValueError(f"n_node needs one size for each graph, not shape {sizes.shape}")
+    ends, n_graph = jnp.cumsum(sizes), sizes.shape[0]
+    if jax.export.is_symbolic_dim(n_graph):  # a binary search needs a known depth
+        graph_of_node = jnp.cumsum(jax.ops.segment_sum(jnp.ones_like(ends), ends, n_row))
+    else:
+        graph_of_node = owner_of(ends, n_row)
+    return segments_of(graph_of_node.astype(jnp.int32), n_graph), sizes[:, None]
 
 
-def _maximum(x: Array, owners: Segments, sizes: Array) -> Array:
-    top = jax.ops.segment_max(x, owners.ids, len(sizes), indices_are_sorted=True)
-    return jnp.where(sizes > 0, top, 0)
-
-
-_REDUCTIONS: dict[str, Callable[[Array, Segments, Array], Array]] = {
-    "sum": lambda x, owners, sizes: owners.sum(x),
-    "mean": lambda x, owners, sizes: owners.sum(x) / sizes.clip(1),
-    "max": _maximum,
-}
-
-
+@graph_keyword
 @jax.named_scope("pool")
 def pool(
-    graph: GraphsTuple, reduction: Literal["sum", "mean", "max"] = "mean"
+    x: Float[ArrayLike, "node feature"] | GraphsTuple,
+    reduction: Reduction = "mean",
+    *,
+    n_node: Int[ArrayLike, " graph"] | None = None,
 ) -> Float[Array, "graph feature"]:
-    """Give a row for each graph, padding graphs included. A graph with no nodes gives zeros."""
-    if reduction not in _REDUCTIONS:
-        raise ValueError(f"the reduction must be one of {tuple(_REDUCTIONS)}, not {reduction!r}")
-    features = read_features(graph)
-    wide = features.astype(jnp.promote_types(features.dtype, jnp.float32))
-    return _REDUCTIONS[reduction](wide, *membership(graph, len(features))).astype(features.dtype)
+    """Combine the features of each graph's nodes.
+
+        out[g] = reduction(x[i] for each node i of graph g)
+
+    Args:
+        x: [node, feature], or a GraphsTuple.
+        reduction: "sum", "mean" or "max".
+        n_node: [graph], the number of nodes in each graph of a batch. By default a GraphsTuple has
+            its own, and an array is one graph.
+
+    Returns:
+        A row for each graph, padding graphs included. A graph with no nodes gets zeros.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from glocal_jax import nn
+        >>> nn.pool(jnp.array([[1.0], [3.0], [7.0]]), "mean", n_node=jnp.array([2, 1])).tolist()
+        [[2.0], [7.0]]
+    """
+    check_reduction("the reduction", reduction)
+    if isinstance(x, GraphsTuple):
+        n_node = x.n_node if n_node is None else n_node
+        x = read_features(x)
+    x = as_matrix(x)
+    rows = x.astype(sum_type(x.dtype))
+    graphs, sizes = membership(n_node, x.shape[0])
+    if reduction == "max":
+        largest = jax.ops.segment_max(rows, graphs.ids, sizes.shape[0], indices_are_sorted=True)
+        return jnp.where(sizes > 0, largest, 0).astype(x.dtype)
+    sums = graphs.sum(rows)
+    return (sums / sizes.clip(1) if reduction == "mean" else sums).astype(x.dtype)

@@ -1,123 +1,124 @@
 """Our layers from PyG's, with their settings and weights. PyG itself is not imported."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from glocal_jax.graphs.pyg_data import to_numpy
-from glocal_jax.nn.cheb import ChebConv
-from glocal_jax.nn.gat import GATConv
-from glocal_jax.nn.gatv2 import GATv2Conv
-from glocal_jax.nn.gcn import GCNConv
-from glocal_jax.nn.graph_norm import GraphNorm
+from glocal_jax.nn.nnx_form import fresh_rngs
+from glocal_jax.nn.pyg_counterparts import COUNTERPARTS, ConvertedLayer
 
 
-class _Counterpart(NamedTuple):
-    ours: Callable
-    arguments: Callable[[Any], dict[str, Any]]
-    names: dict[str, str]  # of PyG's parameters, by ours; "*" stacks a numbered list
-    fixed: dict[str, Any]  # PyG's settings that have one value here
+def from_pyg(layer: Any, **options: Any) -> ConvertedLayer:
+    """Convert a PyG layer, with its settings, its weights and its training mode.
+
+    Args:
+        layer: a `GATConv`, `GATv2Conv`, `TransformerConv`, `GCNConv`, `ChebConv`, `SAGEConv`,
+            `GINConv`, `GINEConv` or `GraphNorm`. A GIN's network may hold `Linear` and `ReLU`.
+        **options: further arguments of our module, such as `backend`, or a GIN's `mlp`. Without
+            `rngs`, each converted layer gets a dropout stream unlike any other's.
+
+    Returns:
+        Our NNX module of the same name, which gives the same outputs and gradients.
+
+    Raises:
+        TypeError: if the layer has no counterpart.
+        ValueError: if one of its settings has none, or it is lazy and has never been called.
+
+    Example:
+        >>> from glocal_jax import nn
+        >>> from torch_geometric.nn import SAGEConv  # doctest: +SKIP
+        >>> nn.from_pyg(SAGEConv(5, 8)).root_kernel.shape  # doctest: +SKIP
+        (5, 8)
+    """
+    kind = type(layer).__name__
+    if kind not in COUNTERPARTS:
+        raise TypeError(f"{kind} has no counterpart; these have: {', '.join(COUNTERPARTS)}")
+    counterpart = COUNTERPARTS[kind]
+    _check_settings(layer, counterpart.supported)
+    if any(type(p).__name__ == "UninitializedParameter" for p in layer.parameters()):
+        raise ValueError(f"this {kind} is lazy and has no weights yet; call it once first")
+    arguments = {"rngs": fresh_rngs(), **counterpart.arguments(layer), **options}
+    if hasattr(layer, "nn") and "mlp" not in options:
+        types = {name: value for name, value in options.items() if name.endswith("dtype")}
+        arguments["mlp"] = _convert_mlp(layer.nn, types)
+    module = counterpart.ours(**arguments)
+    _copy_weights(layer, module, counterpart.names)
+    if not layer.training:
+        module.eval()
+    return module
 
 
-def _convolution(layer: Any, linear: Any) -> dict[str, Any]:
-    # A lazy layer's `in_channels` stays -1, so the width is read from its kernel.
-    sizes = {"in_features": linear.weight.shape[1], "out_features": layer.out_channels}
-    return sizes | {"use_bias": layer.bias is not None}
+def _check_settings(layer: Any, supported: dict[str, tuple]) -> None:
+    for setting, values in supported.items():
+        if setting == "fill_value" and not (layer.edge_dim and layer.add_self_loops):
+            continue  # it has no effect
+        found = getattr(layer, setting)
+        if str(found) not in map(str, values):
+            allowed = " or ".join(repr(value) for value in values if value != "sum")
+            raise ValueError(
+                f"{type(layer).__name__} has a counterpart with {setting}={allowed} only, "
+                f"not {found!r}"
+            )
 
 
-def _attention(layer: Any, linear: Any) -> dict[str, Any]:
-    if not isinstance(layer.in_channels, int):
-        raise ValueError(f"there are no bipartite layers, and in_channels is {layer.in_channels}")
-    same = {n: getattr(layer, n) for n in ("heads", "concat", "negative_slope", "dropout")}
-    edge_features = layer.lin_edge and layer.lin_edge.weight.shape[1]
-    renamed = {"self_loops": layer.add_self_loops, "edge_features": edge_features}
-    return _convolution(layer, linear) | same | renamed
-
-
-_ATTENTION = {"aggr": "add", "flow": "source_to_target", "residual": False, "fill_value": "mean"}
-COUNTERPARTS = {
-    "GATConv": _Counterpart(
-        GATConv,
-        lambda layer: _attention(layer, layer.lin),
-        {
-            "kernel": "lin.weight",
-            "sender_attention": "att_src",
-            "receiver_attention": "att_dst",
-            "edge_kernel": "lin_edge.weight",
-            "edge_attention": "att_edge",
-        },
-        _ATTENTION,
-    ),
-    "GATv2Conv": _Counterpart(
-        GATv2Conv,
-        lambda layer: _attention(layer, layer.lin_l) | {"share_weights": layer.share_weights},
-        {
-            "sender_kernel": "lin_l.weight",
-            "sender_bias": "lin_l.bias",
-            "receiver_kernel": "lin_r.weight",
-            "receiver_bias": "lin_r.bias",
-            "attention": "att",
-            "edge_kernel": "lin_edge.weight",
-        },
-        _ATTENTION,
-    ),
-    "GCNConv": _Counterpart(
-        GCNConv,
-        lambda layer: _convolution(layer, layer.lin) | {"self_loops": layer.add_self_loops},
-        {"kernel": "lin.weight"},
-        {"aggr": "add", "flow": "source_to_target", "improved": False, "normalize": True},
-    ),
-    "ChebConv": _Counterpart(
-        ChebConv,
-        lambda layer: _convolution(layer, layer.lins[0]) | {"order": len(layer.lins)},
-        {"kernel": "lins.*.weight"},
-        {"aggr": "add", "flow": "source_to_target", "normalization": "sym"},
-    ),
-    "GraphNorm": _Counterpart(
-        GraphNorm,
-        lambda layer: {"features": layer.in_channels, "epsilon": layer.eps},
-        {"scale": "weight"},
-        {},
-    ),
-}
+def _copy_weights(theirs: Any, ours: nnx.Module, names: dict[str, str]) -> None:
+    """Fill a module's own parameters, but not those of modules inside it."""
+    # A bipartite GATConv calls the senders' projection "lin_src".
+    weights = {name.replace("lin_src", "lin"): w for name, w in theirs.state_dict().items()}
+    for name, param in vars(ours).items():
+        if isinstance(param, nnx.Param):
+            array = _read(weights, names.get(name, name))
+            param[...] = jnp.asarray(array.reshape(param.shape), param.dtype)
 
 
 def _read(weights: dict[str, Any], name: str) -> np.ndarray:
     if "*" in name:
         names = (name.replace("*", str(k)) for k in range(len(weights)))
         return np.stack([_read(weights, each) for each in names if each in weights])
-    array = to_numpy(weights[name])
-    return array.T if name.endswith(".weight") else array  # a linear map's is [out, in]
+    array = weights[name].cpu().double().numpy()
+    return array.T if name.endswith("weight") else array  # a linear map's is [out, in]
 
 
-def from_pyg(layer: Any, **options: Any) -> Any:
-    """Give our NNX module for a PyG layer, with its settings, its weights and its training mode.
+def _steps(network: Any) -> Iterator[Any]:
+    """Give a network's steps in order, with PyTorch's `Sequential` and PyG's `MLP` unfolded."""
+    kind = type(network).__name__
+    if kind == "Sequential" and type(network).__module__.startswith("torch.nn"):
+        for step in network:
+            yield from _steps(step)
+    elif kind == "MLP" and type(network).__module__.startswith("torch_geometric"):
+        if any(network.dropout):
+            raise ValueError("a GIN's MLP with dropout has no counterpart; pass your own as mlp=")
+        for linear, norm in zip(network.lins, network.norms, strict=False):
+            yield from (step for step in (linear, norm, network.act) if step is not None)
+        if network.plain_last:
+            yield network.lins[-1]
+    else:
+        yield network
 
-    `options` are further arguments of the module, such as `backend` or `rngs`.
-    """
-    kind = type(layer).__name__
-    if kind not in COUNTERPARTS:
-        raise TypeError(f"{kind} has no counterpart; these have: {', '.join(COUNTERPARTS)}")
-    ours, arguments, names, fixed = COUNTERPARTS[kind]
-    for setting, value in fixed.items():
-        found = getattr(layer, setting, value)
-        unused = setting == "fill_value" and not (layer.edge_dim and layer.add_self_loops)
-        if not unused and str(found).replace("sum", "add") != str(value):
+
+def _convert_mlp(network: Any, types: dict[str, Any]) -> nnx.Sequential:
+    linears: dict[int, nnx.Linear] = {}  # by identity, so that tied weights stay tied
+    steps: list[Callable] = []
+    for step in _steps(network):
+        kind = type(step).__name__
+        if kind == "Linear":
+            steps.append(linears.setdefault(id(step), _convert_linear(step, types)))
+        elif kind == "ReLU":
+            steps.append(nnx.relu)
+        elif kind != "Identity":
             raise ValueError(
-                f"{kind} has a counterpart with {setting}={value!r} only, not {found!r}"
+                f"{kind} inside a GIN has no counterpart, as Linear and ReLU have; "
+                "pass your own network as mlp="
             )
-    if any(type(p).__name__ == "UninitializedParameter" for p in layer.parameters()):
-        raise ValueError(f"this {kind} is lazy and has no weights yet; call it once first")
-    module, weights = (
-        ours(**{"rngs": nnx.Rngs(0), **arguments(layer), **options}),
-        layer.state_dict(),
-    )
-    for (name,), param in nnx.to_flat_state(nnx.state(module, nnx.Param)):
-        array = _read(weights, names.get(str(name), str(name))).reshape(param.shape)
-        getattr(module, str(name))[...] = jnp.asarray(array, param.dtype)
-    if not layer.training:
-        module.eval()
-    return module
+    return nnx.Sequential(*steps)
+
+
+def _convert_linear(linear: Any, types: dict[str, Any]) -> nnx.Linear:
+    outputs, inputs = linear.weight.shape
+    use_bias = linear.bias is not None
+    ours = nnx.Linear(inputs, outputs, use_bias=use_bias, **types, rngs=nnx.Rngs(0))
+    _copy_weights(linear, ours, {"kernel": "weight"})
+    return ours

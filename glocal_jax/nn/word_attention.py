@@ -4,13 +4,33 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
+from glocal_jax.nn.nnx_form import ConstructorSignature
+
 
 class WordAttention(nnx.Module):
-    """Eq. 3 to 5 of the human attention paper.
+    """A weight for each word of a sequence (the human attention paper's Eq. 3 to 5).
 
-    Eq. 5 divides by a sum that could be zero, so here Eq. 3's score passes through a sigmoid. That
-    also puts it on the scale of N-ATRT.
+        score_t = sigmoid(w · tanh(W h_t + b) + c),    weight_t = score_t / Σ_s score_s
+
+    The sigmoid is not in the paper, whose Eq. 5 divides by a sum that could be zero. It also puts
+    the scores on the scale of normalised reading times, so that those can supervise them.
+
+    Args:
+        in_features: the width of a word's state.
+        hidden: the width of the tanh layer.
+        rngs: the source of the initial weights.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from flax import nnx
+        >>> from glocal_jax import nn
+        >>> layer = nn.WordAttention(5, 8, rngs=nnx.Rngs(0))
+        >>> scores, weights = layer(jnp.zeros((1, 3, 5)), lengths=jnp.array([2]))
+        >>> weights.tolist()
+        [[0.5, 0.5, 0.0]]
     """
+
+    __signature__ = ConstructorSignature()
 
     def __init__(self, in_features: int, hidden: int, *, rngs: nnx.Rngs) -> None:
         self.hidden = nnx.Linear(in_features, hidden, rngs=rngs)
@@ -19,7 +39,17 @@ class WordAttention(nnx.Module):
     def __call__(
         self, states: Float[Array, "batch time feature"], lengths: Int[Array, " batch"]
     ) -> tuple[Float[Array, "batch time"], Float[Array, "batch time"]]:
-        """Give the raw scores, and the weights that sum to one. Both are zero in padding."""
+        """Weigh the words.
+
+        Args:
+            states: [batch, time, in_features], padded at the end.
+            lengths: [batch], each sequence's length.
+
+        Returns:
+            The scores, from 0 to 1, and the weights, which sum to one. Each is [batch, time], and
+            zero past each length.
+        """
         real = jnp.arange(states.shape[1])[None] < jnp.asarray(lengths)[:, None]
-        raw = jnp.where(real, nnx.sigmoid(self.score(jnp.tanh(self.hidden(states)))[..., 0]), 0)
-        return raw, raw / raw.sum(axis=1, keepdims=True).clip(1e-12)
+        logits = self.score(jnp.tanh(self.hidden(states)))[..., 0]
+        scores = jnp.where(real, nnx.sigmoid(logits), 0)
+        return scores, scores / scores.sum(axis=1, keepdims=True).clip(1e-12)

@@ -16,6 +16,7 @@ from tests.nn.layers import LAYERS, WIDTH, sample_graph
 from tests.oracles import assert_close, with_nodes
 from tests.pyg import pyg, torch
 
+SLOW = pytest.mark.slow
 GRAPH = with_nodes(sample_graph(), beta=np.ones(21, np.float32))
 INDEX = torch.tensor(np.stack([GRAPH.senders, GRAPH.receivers])).long()
 
@@ -24,29 +25,38 @@ def weights(layer):
     return nnx.state(layer, nnx.Param)
 
 
+def with_random_weights(layer):
+    torch.manual_seed(0)
+    for parameter in layer.parameters():
+        torch.nn.init.normal_(parameter, std=0.5)
+    return layer
+
+
+def weight_gradients(layer):
+    """Give a PyG layer's gradients under our parameters' names."""
+    gradients = copy.deepcopy(layer)
+    for own, original in zip(gradients.parameters(), layer.parameters(), strict=True):
+        own.data = torch.zeros_like(own) if original.grad is None else original.grad
+    return weights(nn.from_pyg(gradients))
+
+
 @functools.cache
 def by_pyg(name):
     """Give a PyG layer, its output, and the gradients of its weights, nodes and edges."""
     listed = LAYERS[name]
-    torch.manual_seed(0)
-    layer = getattr(pyg.nn, listed.twin)(WIDTH, *listed.sizes, **listed.pyg)
-    for parameter in layer.parameters():
-        torch.nn.init.normal_(parameter, std=0.5)
+    layer = with_random_weights(listed.make_pyg())
     x = torch.tensor(GRAPH.nodes["features"], requires_grad=True)
     edges = [torch.tensor(GRAPH.edges[listed.edges], requires_grad=True)] if listed.edges else []
-    out = layer(x, INDEX, *edges) if listed.sizes else layer(x)
+    out = layer(x, INDEX, *edges) if "Conv" in listed.name else layer(x)
     out.sin().sum().backward()
-    gradients = copy.deepcopy(layer)
-    for own, original in zip(gradients.parameters(), layer.parameters(), strict=True):
-        own.data = original.grad
     d_edges = [e.grad.numpy() for e in edges]
-    return layer, out.detach().numpy(), (weights(nn.from_pyg(gradients)), x.grad.numpy(), d_edges)
+    return layer, out.detach().numpy(), (weight_gradients(layer), x.grad.numpy(), d_edges)
 
 
 @pytest.mark.parametrize("name", LAYERS)
 def test_outputs_and_gradients(backend, name):
     listed, (theirs, expected, expected_gradients) = LAYERS[name], by_pyg(name)
-    layer = listed.make()
+    layer = nn.from_pyg(theirs) if listed.takes_mlp else listed.make()
     nn.use_backend(layer, backend)
     graphdef, _, rest = nnx.split(layer, nnx.Param, ...)
 
@@ -69,6 +79,71 @@ def test_a_converted_layer_has_the_settings_too(name):
     assert_close(jax.jit(nn.from_pyg(theirs))(GRAPH).nodes["features"], expected)
 
 
+@pytest.mark.parametrize(("n_sender", "n_receiver"), [(13, 8), pytest.param(8, 13, marks=SLOW)])
+@pytest.mark.parametrize("name", [name for name in LAYERS if LAYERS[name].bipartite])
+def test_bipartite_outputs_and_gradients(name, n_sender, n_receiver):
+    listed, random = LAYERS[name], np.random.default_rng(0)
+    one_width = listed.takes_mlp or "shared" in name or name == "gat"
+    widths = WIDTH, WIDTH if one_width else 2
+    theirs = with_random_weights(listed.make_pyg(WIDTH if one_width else widths))
+    ends = np.divmod(random.choice(n_sender * (n_receiver - 1), 40, replace=False), n_receiver - 1)
+    shapes = [(n_sender, widths[0]), (n_receiver, widths[1])] + [(40, 3)] * bool(listed.edges)
+    arrays = [random.normal(size=shape).astype(np.float32) for shape in shapes]
+    tensors = [torch.tensor(array, requires_grad=True) for array in arrays]
+    expected = theirs(tuple(tensors[:2]), torch.tensor(np.stack(ends)), *tensors[2:])
+    expected.sin().sum().backward()
+    graphdef, params = nnx.split(nn.from_pyg(theirs))
+
+    def loss(params, arrays, edges):
+        out = nnx.merge(graphdef, params)(tuple(arrays[:2]), edges, *arrays[2:])
+        return jnp.sin(out).sum(), out
+
+    edges = graphs.Edges(*ends, n_sender, n_receiver)
+    gradients, out = jax.jit(jax.grad(loss, (0, 1), has_aux=True))(params, arrays, edges)
+    assert_close(out, expected.detach().numpy())
+    of_inputs = [torch.zeros_like(t) if t.grad is None else t.grad for t in tensors]
+    assert_close(gradients, (weight_gradients(theirs), [g.numpy() for g in of_inputs]), 3e-5)
+
+
+def test_chebyshev_uses_each_graph_s_lambda_max_and_a_vector_edge_attr():
+    data = [
+        pyg.data.Data(
+            torch.tensor(graph.nodes["features"]),
+            torch.tensor(np.stack([graph.senders, graph.receivers])).long(),
+            torch.tensor(graph.edges["weight"]),
+            lambda_max=lambda_max,
+        )
+        for graph, lambda_max in [(GRAPH, 1.3), (sample_graph(9, 20, seed=1), 1.8)]
+    ]
+    theirs, b = pyg.nn.ChebConv(WIDTH, 4, 3), pyg.data.Batch.from_data_list(data)
+    expected = theirs(b.x, b.edge_index, b.edge_attr, b.batch, b.lambda_max).detach().numpy()
+    ours, batch = jax.jit(nn.from_pyg(theirs)), graphs.batch(list(graphs.from_pyg(data)))
+    out = ours(batch).nodes["features"]
+    assert_close(out[:30], expected)
+    arrays = batch.nodes["features"], graphs.Edges.of(batch), batch.edges["weight"]
+    assert_close(ours(*arrays, lambda_max=batch.globals["lambda_max"]), out)
+
+
+def test_converted_layers_drop_different_edges():
+    theirs = pyg.nn.GATConv(WIDTH, 4, dropout=0.5)
+    forward = nnx.jit(lambda layer: layer(GRAPH).nodes["features"])
+    assert not np.allclose(forward(nn.from_pyg(theirs)), forward(nn.from_pyg(theirs)))
+
+
+@pytest.mark.parametrize("plain_last", [True, False])
+def test_pyg_s_own_mlp_is_converted_inside_a_gin(plain_last):
+    theirs = pyg.nn.GINConv(pyg.nn.MLP([WIDTH, 7, 4], norm=None, plain_last=plain_last), aggr="max")
+    expected = theirs(torch.tensor(GRAPH.nodes["features"]), INDEX).detach().numpy()
+    assert_close(jax.jit(nn.from_pyg(theirs))(GRAPH).nodes["features"], expected)
+
+
+def test_another_network_inside_a_gin_is_refused_unless_one_is_given():
+    theirs = pyg.nn.GINConv(pyg.nn.MLP([WIDTH, 7, 4]), eps=0.5)
+    with pytest.raises(ValueError, match=r"BatchNorm inside a GIN.*mlp="):
+        nn.from_pyg(theirs)
+    assert nn.from_pyg(theirs, mlp=jnp.tanh).eps == 0.5
+
+
 def test_a_converted_layer_keeps_its_mode_and_a_lazy_one_its_width():
     theirs = pyg.nn.GATv2Conv(-1, 4, dropout=0.5).eval()
     with pytest.raises(ValueError, match="call it once first"):
@@ -82,12 +157,14 @@ def test_a_converted_layer_keeps_its_mode_and_a_lazy_one_its_width():
 @pytest.mark.parametrize(
     ("name", "inputs", "options", "message"),
     [
-        ("GATConv", 5, {"residual": True}, "residual=False only"),
+        ("GATConv", 5, {"flow": "target_to_source"}, "flow='source_to_target' only"),
         ("GATConv", 5, {"edge_dim": 2, "fill_value": 0.0}, "fill_value='mean' only"),
-        ("GATConv", (5, 3), {}, "bipartite"),
+        ("TransformerConv", 5, {"aggr": "mean"}, "aggr='add' only"),
+        ("SAGEConv", 5, {"aggr": "lstm"}, "aggr='add' or 'mean' or 'max' only"),
+        ("SAGEConv", 5, {"aggr": ["mean", "max"]}, "aggr='add' or 'mean' or 'max' only"),
         ("GCNConv", 5, {"improved": True}, "improved=False only"),
         ("GCNConv", 5, {"aggr": "max"}, "aggr='add' only"),
-        ("SAGEConv", 5, {}, "SAGEConv has no counterpart"),
+        ("GraphConv", 5, {}, "GraphConv has no counterpart"),
     ],
 )
 def test_what_has_no_counterpart_is_refused(name, inputs, options, message):

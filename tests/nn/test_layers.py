@@ -1,5 +1,6 @@
 """What holds for every listed layer."""
 
+import functools
 import re
 
 import jax
@@ -11,11 +12,12 @@ from flax import nnx
 from glocal_jax import graphs, nn, ops
 from glocal_jax.nn import linen
 from glocal_jax.ops.ffi import launching
-from tests.nn.layers import LAYERS, sample_graph
-from tests.oracles import assert_close
+from tests.nn.layers import LAYERS, ONE_OF_EACH, on_graph_s_arrays, sample_graph
+from tests.oracles import assert_close, with_nodes
 
 GRAPH = sample_graph()
 every_layer = pytest.mark.parametrize("name", LAYERS)
+one_of_each = pytest.mark.parametrize("name", ONE_OF_EACH)
 convolutions = pytest.mark.parametrize("name", [n for n in LAYERS if "Conv" in LAYERS[n].name])
 
 
@@ -35,24 +37,101 @@ def lowered(name, backend, platform, graph=GRAPH):
     return gradient(layer).trace(graph).lower(lowering_platforms=(platform,)).as_text()
 
 
+@functools.cache
+def output(name):
+    return jax.jit(LAYERS[name].make())(GRAPH).nodes["features"]
+
+
 @every_layer
 def test_linen_and_nnx_agree(name):
     assert {listed.name for listed in LAYERS.values()} == set(linen.__all__)
-    listed = LAYERS[name]
-    layer, module = listed.make(), getattr(linen, listed.name)(*listed.sizes[:1], **listed.options)
-    if listed.sizes[1:]:
-        module = module.clone(**{"order" if "Cheb" in listed.name else "heads": listed.sizes[1]})
-    params = nnx.to_pure_dict(nnx.state(layer, nnx.Param))
+    module = LAYERS[name].make_linen()
+    params = nnx.to_pure_dict(nnx.state(LAYERS[name].make(), nnx.Param))
     initial = jax.eval_shape(module.init, jax.random.key(0), GRAPH)["params"]
     assert jax.tree.map(jnp.shape, initial) == jax.tree.map(jnp.shape, params)
-    assert_close(jax.jit(module.apply)({"params": params}, GRAPH), jax.jit(layer)(GRAPH))
+    apply = functools.partial(module.apply, {"params": params})
+    assert_close(jax.jit(apply)(GRAPH).nodes["features"], output(name))
+    assert_close(on_graph_s_arrays(LAYERS[name], apply)(GRAPH), output(name))
 
 
 @every_layer
 def test_padding_and_neighbours_change_nothing(name):
-    layer = jax.jit(LAYERS[name].make())
+    layer = LAYERS[name].make()
     batch = graphs.batch([sample_graph(9, 20, seed=1), GRAPH], graphs.Shape(64, 200, 5))
-    assert_close(layer(batch).nodes["features"][9:30], layer(GRAPH).nodes["features"])
+    assert_close(jax.jit(layer)(batch).nodes["features"][9:30], output(name))
+    assert_close(on_graph_s_arrays(LAYERS[name], layer)(batch)[9:30], output(name))
+
+
+@pytest.mark.parametrize("name", [name for name in LAYERS if LAYERS[name].edges])
+def test_an_absent_edge_counts_for_nothing_whatever_it_holds(name):
+    def padded(rows, value):
+        return np.concatenate([rows, np.full_like(rows[:2], value)])
+
+    graph = GRAPH._replace(
+        senders=np.append(GRAPH.senders, [-1, 3]),
+        receivers=np.append(GRAPH.receivers, [3, 21]),
+        edges=jax.tree.map(lambda rows: padded(rows, np.nan), GRAPH.edges),
+    )
+    params, nodes, edges = gradient(LAYERS[name].make())(GRAPH)
+    expected = params, nodes, jax.tree.map(lambda rows: padded(rows, 0), edges)
+    assert_close(gradient(LAYERS[name].make())(graph), expected)
+
+
+@one_of_each
+def test_float64_stays_float64_so_that_a_finite_difference_is_exact(name):
+    layer = LAYERS[name].make()
+    nn.use_backend(layer, "segment")
+    direction = np.random.default_rng(0).normal(size=GRAPH.nodes["features"].shape)
+
+    def loss(step):
+        graph = with_nodes(GRAPH, features=GRAPH.nodes["features"] + step * direction)
+        return jnp.sin(layer(graph).nodes["features"]).sum()
+
+    with jax.enable_x64():
+        value_and_slope = jax.jit(jax.value_and_grad(loss))
+        (above, slope), (below, _) = value_and_slope(1e-7), value_and_slope(-1e-7)
+        assert float(above - below) / 2e-7 == pytest.approx(float(slope), rel=1e-5)
+
+
+@one_of_each
+def test_bfloat16_features_give_bfloat16(name):
+    layer = nn.GINConv(jnp.tanh) if LAYERS[name].takes_mlp else LAYERS[name].make()
+    graph = with_nodes(GRAPH, features=GRAPH.nodes["features"].astype(jnp.bfloat16))
+    assert jax.eval_shape(layer, graph).nodes["features"].dtype == jnp.bfloat16
+
+
+@convolutions
+def test_a_loss_on_gradients_has_the_reference_s_gradients_on_auto(name):
+    def second_derivatives(backend):
+        layer = LAYERS[name].make(backend=backend)
+        graphdef, params = nnx.split(layer)
+
+        def energy(x, params):
+            out = nnx.merge(graphdef, params)(with_nodes(GRAPH, features=x))
+            return jnp.sin(out.nodes["features"]).sum()
+
+        def loss_on_forces(x, params):
+            return jnp.sum(jax.grad(energy)(x, params) ** 2)
+
+        return jax.jit(jax.grad(loss_on_forces, (0, 1)))(GRAPH.nodes["features"], params)
+
+    assert_close(second_derivatives("auto"), second_derivatives("segment"), 3e-5)
+
+
+@pytest.mark.parametrize("plain", ["flat", "segment"])
+@every_layer
+def test_one_export_serves_any_number_of_nodes_and_edges(name, plain):
+    layer = LAYERS[name].make()
+    nn.use_backend(layer, plain)
+    n_node, n_edge, n_graph = jax.export.symbolic_shape("n_node, n_edge, n_graph")
+    counts = {21: n_node, 90: n_edge, 1: n_graph}
+    shapes = jax.tree.map(
+        lambda x: jax.ShapeDtypeStruct((counts[len(x)], *x.shape[1:]), x.dtype), GRAPH
+    )
+    exported = jax.export.export(on_graph_s_arrays(LAYERS[name], layer))(shapes)
+    assert_close(exported.call(GRAPH), output(name))
+    batch = graphs.batch([sample_graph(9, 20, seed=1), GRAPH], graphs.Shape(64, 200, 5))
+    assert_close(exported.call(batch)[9:30], output(name))
 
 
 @pytest.mark.parametrize("n", [0, 2])

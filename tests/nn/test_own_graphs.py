@@ -146,9 +146,10 @@ def test_a_node_number_beyond_32_bits_is_out_of_range():
         assert_close(both(bad), both(fewer))
 
 
-@pytest.mark.parametrize("kind", [nn.GATConv, nn.GATv2Conv, nn.GCNConv, nn.ChebConv])
+@pytest.mark.parametrize("kind", [nn.GATConv, nn.GATv2Conv, nn.GCNConv, nn.ChebConv, nn.SAGEConv])
 def test_pyg_s_ways_of_giving_in_features_are_explained(kind):
-    with pytest.raises(ValueError, match=r"in_features must be one number.*bipartite"):
-        kind((5, 3), 4, rngs=RNGS)
+    if kind in (nn.GCNConv, nn.ChebConv):
+        with pytest.raises(ValueError, match=r"in_features must be one number.*bipartite"):
+            kind((5, 3), 4, rngs=RNGS)
     with pytest.raises(ValueError, match="in_features must be a whole number"):
         kind(-1, 4, rngs=RNGS)
