@@ -10,6 +10,8 @@ from flax import nnx
 from jaxtyping import Array, Float, PRNGKeyArray
 from jraph import GraphsTuple
 
+from glocal_jax.graphs import Edges
+from glocal_jax.graphs.fields import edge_weights
 from glocal_jax.nn import GATConv, GATv2Conv, GCNConv, GlocalConv
 from glocal_jax.papers.config import NetworkConfig
 from glocal_jax.papers.word_graph import EDGE_FEATURES
@@ -67,13 +69,20 @@ class Convolution(nnx.Module):
     def __call__(self, graph: GraphsTuple, x: Array, beta: Array, key: Key) -> Array:
         if self.kind == "none":
             return self.layer(x)
-        options = {"key": key, "deterministic": key is None} if self.kind in _ATTENTION else {}
-        graph = graph._replace(nodes={"features": x, "beta": beta})
-        return self.layer(graph, **options).nodes["features"]
+        return self._apply(graph, x, beta, key)
 
     def attention(self, graph: GraphsTuple, x: Array, beta: Array) -> Float[Array, " edge"]:
         """Give α on each edge, averaged over heads, or 0 if the layer does not attend."""
         if self.kind not in _ATTENTION:
             return jnp.zeros(len(graph.senders))
-        graph = graph._replace(nodes={"features": x, "beta": beta})
-        return self.layer(graph, deterministic=True, return_weights=True)[1].edges.mean(axis=1)
+        _, weights = self._apply(graph, x, beta, None, return_weights=True)
+        return weights.edges.mean(axis=1)
+
+    def _apply(self, graph: GraphsTuple, x: Array, beta: Array, key: Key, **options: Any) -> Any:
+        edges = Edges(graph.senders, graph.receivers, len(x))
+        if self.kind not in ("gat", "gcn"):
+            options["beta"] = beta
+        if self.kind not in _ATTENTION:
+            return self.layer(x, edges, edge_weights(graph), **options)
+        features = graph.edges["features"] if self.layer.edge_features else None
+        return self.layer(x, edges, features, key=key, deterministic=key is None, **options)
