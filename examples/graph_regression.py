@@ -33,8 +33,9 @@ class Model(nnx.Module):
         self.first, self.norm, self.second = map(nn.from_pyg, layers)  # settings and weights
 
     def __call__(self, graph: jraph.GraphsTuple) -> jnp.ndarray:
-        graph = self.norm(self.first(graph))
-        return nn.pool(self.second(graph._replace(nodes=nnx.relu(graph.nodes["features"]))), "mean")
+        edges, bonds = graphs.Edges.of(graph), graph.edges["features"]
+        x = nnx.relu(self.norm(self.first(graph.nodes["features"], edges, bonds), edges))
+        return nn.pool(self.second(x, edges, bonds), "mean", n_node=graph.n_node)
 
 
 @nnx.jit

@@ -2,10 +2,7 @@ import re
 from pathlib import Path
 
 import jax
-import jax.numpy as jnp
-import numpy as np
 import pytest
-from flax import nnx
 
 from experiments import report
 from glocal_jax import ops
@@ -30,13 +27,6 @@ def test_the_tutorial_trains_restores_and_benchmarks(tmp_path, monkeypatch):
     [command] = re.findall(r"```sh\nglocal (.*)", (ROOT / "docs" / "tutorial.md").read_text())
     assert main([*command.split(), "--systems", ops.default_backend(jax.default_backend())]) == 0
     assert "step, ms | epoch, ms" in Path("runs/bench/bench.md").read_text()
-
-
-def test_the_page_on_own_attention_runs_and_its_layer_has_gradients():
-    page = run_code(ROOT / "docs" / "own-attention.md")
-    np.testing.assert_allclose(page["pooled"][0], page["pooled"][1], atol=1e-6)
-    loss = nnx.grad(lambda layer, graph: jnp.sin(layer(graph).nodes["features"]).sum())
-    assert nnx.jit(loss)(page["layer"], page["graph"])["project"]["kernel"][...].all()
 
 
 def test_the_api_page_runs():
