@@ -29,13 +29,26 @@ def load(
 ) -> Extractor:
     """Open a shipped model, an unsupervised method or a trained model's folder. No code in it runs.
 
-    A name wins over a folder of that name; write "./papers" for the folder. An argument that
-    the model would not use is refused.
-
     Args:
-        gaze: the reading times that "hatr" needs, and `frequencies` its BNC list, if any.
+        model: "papers" or "posts"; one of the methods "tfidf", "textrank", "positionrank",
+            "kpminer" and "hatr"; or a folder. A name wins over a folder: write "./papers" for that.
+        gaze: the reading times that "hatr" needs.
+        frequencies: the BNC's word list, to go with `gaze`.
         spacy: the pipeline that tags for a model which was trained with one, or for a baseline.
         backend: what runs a model's layers. It is not stored, so any model takes any.
+
+    Returns:
+        The extractor.
+
+    Raises:
+        InputError: if the model cannot be opened, or would not use an argument.
+
+    Example:
+        >>> import glocal_jax
+        >>> model = glocal_jax.load("papers")
+        >>> text = "Le réchauffement climatique inquiète. On mesure le réchauffement climatique."
+        >>> model.extract(text, top=1)[0].text
+        'réchauffement climatique'
     """
     given = {"gaze": gaze, "frequencies": frequencies, "spacy": spacy}
     given = {name: value for name, value in given.items() if value}

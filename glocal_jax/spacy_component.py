@@ -9,7 +9,6 @@ from spacy.tokens import Doc
 
 from glocal_jax.extraction import Extractor
 from glocal_jax.extraction.selection import Selection
-from glocal_jax.forking import check_not_forked
 from glocal_jax.loading import METHODS, load, shipped_models
 
 
@@ -55,14 +54,10 @@ class KeyphraseComponent:
 
         model = self.model._opened if isinstance(self.model, _Deferred) else self.model
         if isinstance(model, PaperModel) and model.pipeline:
-            check_not_forked()
-            [ranking] = model.rank_tokens([doc.text], [tokens_from_doc(doc)])
-            phrases = self.selection(ranking)
+            phrases = model.extract_tagged(doc.text, tokens_from_doc(doc), self.selection)
         else:
             phrases = model.extract(doc.text, **vars(self.selection))
-        doc._.keyphrases = [
-            vars(phrase) for phrase in phrases
-        ]  # plain, so that the Doc can be saved
+        doc._.keyphrases = list(map(vars, phrases))  # plain, so that the Doc can be saved
         spans = (
             doc.char_span(*at, label=p.text, alignment_mode="expand")
             for p in phrases

@@ -52,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _selection(arguments: argparse.Namespace) -> Selection:
     from glocal_jax.readers.files import read_text
 
-    chosen = {name: getattr(arguments, name) for name in vars(Selection())}
+    chosen = {name: getattr(arguments, name) for name in vars(Selection()) if name in arguments}
     if arguments.exclude_file:
         listed = read_text(arguments.exclude_file, arguments.encoding)
         chosen["exclude"] = [*chosen["exclude"], *listed.splitlines()]

@@ -1,22 +1,64 @@
-"""Choose among ranked phrases."""
+"""Choose among ranked phrases. Text code is imported late: `import glocal_jax` loads none."""
 
 import dataclasses
 import functools
 import itertools
 from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
 
+from glocal_jax.extraction.fragments import ListedSpans
 from glocal_jax.extraction.results import Keyphrase
 
+Stems = tuple[str, ...]
 
-def _stems(phrase: str) -> tuple[str, ...]:
-    from glocal_jax.text.stemming import stem  # here, since `import glocal_jax` loads no text code
+
+class Listing(NamedTuple):
+    """What a model itself leaves out of a list, beside what the user's options do."""
+
+    merge_variants: bool = False  # plural, spelling and hyphen variants take one place
+    drop_fragments: bool = False  # no phrase whose every occurrence lies within a better one
+
+
+def _stems(phrase: str, language: str) -> Stems:
+    from glocal_jax.text.stemming import stem
     from glocal_jax.text.tidying import tidy
+    from glocal_jax.text.variants import word_stems
 
+    if language != "en":
+        return word_stems(phrase, language)
     return tuple(stem(tidy(phrase)).replace("-", " ").split())
 
 
-def _within(inner: tuple[str, ...], outer: tuple[str, ...]) -> bool:
+def _within(inner: Stems, outer: Stems) -> bool:
     return any(outer[at : at + len(inner)] == inner for at in range(len(outer)))
+
+
+def _runs(stems: Stems) -> Iterator[Stems]:
+    return (stems[a:b] for a, b in itertools.combinations(range(len(stems) + 1), 2))
+
+
+@functools.lru_cache(16)
+def _excluded(phrases: tuple[str, ...], language: str) -> frozenset[Stems]:
+    return frozenset(_stems(phrase, language) for phrase in phrases)
+
+
+@functools.lru_cache(16)
+def _barred(words: tuple[str, ...], language: str) -> frozenset[Stems]:
+    from glocal_jax.text.variants import word_stems
+
+    return frozenset(word_stems(word, language) for word in words)
+
+
+def _as_strings(values: Iterable[str], name: str) -> tuple[str, ...]:
+    if isinstance(values, str | bytes):
+        raise TypeError(f"{name} takes a list of phrases, not one string")
+    if not isinstance(values, Iterable):
+        raise TypeError(f"{name} takes a list of phrases, not {type(values).__name__}")
+    strings = tuple(values)
+    for kind in set(map(type, strings)):
+        if not issubclass(kind, str):
+            raise TypeError(f"{name} takes a list of strings, but holds a {kind.__name__}")
+    return strings
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,43 +72,77 @@ class Selection:
     exclude: Collection[str] = ()
     nested: bool = True  # whether a phrase may lie within a better one, or hold one
     max_overlap: float = 1.0  # of shared stems over all stems, with any better phrase
+    language: str = "auto"
+    vocabulary: Collection[str] | None = None  # the only terms to rank
+    stop_words: Collection[str] | None = None  # that no phrase may hold
 
     def __post_init__(self) -> None:
-        if isinstance(self.exclude, str):
-            raise TypeError("exclude takes a list of phrases, not one string")
+        for name in ("exclude", "vocabulary", "stop_words"):
+            if (values := getattr(self, name)) is not None:
+                object.__setattr__(self, name, _as_strings(values, name))
+        if not isinstance(self.language, str):
+            raise TypeError(f'language takes a code such as "fr", not {self.language!r}')
         if self.top < 0:
             raise ValueError(f"top must not be negative, but is {self.top}")
         if self.max_words is not None and self.max_words < max(self.min_words, 1):
             raise ValueError("max_words must be at least 1, and at least min_words")
         if not 0 <= self.max_overlap <= 1:
             raise ValueError(f"max_overlap must be from 0 to 1, not {self.max_overlap}")
-        object.__setattr__(self, "exclude", tuple(self.exclude))
 
-    def __call__(self, ranking: Iterable[Keyphrase]) -> list[Keyphrase]:
-        return list(itertools.islice(self._allowed(ranking), self.top))
+    def __call__(
+        self, ranking: Iterable[Keyphrase], language: str = "en", listing: Listing | None = None
+    ) -> list[Keyphrase]:
+        """Choose among the phrases of a text that is in `language`."""
+        fitting = self._fitting(ranking, language)
+        distinct = self._distinct(fitting, language, listing or Listing())
+        return list(itertools.islice(distinct, self.top))
 
-    def _allowed(self, ranking: Iterable[Keyphrase]) -> Iterator[Keyphrase]:
-        excluded = _excluded(tuple(self.exclude))
-        kept: list[tuple[str, ...]] = []
-        compares = excluded or not self.nested or self.max_overlap < 1
+    def _fitting(self, ranking: Iterable[Keyphrase], language: str) -> Iterator[Keyphrase]:
+        """Keep the phrases that the options allow, each judged alone."""
+        from glocal_jax.text.variants import word_stems
+
+        excluded = _excluded(tuple(self.exclude), language)
+        barred = _barred(tuple(self.stop_words or ()), language)
         for phrase in ranking:
             if self.min_score is not None and phrase.score < self.min_score:
                 return
-            stems, n_word = _stems(phrase.text) if compares else (), len(phrase.text.split())
-            fits = self.min_words <= n_word <= (self.max_words or n_word)
-            if fits and stems not in excluded and not self._repeats(stems, kept):
-                kept.append(stems)
+            n_word = len(phrase.text.split())
+            if not self.min_words <= n_word <= (self.max_words or n_word):
+                continue
+            if excluded and _stems(phrase.text, language) in excluded:
+                continue
+            if not barred or barred.isdisjoint(_runs(word_stems(phrase.text, language))):
                 yield phrase
 
-    def _repeats(self, stems: tuple[str, ...], kept: list[tuple[str, ...]]) -> bool:
+    def _distinct(
+        self, phrases: Iterable[Keyphrase], language: str, listing: Listing
+    ) -> Iterator[Keyphrase]:
+        """Drop the phrases that repeat a better one that is listed."""
+        from glocal_jax.text.variants import variant_key
+
+        kept: list[Stems] = []
+        variants: set[str] = set()
+        listed = ListedSpans()
+        compares_stems = not self.nested or self.max_overlap < 1
+        for phrase in phrases:
+            if listing.drop_fragments and listed.cover(phrase):
+                continue
+            stems = _stems(phrase.text, language) if compares_stems else ()
+            if self._repeats(stems, kept):
+                continue
+            if listing.merge_variants:
+                if (key := variant_key(phrase.text, language)) in variants:
+                    continue
+                variants.add(key)
+            kept.append(stems)
+            if listing.drop_fragments:
+                listed.add(phrase)
+            yield phrase
+
+    def _repeats(self, stems: Stems, kept: list[Stems]) -> bool:
         if not self.nested and any(_within(stems, k) or _within(k, stems) for k in kept):
             return True
         own = set(stems)
         return self.max_overlap < 1 and any(
             len(own.intersection(k)) > self.max_overlap * len(own.union(k)) for k in kept
         )
-
-
-@functools.lru_cache(1)
-def _excluded(phrases: tuple[str, ...]) -> frozenset[tuple[str, ...]]:
-    return frozenset(map(_stems, phrases))

@@ -9,8 +9,9 @@ from jaxtyping import Float
 from glocal_jax.extraction import Extractor, Keyphrase
 from glocal_jax.papers.analysis import Analysis, analyse
 from glocal_jax.papers.config import GraphConfig, RankingConfig
-from glocal_jax.papers.ranking import keyphrases, sum_over_words
+from glocal_jax.papers.ranking import RankedCandidates, sum_over_words
 from glocal_jax.papers.tables import Tables
+from glocal_jax.text.dotted_names import with_dotted_names
 from glocal_jax.text.spacy_tags import spacy_tokeniser
 from glocal_jax.text.tokens import tokenise
 from glocal_jax.training import storage
@@ -44,11 +45,11 @@ class Baseline(Extractor):
         return list(map(self._rank_one, texts))
 
     def _rank_one(self, text: str) -> Iterator[Keyphrase]:
-        tokens = self.tokeniser(text)
+        tokens = with_dotted_names(text, self.tokeniser(text))
         a, candidates = analyse(tokens, self.graph)
         # Whole noun phrases, which in a long text must recur: a sum favours any long rarity.
         ranking = RankingConfig(
             max_words=3, min_count=1 + min(a.n_token // 1500, 3), whole_only=True
         )
         scores = tfidf_scores(a, self.tables) if self.tables else walk_scores(a, ranking)
-        return keyphrases(text, tokens, candidates, scores)
+        return RankedCandidates(text, tokens, candidates, scores)

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glocal_jax.documents import Document, Gold
-from glocal_jax.folders import written_whole
 from glocal_jax.graphs.converters import make_graph
 from glocal_jax.papers.analysis import Analysis, analyse
 from glocal_jax.papers.config import Config
+from glocal_jax.stored import written_whole
+from glocal_jax.text.dotted_names import with_dotted_names
 from glocal_jax.text.tokens import Tokens, tokenise
 
 VERSION = 2  # raise it whenever `analyse` gives another result for the same text
@@ -71,12 +72,15 @@ class CachedCorpus(Sequence[Labelled]):
         pipeline: str = "",
     ) -> None:
         settings = repr((VERSION, config.graph, config.scored)).encode() + pipeline.encode()
+        settings += b"dotted names" * config.phrases.dotted_names
         self._entries: list[tuple[Path, Gold]] = []
         for document in documents:
             content = settings + document.text.encode("utf-8", "surrogatepass")
             path = folder / f"{hashlib.sha256(content).hexdigest()[:32]}.npz"
             if not _is_sound(path):
                 tokens = tokeniser(document.text)
+                if config.phrases.dotted_names:
+                    tokens = with_dotted_names(document.text, tokens)
                 _write(path, analyse(tokens, config.graph, config.scored)[0])
             self._entries.append((path, document.gold))
 

@@ -8,8 +8,8 @@ from jaxtyping import Bool, Int, UInt64
 
 from glocal_jax.documents import Gold
 from glocal_jax.text.compiled import compiled
+from glocal_jax.text.dotted_names import split_phrase
 from glocal_jax.text.keys import find
-from glocal_jax.text.scanning import split
 from glocal_jax.text.tagging import Tag
 from glocal_jax.text.tokens import Shape, Tokens, stem_key
 
@@ -59,7 +59,7 @@ def among(tags: np.ndarray, *wanted: Tag) -> Bool[np.ndarray, "*shape"]:
 def phrase_key(stemmed: str) -> int:
     """Give the key that a candidate with these stems has. One word's key is its stem's."""
     key = 0
-    for token in split(stemmed):
+    for token in split_phrase(stemmed):
         key = (key * _MULTIPLIER + stem_key(token)) % 2**64
     return key
 

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from glocal_jax.errors import InputError
-from glocal_jax.graphs.walks import Scale
+from glocal_jax.graphs.power_iteration import Scale
 from glocal_jax.papers.features import PHRASE_FEATURES, WORD_FEATURES, sets
-from glocal_jax.training.config import Sections, TrainConfig
+from glocal_jax.training.config import TrainConfig
+from glocal_jax.training.settings import BelowOne, Checked, Count, Sections, Share
 
 Layer = Literal["glocal", "additive", "normalised", "gat", "gatv2", "gcn", "gcn_beta", "none"]
 _WITHOUT_ATTENTION = ("gcn", "gcn_beta", "none")
@@ -17,14 +18,26 @@ STYLES = ("author", "indexer")
 
 
 @dataclasses.dataclass(frozen=True)
-class GraphConfig:
+class PhraseConfig(Checked):
+    """What counts as one phrase. Formats 1 and 2 had none of these."""
+
+    dotted_names: bool = True  # "E. coli" and "Node.js" are one word each
+    merge_variants: bool = True  # plural, spelling and hyphen variants take one place in a list
+    drop_fragments: bool = True  # a phrase that occurs only within better ones is not listed
+
+
+PLAIN_PHRASES = {"dotted_names": False, "merge_variants": False, "drop_fragments": False}
+
+
+@dataclasses.dataclass(frozen=True)
+class GraphConfig(Checked):
     """How a document becomes a word graph."""
 
     words: Literal["content", "nouns"] = "content"  # "nouns" means nouns and adjectives
-    window: int = 2  # words this close are joined; 2 joins neighbours
+    window: Count = 2  # words this close are joined; 2 joins neighbours
     filtered: bool = False  # measure the window over the graph's words, not over all tokens
     weighted: bool = True  # the walk and GCN weigh an edge by how often its words meet
-    max_nodes: int = 1200  # the words with the lowest β are dropped
+    max_nodes: Count = 1200  # the words with the lowest β are dropped
     walk: Literal["textrank", "positionrank"] = "textrank"  # what gives β
     scale: Scale = "mean"  # which of β's mean, sum and length is 1
     log_beta: bool = True  # use log(1 + β), which tames the hubs
@@ -33,62 +46,62 @@ class GraphConfig:
 
 
 @dataclasses.dataclass(frozen=True)
-class FeatureConfig:
+class FeatureConfig(Checked):
     """What the phrase scorer is told, by the names in `papers.features`."""
 
     phrases: tuple[str, ...] = sets.PHRASES
     words: tuple[str, ...] = sets.WORDS  # beside the paper's three
-    shortlist: int | None = 640  # the candidates that it scores; the rest rank below them
+    shortlist: Count | None = 640  # the candidates that it scores; the rest rank below them
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         for field, table in (("phrases", PHRASE_FEATURES), ("words", WORD_FEATURES)):
-            object.__setattr__(self, field, names := tuple(getattr(self, field)))
-            if unknown := [name for name in names if name not in table]:
+            if unknown := [name for name in getattr(self, field) if name not in table]:
                 raise InputError(f"features.{field}: there is no feature {unknown[0]!r}")
 
 
 @dataclasses.dataclass(frozen=True)
-class NetworkConfig:
+class NetworkConfig(Checked):
     """The two word layers, and the phrase scorer after them."""
 
     layer: Layer = "glocal"  # "none" puts dense layers in place of all graph layers
-    heads: int = 8
-    width: int = 8  # of one head
-    vector_width: int = 64  # of the word vectors that training makes
-    dropout: float = 0.25  # on each layer's input
-    attention_dropout: float = 0.0
+    heads: Count = 8
+    width: Count = 8  # of one head
+    vector_width: Count = 64  # of the word vectors that training makes
+    dropout: BelowOne = 0.25  # on each layer's input
+    attention_dropout: BelowOne = 0.0
     beta_feature: bool = False  # give β to the network as a node feature too
     scorer: bool = True  # score phrases with a network, not with Eq. 14
-    hidden: int = 128  # the scorer's width
-    members: int = 3  # scorers that are trained side by side and averaged
+    hidden: Count = 128  # the scorer's width
+    members: Count = 3  # scorers that are trained side by side and averaged
     phrase_layers: int = 1  # rounds in which candidates attend to their parts and longer forms
     phrase_loops: bool = False  # in those rounds a candidate also hears itself
     listwise: float = 0.5  # weight of the softmax loss over a document's candidates
-    table_dropout: float = 0.25  # share of documents trained on without "was it gold elsewhere"
+    table_dropout: BelowOne = 0.25  # share of documents trained on without the counts of gold
     word_head: bool = True  # also learn whether a single word is within gold, for the fallback
 
 
 @dataclasses.dataclass(frozen=True)
-class FallbackConfig:
+class FallbackConfig(Checked):
     """How far the "author" style moves in a wholly strange text; see `papers.fallback`."""
 
     tfidf: float = 0.8  # the weight of log tf.idf beside the network's log odds
-    words: float = 0.12  # what a word scores for being within gold, where gold itself scores 1
+    words: Share = 0.12  # what a word scores for being within gold, where gold itself scores 1
 
 
 @dataclasses.dataclass(frozen=True)
-class DataConfig:
+class DataConfig(Checked):
     """What the phrase scorer is trained on, beside the documents as they are."""
 
     cuts: int = 3  # shorter copies of each long document
-    foreign: float = 0.35  # share of examples in which the model is made to forget rare words
+    foreign: Share = 0.35  # share of examples in which the model is made to forget rare words
 
 
 @dataclasses.dataclass(frozen=True)
-class RankingConfig:
+class RankingConfig(Checked):
     """Which word sequences Eq. 14 may rank."""
 
-    max_words: int = 3
+    max_words: Count = 3
     min_count: int = 8
     whole_only: bool = False  # count an occurrence only where it is a whole noun phrase
 
@@ -113,6 +126,7 @@ class Config(Sections):
     data: DataConfig = DataConfig()
     ranking: RankingConfig = RankingConfig()
     training: TrainConfig = _TRAINING
+    phrases: PhraseConfig = PhraseConfig()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -144,6 +158,7 @@ class Config(Sections):
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "default": {},
     "paper": {
+        "phrases": PLAIN_PHRASES,
         "graph": {"words": "nouns", "log_beta": False},
         "network": {
             "width": 16,
@@ -172,8 +187,9 @@ def preset(name: str) -> Config:
 
 
 def stored_config(sections: Mapping[str, Mapping[str, Any]]) -> Config:
-    """Read a saved model's settings. Those that format 1 lacks get the values that it implied."""
+    """Read a saved model's settings. Those that an older format lacks get the values it implied."""
     format_1 = Config().updated(
+        phrases=PLAIN_PHRASES,
         graph={"edge_features": False, "passages": False},
         features={
             "phrases": sets.FORMAT_1_PHRASES,

@@ -10,25 +10,28 @@ from jaxtyping import Float, Int, UInt64
 from glocal_jax.extraction import Extractor, Keyphrase
 from glocal_jax.papers.candidates import Candidates
 from glocal_jax.papers.ngrams import ngrams, words_before
-from glocal_jax.papers.ranking import best_first, keyphrases
+from glocal_jax.papers.ranking import RankedCandidates, best_first
 from glocal_jax.papers.tables import SEEN, Tables
 from glocal_jax.text.tokens import Tokens, tokenise
 from glocal_jax.training import storage
+from glocal_jax.training.settings import Checked, Count, Positive
 
 # From stems' keys to the number of a collection's documents that hold each.
 DocumentCounts = Callable[[UInt64[np.ndarray, " stem"]], Int[np.ndarray, " stem"]]
 
 
 @dataclasses.dataclass(frozen=True)
-class MinerConfig:
+class MinerConfig(Checked):
     """The first four are the authors' settings for SemEval-2010."""
 
-    least_seen: int = 3  # occurrences; lowered for a text that then has too few candidates
-    cutoff: int = 400  # words, within which a candidate must first occur
-    alpha: float = 2.3  # the larger, the less that longer phrases are boosted
-    sigma: float = 3.0  # the largest boost
-    refined: int = 15  # of the best phrases, a part loses the occurrences that are in a longer one
-    max_words: int = 5
+    least_seen: Count = 3  # occurrences; lowered for a text that then has too few candidates
+    cutoff: Count = 400  # words, within which a candidate must first occur
+    alpha: Positive = 2.3  # the larger, the less that longer phrases are boosted
+    sigma: Positive = 3.0  # the largest boost
+    refined: Count = (
+        15  # of the best phrases, a part loses the occurrences that are in a longer one
+    )
+    max_words: Count = 5
 
 
 def _counts_outside(candidates: Candidates, best: np.ndarray, n_token: int) -> np.ndarray:
@@ -88,4 +91,4 @@ class KPMiner(Extractor):
     def _rank_one(self, text: str) -> Iterator[Keyphrase]:
         tokens = tokenise(text)
         scored = kpminer_scores(tokens, self.config, self._seen_in, self.tables.n_document)
-        return keyphrases(text, tokens, *scored)
+        return RankedCandidates(text, tokens, *scored)

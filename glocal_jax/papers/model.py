@@ -14,16 +14,21 @@ from flax import nnx
 
 from glocal_jax.errors import InputError
 from glocal_jax.extraction import Extractor, Keyphrase, WordGraph
-from glocal_jax.graphs.shapes import Buckets, Shape
-from glocal_jax.graphs.streaming import collate, pack
+from glocal_jax.extraction.extractor import Text
+from glocal_jax.extraction.selection import Listing, Selection
+from glocal_jax.graphs.buckets import Buckets
+from glocal_jax.graphs.shapes import Shape
+from glocal_jax.graphs.streaming import host_batches
 from glocal_jax.papers.analysis import Analysis, analyse
+from glocal_jax.papers.any_language import rank_in
 from glocal_jax.papers.config import STYLES, Config, stored_config
 from glocal_jax.papers.examples import Encoder, Example
 from glocal_jax.papers.networks import Network, make_network
 from glocal_jax.papers.networks.compiled import CompiledScores
-from glocal_jax.papers.ranking import equation_14, keyphrases, with_unlisted
+from glocal_jax.papers.ranking import RankedCandidates, equation_14, with_unlisted
 from glocal_jax.papers.tables import Tables
 from glocal_jax.papers.word_graph import central_words, subgraph
+from glocal_jax.text.dotted_names import with_dotted_names
 from glocal_jax.text.spacy_tags import spacy_tokeniser
 from glocal_jax.text.tokens import Tokens, tokenise
 from glocal_jax.text.vectors import WordVectors
@@ -95,9 +100,8 @@ class PaperModel(Extractor):
         """Give the network's output for each example: over listed candidates, or over words."""
         scorer = self.config.network.scorer
         running = []
-        for group in pack(examples, self._buckets):
-            [batch] = collate([group], self._buckets)
-            sizes = (batch.phrases if scorer else batch.words).n_node[: len(group)]
+        for batch, count in host_batches(examples, self._buckets):
+            sizes = (batch.phrases if scorer else batch.words).n_node[:count]
             # The device works on one batch while the host prepares the next.
             running.append((self._compiled(batch), np.cumsum(sizes)))
         for output, ends in running:
@@ -115,38 +119,59 @@ class PaperModel(Extractor):
             else:
                 yield equation_14(a, next(outputs), self.config.ranking)
 
+    def _listing(self) -> Listing:
+        return Listing(self.config.phrases.merge_variants, self.config.phrases.drop_fragments)
+
+    def _named(self, text: str, tokens: Tokens) -> Tokens:
+        return with_dotted_names(text, tokens) if self.config.phrases.dotted_names else tokens
+
+    def _rank_each(self, texts: list[Text]) -> list[Iterator[Keyphrase]]:
+        english = iter(self._rank([text for text, language in texts if language == "en"]))
+        return [
+            next(english) if language == "en" else rank_in(text, language)
+            for text, language in texts
+        ]
+
     def _rank(self, texts: list[str]) -> list[Iterator[Keyphrase]]:
         return self.rank_tokens(texts, map(self.tokeniser, texts))
 
     def rank_tokens(self, texts: list[str], tokens: Iterable[Tokens]) -> list[Iterator[Keyphrase]]:
         """Texts are analysed as the batches need them, while the network runs on earlier ones."""
-        each = ((t, *analyse(t, self.config.graph, self.config.scored)) for t in tokens)
+        named = map(self._named, texts, tokens)
+        each = ((t, *analyse(t, self.config.graph, self.config.scored)) for t in named)
         analysed, again = itertools.tee(each)
         scores = self.score(a for _, a, _ in again)
         return [
-            keyphrases(text, own, candidates, own_scores)
+            RankedCandidates(text, own, candidates, own_scores)
             for text, (own, _, candidates), own_scores in zip(texts, analysed, scores, strict=True)
         ]
 
+    def extract_tagged(self, text: str, tokens: Tokens, selection: Selection) -> list[Keyphrase]:
+        """Do as `extract`, for a text that a spaCy pipeline has tagged already."""
+        checked = self._checked(text, selection.language)
+        [ranking] = self.rank_tokens([text], [tokens])
+        return self._choose(checked, ranking, selection)
+
     def use_pipeline(self, name: str, tokeniser: Callable[[str], Tokens]) -> None:
-        self.pipeline, self.tokeniser, self.english = name, tokeniser, False
+        self.pipeline, self.tokeniser = name, tokeniser
+        self.english = self.multilingual = False
 
     def word_graph(self, text: str, size: int = 36) -> WordGraph | None:
         """Give the `size` words with the highest β, and the first layer's attention among them."""
-        tokens = self.tokeniser(text)
+        tokens = self._named(text, self.tokeniser(text))
         a, _ = analyse(tokens, self.config.graph, self.config.scored)
         return self._central_words(tokens, a, size)
 
     def _rank_with_graph(self, text: str) -> tuple[Iterator[Keyphrase], WordGraph | None]:
-        tokens = self.tokeniser(text)
+        tokens = self._named(text, self.tokeniser(text))
         a, candidates = analyse(tokens, self.config.graph, self.config.scored)
         [scores] = self.score([a])
-        return keyphrases(text, tokens, candidates, scores), self._central_words(tokens, a)
+        return RankedCandidates(text, tokens, candidates, scores), self._central_words(tokens, a)
 
     def _central_words(self, tokens: Tokens, a: Analysis, size: int = 36) -> WordGraph | None:
         if not len(a.keys):
             return None
-        [batch] = collate([[self.encoder(a)]], self._buckets)
+        [(batch, _)] = host_batches([self.encoder(a)], self._buckets)
         graph, _ = subgraph(a.graph, self.encoder.shown_words(a))
         weights = np.asarray(_edge_attention(self.network, batch.words))[: len(graph.senders)]
         return central_words(tokens, graph, weights, size)
@@ -161,7 +186,7 @@ class PaperModel(Extractor):
         }
         metadata = {"config": dataclasses.asdict(self.config), "documents": tables.n_document}
         metadata |= {"pipeline": self.pipeline, "styles": list(self.styles)}
-        metadata |= {"familiarity": self.encoder.familiarity}
+        metadata |= {"familiarity": self.encoder.familiarity, "multilingual": self.multilingual}
         storage.save(folder, KIND, metadata, arrays)
 
     @classmethod
@@ -172,6 +197,7 @@ class PaperModel(Extractor):
             config, tables = stored_config(metadata["config"]), Tables.from_saved(metadata, arrays)
             learned = metadata.get("styles", STYLES[:1]), float(metadata.get("familiarity", 0))
             model = cls(config, tables, WordVectors.from_arrays(arrays), arrays, *learned)
+        model.multilingual = metadata.get("multilingual") is True
         if spacy:
             model.use_pipeline(spacy, spacy_tokeniser(spacy))
         elif name := metadata.get("pipeline"):

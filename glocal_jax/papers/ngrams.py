@@ -38,7 +38,17 @@ def ngrams(tokens: Tokens, max_words: int, stop_words_inside: bool = False) -> C
     No run crosses a mark or a paragraph's end. Keys are `phrase_key`s, and `whole` is all true.
     """
     inside = (tokens.tags < Tag.COMMA) & stop_words_inside
-    runs = _runs(tokens, content_words(tokens), inside, max_words)
+    return runs_between(tokens, content_words(tokens), inside, max_words)
+
+
+def runs_between(
+    tokens: Tokens,
+    ends: Bool[np.ndarray, " token"],
+    inside: Bool[np.ndarray, " token"],
+    max_words: int,
+) -> Candidates:
+    """Group the runs that start and end on one of `ends`, and hold only those and `inside`."""
+    runs = _runs(tokens, ends, inside, max_words)
     keys, start, length = map(np.concatenate, zip(*runs, strict=True))
     order = np.argsort(keys, kind="stable")
     distinct, first = np.unique(keys[order], return_index=True)

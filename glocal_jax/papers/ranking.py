@@ -1,20 +1,18 @@
 """From scores to phrases: Eq. 14, and the best candidates as `Keyphrase`s."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 from jaxtyping import Float
 
 from glocal_jax.extraction import Keyphrase
+from glocal_jax.extraction.results import Ranking, Span
 from glocal_jax.papers.analysis import Analysis
 from glocal_jax.papers.candidates import Candidates
 from glocal_jax.papers.config import RankingConfig
 from glocal_jax.text.stemming import stem
-from glocal_jax.text.tidying import tidy
+from glocal_jax.text.tidying import commonest_spelling
 from glocal_jax.text.tokens import Tokens
-
-_SPELLINGS = 50  # occurrences that vote on a phrase's spelling
 
 
 def sum_over_words(
@@ -55,22 +53,45 @@ def best_first(scores: Float[np.ndarray, " candidate"]) -> np.ndarray:
     return order[scores[order] > -np.inf]
 
 
-def keyphrases(
-    text: str, tokens: Tokens, candidates: Candidates, scores: Float[np.ndarray, " candidate"]
-) -> Iterator[Keyphrase]:
-    """Yield candidates, best first, in their commonest spelling.
+class RankedCandidates(Ranking):
+    """Candidates as `Keyphrase`s, best first, each in its commonest spelling.
 
     Of two that differ only in hyphens, such as "real-time" and "real time", the better is kept.
     """
+
+    def __init__(
+        self,
+        text: str,
+        tokens: Tokens,
+        candidates: Candidates,
+        scores: Float[np.ndarray, " candidate"],
+    ) -> None:
+        self._text, self._tokens, self._candidates, self._scores = text, tokens, candidates, scores
+        self._phrases = _phrases(text, tokens, candidates, scores)
+
+    def __next__(self) -> Keyphrase:
+        return next(self._phrases)
+
+    def within(self, spans: list[Span]) -> Iterator[Keyphrase]:
+        tokens, candidates = self._tokens, self._candidates
+        starts, ends = np.array([(-1, -1), *sorted(spans)]).T
+        reach = np.maximum.accumulate(ends)[starts.searchsorted(tokens.starts, side="right") - 1]
+        last = candidates.start + candidates.length[candidates.owner] - 1
+        inside = candidates.owner[tokens.ends[last] <= reach[candidates.start]]
+        scores = np.full(len(candidates), -np.inf)
+        scores[inside] = self._scores[inside]
+        return _phrases(self._text, tokens, candidates, scores)
+
+
+def _phrases(
+    text: str, tokens: Tokens, candidates: Candidates, scores: Float[np.ndarray, " candidate"]
+) -> Iterator[Keyphrase]:
     seen = set()
     for c in best_first(scores):
         first = candidates.start[candidates.bounds[c] : candidates.bounds[c + 1]]
         ends = tokens.ends[first + candidates.length[c] - 1]
         spans = list(zip(tokens.starts[first].tolist(), ends.tolist(), strict=True))
-        spellings: dict[str, int] = defaultdict(int)
-        for written, times in Counter(text[a:b] for a, b in spans[:_SPELLINGS]).items():
-            spellings[tidy(written)] += times
-        spelling = max(spellings, key=lambda s: (spellings[s], not s.isupper(), not s.istitle()))
+        spelling = commonest_spelling(text, spans)
         if (key := stem(spelling).replace("-", " ")) not in seen:
             seen.add(key)
             yield Keyphrase(spelling, float(scores[c]), spans)

@@ -12,6 +12,7 @@ from glocal_jax.documents import Gold
 from glocal_jax.extraction.counts import KeyedCounts
 from glocal_jax.papers.analysis import Analysis
 from glocal_jax.papers.candidates import gold_keys
+from glocal_jax.text.dotted_names import split_phrase
 from glocal_jax.text.keys import find
 from glocal_jax.text.scanning import split
 from glocal_jax.text.tokens import stem_key
@@ -24,7 +25,10 @@ _AT_A_TIME, _MOST_ENTRIES = 4096, 20_000_000
 
 def _own_keys(analysis: Analysis, gold: Gold) -> list[np.ndarray]:
     """Give the keys that one document adds to each column."""
-    phrases = [list(map(stem_key, split(form))) for forms in gold for form in forms]
+    forms = [form for forms in gold for form in forms]
+    # A dotted name is one word to some models, and several to others.
+    words = [*map(split, forms), *(split_phrase(form) for form in forms if "." in form)]
+    phrases = [list(map(stem_key, own)) for own in words]
     columns = (
         np.append(analysis.keys, analysis.graph.nodes["key"]),
         gold_keys(gold),

@@ -12,9 +12,9 @@ from glocal_jax.documents import Gold
 from glocal_jax.errors import InputError
 from glocal_jax.evaluation.scores import CUTOFFS, Counts, count_matches
 from glocal_jax.extraction.requests import NOTHING_TO_LEARN
+from glocal_jax.graphs.buckets import Buckets
 from glocal_jax.graphs.dataset import Dataset
 from glocal_jax.graphs.feed import Feed
-from glocal_jax.graphs.shapes import Buckets
 from glocal_jax.papers.analysis import Analysis
 from glocal_jax.papers.cache import Labelled
 from glocal_jax.papers.candidates import gold_keys
@@ -30,7 +30,7 @@ _SAMPLE = 512  # documents that the batch shapes are fitted to
 
 @dataclasses.dataclass(frozen=True)
 class Collection:
-    """Documents of one kind. Each collection counts equally in the validation score."""
+    """Documents of one kind. Each collection with validation documents counts equally."""
 
     train: Sequence[Labelled]
     validation: Sequence[Labelled]
@@ -89,7 +89,8 @@ def train(
         raise InputError(NOTHING_TO_LEARN)
 
     feed = _feed(model, collections, options.get("mesh"))
-    validators = [validator(model.styled(c.style), c.validation) for c in collections]
+    validated = [c for c in collections if c.validation] or collections
+    validators = [validator(model.styled(c.style), c.validation) for c in validated]
     loss = type(model.network).loss
     return fit(
         model.network,

@@ -11,7 +11,8 @@ import warnings
 import zlib
 from importlib.metadata import version
 
-from glocal_jax.folders import cache_folder, written_whole
+from glocal_jax.folders import cache_folder
+from glocal_jax.stored import written_whole
 
 
 def _from_textblob() -> dict[str, str]:

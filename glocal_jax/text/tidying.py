@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 
 from glocal_jax.text.tagging import is_known
 
@@ -18,6 +19,7 @@ JOINER = r"(?<=[\u0600-\u0dff])[\u200c\u200d]"
 _STACKED = re.compile(r"([^\w\s\0-\x7f]{32})[^\w\s\0-\x7f]+")
 _BROKEN = re.compile(rf"(?<!\w)(\w++)([{HYPHENS}\u00ad]){LINE_END}(?=(\w+))")
 _PLAIN = {ord(mark): None for mark in INVISIBLE} | {0x2010: "-", 0x2011: "-"}
+_SPELLINGS = 50  # occurrences that vote on a phrase's spelling
 _PREFIXES = frozenset({"non", "self", "multi", "semi", "quasi", "cross"})
 
 
@@ -49,3 +51,13 @@ def tidy(text: str) -> str:
     if "\n" in text or "\r" in text:
         text = _BROKEN.sub(_rejoin, text)
     return " ".join(text.translate(_PLAIN).split())
+
+
+def commonest_spelling(text: str, spans: list[tuple[int, int]]) -> str:
+    """Give the commonest of a phrase's spellings, tidied. A tie goes to the fewer capitals."""
+    written = [text[start:end] for start, end in spans[:_SPELLINGS]]
+    tidied = {spelling: tidy(spelling) for spelling in set(written)}
+    if len(tidied) == 1:
+        return tidied[written[0]]
+    counts = Counter(map(tidied.__getitem__, written))
+    return max(counts, key=lambda s: (counts[s], not s.isupper(), not s.istitle()))

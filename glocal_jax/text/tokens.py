@@ -5,6 +5,7 @@ import enum
 import functools
 import hashlib
 import struct
+from collections.abc import Iterable
 
 import numpy as np
 from jaxtyping import Bool, Int, UInt64
@@ -81,7 +82,8 @@ def _describe(spelling: str) -> bytes:
         | (text[1:] != text[1:].lower()) << 3
         | (not text.islower() and text.lower() in ("references", "bibliography", "cited")) << 4
     )
-    return _pack(stem_key(stem(text)), flags | len(text) << LENGTH_SHIFT, tag(text))
+    stemmed = stem(text).replace(". ", ".")  # "E. coli" is "E.coli"
+    return _pack(stem_key(stemmed), flags | len(text) << LENGTH_SHIFT, tag(text))
 
 
 class _Words(dict[str, bytes]):
@@ -99,10 +101,15 @@ class _Words(dict[str, bytes]):
 _words = _Words()
 
 
+def describe(spellings: Iterable[str]) -> np.ndarray:
+    """Give each spelling's "key", "shape" and "tag", as an array of records."""
+    return np.frombuffer(b"".join(map(_words.__getitem__, spellings)), _RECORD)
+
+
 def tokenise(text: str) -> Tokens:
     """Tokenise, tag and stem a text. Python code runs once for each new spelling."""
     spellings, word, starts, ends, line_ends = scan(text)
-    records = np.frombuffer(b"".join(map(_words.__getitem__, spellings)), _RECORD)
+    records = describe(spellings)
     return Tokens(
         spellings=spellings,
         word_keys=records["key"],

@@ -1,6 +1,6 @@
 """The stored format of models and checkpoints: a JSON header beside Orbax arrays. No pickle.
 
-folder/glocal.json   {"format": 2, "kind": ..., "metadata": {...}, "arrays": {name: checksum}}
+folder/glocal.json   {"format": 3, "kind": ..., "metadata": {...}, "arrays": {name: checksum}}
 folder/arrays/       a flat Orbax checkpoint
 
 Orbax refuses arrays of no size, so the header lists those as "empty": {name: [shape, type]}.
@@ -23,7 +23,7 @@ from glocal_jax.graphs.epochs import is_key
 from glocal_jax.stored import HEADER as HEADER
 from glocal_jax.stored import as_damage as as_damage
 
-FORMAT = 2
+FORMAT = 3
 
 Arrays = dict[str, np.ndarray]
 M = TypeVar("M", bound=nnx.Module)

@@ -115,7 +115,7 @@ def test_no_determiner_pronoun_or_clitic(model):
 
 
 @pytest.mark.parametrize(
-    "text", ["图神经网络可以用于关键词提取。", "Графовые нейронные сети извлекают фразы."]
+    "text", ["图神经网络可以用于关键词提取。", "Τα νευρωνικά δίκτυα εξάγουν φράσεις."]
 )
 def test_another_script_gives_a_warning(model, text):
     with pytest.warns(UserWarning, match="for English"):
