@@ -6,11 +6,12 @@ import functools
 from collections.abc import Sequence
 from pathlib import Path
 
-from experiments.inputs.own import own_splits
+from experiments.inputs.own import own_digest, own_splits
 from experiments.runner import Job
 from experiments.runner.cache import cached, content_digest, digest, work_folder
 from glocal_jax.corpora.downloads import locate
 from glocal_jax.corpora.keyphrases import CORPORA, Splits, load_corpora
+from glocal_jax.corpora.nus import load_nus, locate_nus
 from glocal_jax.documents import Document
 from glocal_jax.papers.cache import CachedCorpus, Labelled
 from glocal_jax.papers.config import Config
@@ -50,7 +51,10 @@ class Corpora:
         return locate(corpus.folder, corpus.remotes, self.data) if corpus else Path(name)
 
     def _digests(self, names: Sequence[str]) -> list[str | None]:
-        return [content_digest(self.path(name)) for name in names]
+        return [
+            content_digest(self.path(name)) if name in CORPORA else own_digest(name)
+            for name in names
+        ]
 
     @property
     def identity(self) -> str:
@@ -67,6 +71,11 @@ class Corpora:
             found[name] = cached("own", self._digests([name]), functools.partial(own_splits, name))
         limit = QUICK_DOCUMENTS if self.quick else None
         return {name: Splits(*(part[:limit] for part in found[name])) for name in self.names}
+
+    def nus(self) -> list[Document]:
+        """Give NUS's papers, less those that these corpora hold."""
+        settings = self.identity, content_digest(locate_nus(self.data))
+        return cached("nus", settings, lambda: load_nus(self.splits, self.data))
 
     def vectors(self, width: int = SKIP_GRAM_WIDTH) -> WordVectors:
         """Give `--vectors`, or else skip-gram vectors of the training splits, at least 300 wide."""

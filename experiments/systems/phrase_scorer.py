@@ -24,7 +24,7 @@ from glocal_jax.text.vectors import WordVectors
 WITH_OPENINGS = ("krapivin", "schutz")  # whose openings stand for abstracts with authors' keywords
 _INDEXED = ("inspec", "duc")  # whose gold is in the indexer's style; any other's is the author's
 # Documents an epoch, in rotation. Any other collection is gone through once.
-_PER_EPOCH = {"semeval": 174, "krapivin": 600, "schutz": 400, "inspec": 700}
+_PER_EPOCH = {"semeval": 174, "nus": 190, "krapivin": 600, "schutz": 400, "inspec": 700}
 
 
 def style_of(corpus: str) -> str:
@@ -41,15 +41,26 @@ def _collection(corpora: Corpora, _identity: str, name: str, config: Config) -> 
 
 def _collections(job: Job, names: Sequence[str]) -> list[Collection]:
     """Runs that differ only in their networks or training share their documents in memory."""
-    corpora, own = Corpora.of(job), job.config
+    corpora, config = Corpora.of(job), _preparation(job.config)
+    return [_collection(corpora, corpora.identity, n, config) for n in corpora.names if n in names]
+
+
+def _nus(job: Job) -> Collection:
+    recipe = Recipe(_preparation(job.config), work_folder() / "graphs")
+    c = recipe.collection(Corpora.of(job).nus, ())
+    return Collection(list(c.train), (), _PER_EPOCH["nus"], cuts=list(c.cuts))
+
+
+def _preparation(own: Config) -> Config:
+    """Keep the settings that analysed documents depend on."""
     if not own.network.scorer:
         raise InputError(
             "network.scorer: the word classifier's experiment is experiments.glocal_paper"
         )
     if own.ranking != RankingConfig():
         raise InputError("ranking: only the word classifier ranks by it, not the phrase scorer")
-    config = Config(graph=own.graph, features=own.features).updated(data={"cuts": own.data.cuts})
-    return [_collection(corpora, corpora.identity, n, config) for n in corpora.names if n in names]
+    config = Config(graph=own.graph, features=own.features, phrases=own.phrases)
+    return config.updated(data={"cuts": own.data.cuts})
 
 
 def prepare(job: Job) -> None:
@@ -57,12 +68,17 @@ def prepare(job: Job) -> None:
     _collections(job, job.corpora)
 
 
-def trained(job: Job, names: Sequence[str], own_words: bool = False) -> PaperModel:
-    """Train on the corpora `names`. With `own_words`, no word that they lack has a vector."""
-    collections, recipe = (
-        _collections(job, names),
-        Recipe(job.on_each_device(job.config), work_folder()),
-    )
+def trained(
+    job: Job, names: Sequence[str], own_words: bool = False, nus: bool = False
+) -> PaperModel:
+    """Train on the corpora `names`, and with `nus` on that too.
+
+    With `own_words`, no word that they lack has a vector.
+    """
+    collections = _collections(job, names)
+    if nus:
+        collections.append(_nus(job))
+    recipe = Recipe(job.on_each_device(job.config), work_folder())
     vectors = Corpora.of(job).vectors(job.config.network.vector_width)
     if own_words:
         held = np.concatenate([a.graph.nodes["key"] for c in collections for a, _ in c.train])
