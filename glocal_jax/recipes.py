@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from glocal_jax.documents import Document
-from glocal_jax.errors import InputError, Note
+from glocal_jax.errors import InputError, Note, require_gensim
 from glocal_jax.extraction import Extractor
 from glocal_jax.loading import check_backend, load
 from glocal_jax.readers.limits import check_length
@@ -30,17 +30,32 @@ def train(
     report: Callable[[str], None] | None = None,
     **options: Any,
 ) -> Extractor:
-    """Train a model as `glocal train` does, save it to the new folder `out`, and give it.
-
-    Call it again with the same arguments to resume.
+    """Train a model as `glocal train` does, and save it. Call it again to resume.
 
     Args:
         kind: "papers" or "posts".
         documents: dicts with "text" and "keyphrases", pairs of the two, or a labelled file or
-            folder. `validation` is likewise; by default it is a fifth of the documents.
+            folder.
+        out: a new folder for the model.
+        validation: documents to choose the best epoch on; by default a fifth of `documents`.
         report: is given each line of progress, as `print` could be.
-        options: `start` (a model's name or folder), `preset`, `vectors`, `epochs`,
-            `learning_rate`, `seed`, `gaze`, `frequencies`, `spacy` and `backend`.
+        **options: `start` is the name or folder of a model to train further. Without it, `preset`
+            ("default" or "paper") and `vectors` (a file of word vectors) shape a new one.
+            `epochs`, `learning_rate`, `seed` and `backend` apply to both. `gaze` and
+            `frequencies` are for posts, and `spacy` is for papers.
+
+    Returns:
+        The saved model.
+
+    Raises:
+        InputError: for a bad document or option, before anything is trained.
+
+    Example:
+        >>> import glocal_jax
+        >>> posts = [(f"Day {n} at the marathon", ["marathon"]) for n in range(5)]
+        >>> model = glocal_jax.train("posts", posts, "runs/mine", start="posts", epochs=1)
+        >>> model.extract("Day 9 at the marathon")[0].text
+        'marathon'
     """
     from glocal_jax.extraction.requests import Request
 
@@ -66,9 +81,12 @@ def run_recipe(
     from glocal_jax.training.runs import Run
 
     check_backend(request.backend)
+    if not request.start:
+        require_gensim()
     base = load(request.start, spacy=request.spacy) if request.start else None
     if base and not (base.uses_jax and base.for_posts == (kind == "posts")):
         raise InputError(f"{request.start}: not a trained model of the kind that is being trained")
+    say("reading the documents")
     with Run(out, lambda: {"kind": kind} | request.identity(data, validation or ()), say) as run:
         importlib.import_module(f"glocal_jax.{kind}.recipe").train(
             request, base, data, validation, run

@@ -63,7 +63,7 @@ def test_a_kept_fallback_is_reported_with_the_saved_model_s_score(tmp_path):
         "papers", labelled, tmp_path / "m", validation=[held], report=lines.append, **options
     )
     assert model.encoder.familiarity == shipped.encoder.familiarity
-    assert lines[-2].endswith("so it is kept")
+    assert any(line.endswith("so it is kept") for line in lines)
     saved = validator(model, CachedCorpus([with_gold(held)], model.config, tmp_path / "cache"))()
     assert f"(F1 {saved:.4g})" in lines[-1]
 

@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import numbers
 import os
+import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -22,7 +23,7 @@ LEAST_PER_EPOCH = 128
 NOTHING_TO_LEARN = "no gold phrase matches a candidate in its text, so nothing can be learned"
 _MOST_VALIDATION = 1000
 _TUNING_RATE = 0.001
-_CHECKPOINT_SECONDS = 5
+_CHECKPOINT_SECONDS = _PROGRESS_SECONDS = 5
 # What an option takes, the plain type that it is kept as, and how a message names it.
 _WHOLE, _TEXT = (numbers.Integral, int, "a whole number"), (str, str, "a name or a path")
 _NUMBERS = {"epochs": _WHOLE, "seed": _WHOLE, "learning_rate": (numbers.Real, float, "a number")}
@@ -119,6 +120,23 @@ class Split:
 
     def validation(self) -> Iterator[Document]:
         return (d for d in self._validation or self._data if self._hash(d) in self._held)
+
+
+def with_progress(documents: Iterable[Document], run: Run, doing: str) -> Iterator[Document]:
+    """Pass documents on, and say every few seconds how many have been."""
+    said_at = time.monotonic()
+    for count, document in enumerate(documents, 1):
+        yield document
+        if time.monotonic() - said_at >= _PROGRESS_SECONDS:
+            run.say(f"{doing}: {count:,} so far")
+            said_at = time.monotonic()
+
+
+def say_comparison(run: Run, measure: str, starting: float, new: float) -> None:
+    """Set the starting model's validation score beside the new model's."""
+    run.say(f"validation {measure}: {starting:.4g} for the starting model, {new:.4g} for the new")
+    if new < starting:
+        run.say("warning: the new model is worse than the starting model, so keep using that one")
 
 
 def say_reach(run: Run, sizes: tuple[int, int], reached: int, total: int) -> None:

@@ -11,7 +11,9 @@ from glocal_jax.extraction.requests import (
     Request,
     Split,
     fit_options,
+    say_comparison,
     say_reach,
+    with_progress,
 )
 from glocal_jax.folders import cache_folder
 from glocal_jax.nn import use_backend
@@ -113,7 +115,11 @@ def train(
     config = request.applied_to(config)
     tokeniser = known.tokeniser if known else spacy_tokeniser(pipeline) if pipeline else tokenise
     recipe = Recipe(config, cache_folder() / "graphs", tokeniser, pipeline)
-    collection = recipe.collection(split.train, split.validation())
+    run.say("analysing the documents")
+    collection = recipe.collection(
+        lambda: with_progress(split.train(), run, "analysing documents and their cuts"),
+        with_progress(split.validation(), run, "analysing validation documents"),
+    )
     sizes = len(collection.train), len(collection.validation)
     say_reach(run, sizes, *training.coverage(collection.train))
 
@@ -135,8 +141,13 @@ def train(
     collection = dataclasses.replace(
         collection, per_epoch=max(sizes[0], LEAST_PER_EPOCH), style=model.styles[0]
     )
+    run.say("encoding the documents and compiling the network, which can take a minute")
     history = training.train(model, [collection], **fit_options(run))
-    score = None
+    measure = "F1" if config.network.scorer else "log likelihood"
+    score = max(epoch.score for epoch in history)
     if base and base.encoder.familiarity:
         score = _keep_fallback_if_it_helps(model, base, collection, run)
-    run.finish(model.save, history, "F1" if config.network.scorer else "log likelihood", score)
+    if base:
+        starting = training.validator(base.styled(model.styles[0]), collection.validation)()
+        say_comparison(run, measure, starting, score)
+    run.finish(model.save, history, measure, score)
