@@ -61,10 +61,11 @@ def _expected(case: Case) -> dict[str, Results]:
 def faults(case: Case, backend: str, device: jax.Device) -> Iterator[str]:
     """Describe each array that differs from the reference's, or between two runs that must not."""
     run = _runner(case, backend, device)
+    reference = _expected(case)
     for name, operands in case.inputs().items():
         found = run(operands)
         again = run(operands) if case.table[backend].deterministic else found
-        for label, expected in _expected(case)[name].items():
+        for label, expected in reference[name].items():
             scale = max(np.abs(expected).max(initial=0), 1)
             error = np.abs(found[label] - expected).max(initial=0) / scale
             if not error <= case.tolerance:

@@ -8,12 +8,16 @@ import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import jax
 
 from glocal_jax.folders import cache_folder
 from glocal_jax.ops.ffi import driver, launching, nvrtc
 from glocal_jax.stored import write_text_whole
+
+if TYPE_CHECKING:
+    from glocal_jax.ops.cases import Case
 
 _PASSED = "passed"
 # The driver's names for a kernel that went wrong. Other errors, such as a full memory, may pass.
@@ -46,7 +50,7 @@ def _fault() -> str | None:
     verdict = _read(path)
     if verdict is None:
         try:
-            verdict = _test_on_a_thread()
+            verdict = _test()
         except Exception as error:  # whatever went wrong, "auto" can still take another back end
             cause = " ".join(f"{type(error).__name__}: {error}".split())[:600]
             verdict = f"its self-test did not finish ({cause}); {_REPORT}"
@@ -58,20 +62,23 @@ def _fault() -> str | None:
 
 
 def _one_of_each_kind() -> dict[str, jax.Device]:
-    return {
-        device.device_kind: device for device in jax.local_devices(backend=driver.PLATFORM)[::-1]
-    }
+    devices = jax.local_devices(backend=driver.PLATFORM)
+    return {device.device_kind: device for device in reversed(devices)}
 
 
 def _verdict_path() -> Path:
-    """Name the verdict by the kernels' sources and callers, the GPUs, the driver, NVRTC and JAX."""
-    files = sorted([*launching.SOURCES.iterdir(), *Path(__file__).parent.rglob("*.py")])
-    architectures = sorted({gpu.architecture for gpu in driver.gpus()})
-    gpus = sorted(_one_of_each_kind()), architectures
-    digest = hashlib.sha256(
-        repr((gpus, driver.version(), nvrtc.version(), jax.__version__)).encode()
-    )
-    for file in files:
+    """Name the verdict by all that it depends on."""
+    machine = {
+        "GPUs": sorted(_one_of_each_kind()),
+        "architectures": sorted({gpu.architecture for gpu in driver.gpus()}),
+        "driver": driver.version(),
+        "NVRTC": nvrtc.version(),
+        "JAX": jax.__version__,
+    }
+    digest = hashlib.sha256(repr(machine).encode())
+    kernels = sorted(launching.SOURCES.glob("*.cu*"))
+    callers = sorted(Path(__file__).parent.rglob("*.py"))
+    for file in kernels + callers:
         digest.update(file.read_bytes())
     return cache_folder() / "cuda" / f"self-test-1-{digest.hexdigest()[:32]}.json"
 
@@ -86,15 +93,23 @@ def _read(path: Path) -> str | None:
     return verdict if is_sound else None
 
 
-def _test_on_a_thread() -> str:
-    """JAX keeps its trace and mesh for each thread, so a new one is outside the caller's `jit`."""
-    with ThreadPoolExecutor(1, "glocal_self_test") as pool:
-        return pool.submit(_test).result()
-
-
 def _test() -> str:
+    """Run the cases side by side, since their time is nearly all compiling.
+
+    JAX keeps its trace and mesh for each thread, so new threads are outside the caller's `jit`.
+    """
+    from glocal_jax.ops.self_test_cases import CASES  # it imports the table that names this module
+
+    with ThreadPoolExecutor(len(CASES), "glocal_self_test") as pool:
+        for kind, device in _one_of_each_kind().items():
+            for fault in pool.map(functools.partial(_first_fault, device), CASES):
+                if fault:
+                    return f"its kernels failed their self-test on {kind} ({fault}); {_REPORT}"
+    return _PASSED
+
+
+def _first_fault(device: jax.Device, case: "Case") -> str | None:
     from glocal_jax.ops.checking import faults
-    from glocal_jax.ops.self_test_case import CASE
 
     _this_thread.is_testing = True
     with (  # a user may have set these for all threads
@@ -103,7 +118,5 @@ def _test() -> str:
         jax.transfer_guard("allow"),
         jax.numpy_dtype_promotion("standard"),
     ):
-        for kind, device in _one_of_each_kind().items():
-            for fault in faults(CASE, "cuda", device):
-                return f"its kernels failed their self-test on {kind} ({fault}); {_REPORT}"
-    return _PASSED
+        fault = next(faults(case, "cuda", device), None)
+    return fault and f"{case.name}, {fault}"

@@ -110,6 +110,3 @@ class BackendTable(dict[str, BackendSpec]):
 @functools.cache
 def _warn_once(message: str) -> None:
     warnings.warn(message, RuntimeWarning, stacklevel=2)
-
-
-Row, Table = BackendSpec, BackendTable

@@ -22,7 +22,7 @@ __attribute__((weak)) void __tsan_switch_to_fiber(void* fibre, unsigned flags);
 __attribute__((weak)) void __tsan_acquire(void*);
 __attribute__((weak)) void __tsan_release(void*);
 
-int emulated_version = 13000, emulated_last_block_first = 0;
+int emulated_version = 13000, emulated_last_block_first = 0, emulated_launches = 0;
 }
 
 namespace {
@@ -174,6 +174,7 @@ int cuLaunchKernel(Function* kernel, unsigned x, unsigned y, unsigned z, unsigne
   if (!x || !y || y > 65535 || z * block_y * block_z != 1 || block_x != kThreads)
     return kInvalidValue;
   const std::lock_guard lock(one_launch);
+  ++emulated_launches;
   if (__tsan_get_current_fiber) scheduler.sanitizer = __tsan_get_current_fiber();
   if (!started) {
     block = {}, diverged = false, started = true;

@@ -1,6 +1,7 @@
 """Run the `cuda` back end on the CPU: its real sources, Python and FFI handler, built by g++."""
 
 import contextlib
+import ctypes
 import dataclasses
 import functools
 import hashlib
@@ -10,9 +11,11 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import jax
 import pytest
 
 from glocal_jax import ops
+from glocal_jax.ops import self_test
 from glocal_jax.ops.ffi import driver, launching, nvrtc
 
 HERE = Path(__file__).parent
@@ -32,7 +35,8 @@ def unavailable():
 def driver_library(folder):
     path = folder / "driver.so"
     flags = ["-O2", "-shared", "-fcf-protection=none", "-U_FORTIFY_SOURCE"]
-    subprocess.run([*COMPILE, *flags, HERE / "driver.cc", "-o", path, "-ldl"], check=True)
+    if not path.exists():  # a parent process may have built it
+        subprocess.run([*COMPILE, *flags, HERE / "driver.cc", "-o", path, "-ldl"], check=True)
     return path
 
 
@@ -46,19 +50,23 @@ def module_library(folder, source, *flags):
     program = "".join(['#include "emulate.h"\n', source, *entries])
     shared = ["-shared", "-fno-gnu-unique"]  # else all modules would get the first's shared arrays
     command = [*COMPILE, *flags, *shared, "-xc++", "-", "-xnone", driver_library(folder)]
-    subprocess.run([*command, "-o", path], input=program.encode(), check=True)
+    if not path.exists():
+        subprocess.run([*command, "-o", path], input=program.encode(), check=True)
     return path
 
 
 def forget():
-    for cached in (driver._library, driver.gpus, launching._load):
+    for cached in (driver._library, driver.gpus, launching._load, self_test._fault):
         cached.cache_clear()
 
 
 @contextlib.contextmanager
 def emulated(folder):
     two_gpus = [SimpleNamespace(local_hardware_id=ordinal) for ordinal in range(2)]
-    row = dataclasses.replace(ops.BACKENDS["cuda"], platform="cpu")
+    # It runs only where it is named, and with no self-test.
+    row = dataclasses.replace(
+        ops.BACKENDS["cuda"], platform="cpu", default_on=(), device_fault=launching.device_fault
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(driver, "PLATFORM", "cpu")
         patch.setattr(driver, "LIBRARY", str(driver_library(folder)))
@@ -73,3 +81,27 @@ def emulated(folder):
             yield
         finally:
             forget()
+
+
+@contextlib.contextmanager
+def emulated_as_default(folder):
+    """Have "auto" choose on the CPU as it does on an NVIDIA GPU, by the real self-test."""
+    real = ops.BACKENDS["cuda"]
+    default_on = tuple("cpu" if platform == "cuda" else platform for platform in real.default_on)
+    rows = {"cuda": dataclasses.replace(real, platform="cpu", default_on=default_on)}
+    for name in ("native", "segment"):
+        rows[name] = dataclasses.replace(ops.BACKENDS[name], default_on=())
+    with emulated(folder), pytest.MonkeyPatch.context() as patch:
+        for name, row in rows.items():
+            patch.setitem(ops.BACKENDS, name, row)
+            patch.setitem(ops.ALL_BACKENDS, name, row)
+        jax.clear_caches()  # a traced function holds the choice that "auto" made
+        try:
+            yield
+        finally:
+            jax.clear_caches()
+
+
+def launches(folder):
+    """Count the kernels that the emulated driver has run."""
+    return ctypes.c_int.in_dll(ctypes.CDLL(driver_library(folder)), "emulated_launches").value

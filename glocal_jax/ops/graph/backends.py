@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING, Literal
 
-from glocal_jax.ops.ffi import extension, launching
+from glocal_jax.ops import self_test
+from glocal_jax.ops.ffi import driver, extension, launching
 from glocal_jax.ops.graph.cuda import Cuda
 from glocal_jax.ops.graph.flat import Flat
 from glocal_jax.ops.graph.gather import Gather
@@ -25,10 +26,11 @@ BACKENDS = BackendTable(
         Cuda(),
         any_derivative=True,
         platform="cuda",
-        default_on=(),  # ("cuda",) once `glocal check` has passed on a GPU
+        default_on=("cuda",),
         fused=True,
         not_installed=launching.not_installed,
-        device_fault=launching.device_fault,
+        has_device=driver.has_gpu,
+        device_fault=self_test.device_fault,
     ),
     flat=BackendSpec(
         "segment sums over flat rows, with a backward pass of its own",
