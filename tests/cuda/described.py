@@ -1,17 +1,25 @@
-"""Compile a training step for a device that is only described. Prints what came out, as JSON.
+"""Compile a program for a device that is only described, and read what XLA made of it.
 
-    python -m tests.cuda.described h100 cuda     # needs jax[cuda13]
+    python -m tests.cuda.described h100 cuda     # a hand-made step; needs jax[cuda13]
 
 For "v5e", which loads libtpu, run it only as test_described.py does, with no network.
 """
 
 import collections
 import json
-import os
 import re
 import sys
 import tempfile
 from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax.experimental import topologies
+from jraph import GraphsTuple
+
+from glocal_jax.nn import dropout, functional
 
 H100 = """
 gpu_device_info {
@@ -29,23 +37,74 @@ platform_name: "CUDA" device_description_str: "NVIDIA H100 80GB HBM3"
 dnn_version_info { major: 9 minor: 12 } runtime_version { major: 13 }
 """
 N_NODE, N_EDGE = 11_264, 90_112  # 16 SemEval word graphs, padded
+_QUICK_COMPILATION = {
+    "xla_gpu_enable_triton_gemm": False,  # its search needs a device
+    "xla_gpu_disable_gpuasm_optimizations": True,  # they come after all that is read here
+}
 
 
-def compile_step(target, backend):
-    import jax
-    import jax.numpy as jnp
-    import optax
-    from jax.experimental import topologies
-    from jraph import GraphsTuple
-
-    from glocal_jax.nn import dropout, functional
-
+def one_device(target):
+    """Give a sharding that puts an array on a described device."""
     if target == "h100":
         topology = topologies.get_topology_desc(
             platform="cuda", target_config=H100, topology="1x1x1"
         )
     else:
         topology = topologies.get_topology_desc(f"{target}:2x2", "tpu")
+    return jax.NamedSharding(jax.sharding.Mesh(topology.devices[:1], ("one",)), jax.P())
+
+
+def placed(arguments, sharding):
+    """Replace each array by its shape and type on a described device."""
+
+    def place(x):
+        if not isinstance(x, jax.Array | np.ndarray | jax.ShapeDtypeStruct):
+            return x
+        dtype = jax.dtypes.canonicalize_dtype(x.dtype, allow_extended_dtype=True)
+        return jax.ShapeDtypeStruct(x.shape, dtype, sharding=sharding)
+
+    return jax.tree.map(place, arguments)
+
+
+def _outside_command_buffers(thunks):
+    """Yield the kind of each thunk that the host runs. The dump nests them by indentation."""
+    buffer_depth = None
+    for indent, kind in re.findall(r"^( *)\d+: k(\w+)", thunks, re.MULTILINE):
+        if buffer_depth is None or len(indent) <= buffer_depth:
+            buffer_depth = len(indent) if kind == "CommandBuffer" else None
+            yield kind
+
+
+def host_waits(program, thunks):
+    """Name each place where the host must hear from the device before the program can go on.
+
+    A call back to Python is not among them, since it cannot be lowered for a described device.
+    """
+    loops = re.findall(r"^.* while\(.*$", program, re.MULTILINE)
+    waits = ["a loop with no fixed count" for loop in loops if "known_trip_count" not in loop]
+    waiting = re.compile("Conditional|DynamicSlice$|Infeed|Outfeed|.*Host")
+    return waits + list(filter(waiting.match, _outside_command_buffers(thunks)))
+
+
+def report(lowered):
+    """Compile a lowered program, and sum up the result."""
+    with tempfile.TemporaryDirectory() as dump:
+        compiled = lowered.compile({"xla_dump_to": dump, **_QUICK_COMPILATION})
+        # The first is written only if some thunks were put in a command buffer.
+        files = [*Path(dump).glob("*after_thunk_passes.txt"), *Path(dump).glob("*sequence.txt")]
+        thunks = files[0].read_text()
+    program = compiled.as_text()
+    return {
+        "temporary MB": compiled.memory_analysis().temp_size_in_bytes / 1e6,
+        "top level": re.findall(r"^\d+: k(\w+)", thunks, re.MULTILINE),
+        "host waits": host_waits(program, thunks),
+        "operations": collections.Counter(re.findall(r" (while|sort|scatter)\(", program)),
+        "kernels": collections.Counter(re.findall(r"kernel = \W*(\w+)_[0-9a-f]{16}", program)),
+    }
+
+
+def lowered_step(target, backend):
+    """Lower a training step of two Glocal layers on 16 word graphs."""
     optimiser = optax.adam(1e-4)
 
     def loss(params, graph, beta, key):
@@ -66,32 +125,11 @@ def compile_step(target, backend):
         graph = GraphsTuple(jnp.zeros((N_NODE, 303)), None, ends, ends, None, counts, counts)
         return params, optimiser.init(params), graph, jnp.zeros(N_NODE), key
 
-    there = jax.NamedSharding(jax.sharding.Mesh(topology.devices[:1], ("one",)), jax.P())
-    shapes = jax.tree.map(
-        lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=there),
-        jax.eval_shape(arguments, jax.random.key(0)),
-    )
+    shapes = placed(jax.eval_shape(arguments, jax.random.key(0)), one_device(target))
     with jax.default_matmul_precision("highest"):
-        return jax.jit(update).lower(*shapes).compile()
-
-
-def main(target, backend):
-    with tempfile.TemporaryDirectory() as dump:
-        flags = f"--xla_dump_to={dump} --xla_dump_hlo_module_re=update"
-        flags += " --xla_gpu_enable_triton_gemm=false"
-        os.environ |= {"JAX_PLATFORMS": "cpu", "XLA_FLAGS": flags}
-        compiled = compile_step(target, backend)
-        thunks = "".join(p.read_text() for p in Path(dump).glob("*after_thunk_passes.txt"))
-    text = compiled.as_text()
-    found = {
-        "temporary MB": compiled.memory_analysis().temp_size_in_bytes / 1e6,
-        "top level": re.findall(r"^\d+: k(\w+)", thunks, re.MULTILINE),
-        "thunks": collections.Counter(re.findall(r"\d+: k(\w+)", thunks)),
-        "operations": collections.Counter(re.findall(r" (while|sort|scatter)\(", text)),
-        "kernels": collections.Counter(re.findall(r"kernel = \W*(\w+)_[0-9a-f]{16}", text)),
-    }
-    print(json.dumps(found))
+        return jax.jit(update).lower(*shapes)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    jax.config.update("jax_platforms", "cpu")
+    print(json.dumps(report(lowered_step(*sys.argv[1:]))))

@@ -1,4 +1,4 @@
-"""What XLA makes of the 16-graph training step for devices that are not here."""
+"""What XLA makes of our programs for devices that are not here."""
 
 import importlib.util
 import json
@@ -8,6 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
+
+from tests.cuda.runs import RUNS
+
+pytestmark = pytest.mark.slow
 
 # Left alone, libtpu asks a cloud's metadata server what it runs on. It is told not to, is given
 # the answers, and is loaded with no network.
@@ -29,8 +33,8 @@ def needs(package):
     return pytest.mark.skipif(not importlib.util.find_spec(package), reason=f"no {package}")
 
 
-def described(*arguments, prefix=(), **environment):
-    command = [*prefix, sys.executable, "-m", "tests.cuda.described", *arguments]
+def compiled(module, *arguments, prefix=(), **environment):
+    command = [*prefix, sys.executable, "-m", f"tests.cuda.{module}", *arguments]
     options = {"cwd": Path(__file__).parents[2], "env": os.environ | environment}
     done = subprocess.run(command, capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stderr
@@ -39,21 +43,64 @@ def described(*arguments, prefix=(), **environment):
 
 @needs("jax_cuda13_plugin")
 def test_on_an_h100_cuda_is_one_command_buffer_and_the_layers_share_their_grouping():
-    found = described("h100", "cuda")
+    found = compiled("described", "h100", "cuda")
     assert (found["top level"], found["operations"]) == (["CommandBuffer"], {})
     assert set(found["kernels"].values()) == {2}  # two directions, or two layers
 
 
 @needs("jax_cuda13_plugin")
-def test_on_an_h100_auto_is_one_command_buffer_with_no_row_for_each_edge():
-    found = described("h100", "auto")
+def test_on_an_h100_flat_is_one_command_buffer_with_no_row_for_each_edge():
+    found = compiled("described", "h100", "flat")
     assert (found["top level"], set(found["operations"])) == (["CommandBuffer"], {"scatter"})
     assert found["temporary MB"] < 100  # one such array would add 46
+
+
+# For each run: programs that it must have, with a kernel that each must launch.
+GRAPH_TRAINING = {"train_step": "attend_backward", "_scores": "attend"}
+RECURRENT = {"train_step": None}
+EXPECTED = {
+    "fit, Batcher": {"train_step": "attend_backward"},
+    "fit, Sampler": {"train_step": "attend_backward"},
+    "fit, Sampler of a small graph": {"train_step": "attend_backward"},
+    "extract, papers": {"_scores": "attend"},
+    "extract, posts": {"_predict": None},
+    "glocal_paper, Glocal": GRAPH_TRAINING,
+    "glocal_paper, GCN": {"train_step": "weighted_sum", "_scores": "weighted_sum"},
+    "glocal_paper, GRU": RECURRENT,
+    "glocal_paper, CopyRNN": RECURRENT | {"beam_search": None},
+    "shipped": GRAPH_TRAINING,
+    "citations": {"train_step": "attend_backward"},
+    "attention_paper": RECURRENT | {"_predict": None},
+    "shipped_posts": RECURRENT | {"_predict": None},
+}
+
+
+@needs("jax_cuda13_plugin")
+@pytest.mark.parametrize("run", RUNS)
+def test_on_an_h100_what_users_run_takes_the_kernels_and_never_waits_on_the_host(run):
+    programs = compiled("programs", run)
+    for name, kernel in EXPECTED[run].items():
+        kernels = programs[name]["kernels"]
+        assert kernel in kernels if kernel else not kernels
+    for name, program in programs.items():
+        assert program["host waits"] == [], name
+    if run.startswith("fit"):  # many steps in one call, so one loop
+        assert programs["train_step"]["operations"]["while"] == 1
+
+
+@needs("jax_cuda13_plugin")
+def test_each_kind_of_planted_wait_is_found():
+    assert compiled("planted_waits") == {
+        "a branch that holds a loop": ["Conditional"],
+        "a loop until a value is reached": ["a loop with no fixed count"],
+    }
 
 
 @needs("libtpu")
 def test_on_a_v5e_auto_needs_at_most_250_mb(tmp_path):
     if subprocess.run([*NO_NETWORK, "true"]).returncode:
         pytest.skip("libtpu cannot be cut off from the network")
-    found = described("v5e", "auto", prefix=NO_NETWORK, **TPU, TPU_LOG_DIR=str(tmp_path))
+    found = compiled(
+        "described", "v5e", "auto", prefix=NO_NETWORK, **TPU, TPU_LOG_DIR=str(tmp_path)
+    )
     assert found["temporary MB"] <= 250
