@@ -48,8 +48,9 @@ class Batcher(Generic[Example]):
     Example:
         >>> import jraph
         >>> import numpy as np
+        >>> from scipy.sparse import csr_array
         >>> from glocal_jax import graphs
-        >>> cliques = [graphs.from_scipy(1 - np.eye(n)) for n in range(10, 30)]
+        >>> cliques = [graphs.from_scipy(csr_array(1 - np.eye(n))) for n in range(10, 30)]
         >>> batcher = graphs.Batcher(cliques, batch_size=8, shuffle=True)
         >>> sum(int(jraph.get_graph_padding_mask(batch).sum()) for batch in batcher)
         20

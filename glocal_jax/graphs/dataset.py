@@ -39,8 +39,10 @@ class Dataset(Sequence[Example]):
 
     Example:
         >>> import numpy as np
+        >>> from scipy.sparse import csr_array
         >>> from glocal_jax import graphs
-        >>> dataset = graphs.Dataset(graphs.from_scipy(1 - np.eye(n)) for n in (2, 3, 4))
+        >>> cliques = (graphs.from_scipy(csr_array(1 - np.eye(n))) for n in (2, 3, 4))
+        >>> dataset = graphs.Dataset(cliques)
         >>> dataset[1].n_node.tolist()
         [3]
         >>> dataset[1:]
@@ -95,8 +97,9 @@ class Dataset(Sequence[Example]):
 
         Example:
             >>> import numpy as np
+            >>> from scipy.sparse import csr_array
             >>> from glocal_jax import graphs
-            >>> graphs.Dataset([graphs.from_scipy(1 - np.eye(3))]).save("triangle")
+            >>> graphs.Dataset([graphs.from_scipy(csr_array(1 - np.eye(3)))]).save("triangle")
         """
         dataset_files.save(self.packed, folder)
 
@@ -118,8 +121,10 @@ class Dataset(Sequence[Example]):
 
         Example:
             >>> import numpy as np
+            >>> from scipy.sparse import csr_array
             >>> from glocal_jax import graphs
-            >>> graphs.Dataset([graphs.from_scipy(1 - np.eye(n)) for n in (2, 3)]).save("cliques")
+            >>> cliques = [graphs.from_scipy(csr_array(1 - np.eye(n))) for n in (2, 3)]
+            >>> graphs.Dataset(cliques).save("cliques")
             >>> graphs.Dataset.load("cliques")
             <Dataset of 2 graphs, 5 nodes and 8 edges>
         """

@@ -48,8 +48,9 @@ def infer_layerwise(
     Example:
         >>> import numpy as np
         >>> from flax import nnx
+        >>> from scipy.sparse import csr_array
         >>> from glocal_jax import graphs, nn
-        >>> graph = graphs.from_scipy(np.ones((50, 50)), np.ones((50, 5)))
+        >>> graph = graphs.from_scipy(csr_array(np.ones((50, 50))), np.ones((50, 5)))
         >>> rngs = nnx.Rngs(0)
         >>> first, last = nn.SAGEConv(5, 8, rngs=rngs), nn.SAGEConv(8, 2, rngs=rngs)
         >>> layers = [lambda x, block: nnx.relu(first(x, block)), last]

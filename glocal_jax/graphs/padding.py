@@ -29,9 +29,10 @@ def batch(graphs: Iterable[GraphsTuple], shape: Shape | None = None) -> GraphsTu
 
     Example:
         >>> import numpy as np
+        >>> from scipy.sparse import csr_array
         >>> from glocal_jax import graphs
-        >>> pair, triangle = graphs.from_scipy(1 - np.eye(2)), graphs.from_scipy(1 - np.eye(3))
-        >>> graphs.batch([pair, triangle]).n_node.tolist()  # the last graph is padding
+        >>> cliques = [graphs.from_scipy(csr_array(1 - np.eye(n))) for n in (2, 3)]
+        >>> graphs.batch(cliques).n_node.tolist()  # the last graph is padding
         [2, 3, 3]
     """
     check_collection(graphs, "batch")

@@ -46,13 +46,14 @@ class Sampler:
     Example:
         >>> import numpy as np
         >>> from flax import nnx
+        >>> from scipy.sparse import csr_array
         >>> from glocal_jax import graphs, nn
-        >>> graph = graphs.from_scipy(np.ones((50, 50)), np.ones((50, 5)))
+        >>> graph = graphs.from_scipy(csr_array(np.ones((50, 50))), np.ones((50, 5)))
         >>> sampler = graphs.Sampler(graph, fanouts=(3, 2), seeds=range(10), batch_size=4)
         >>> len(sampler)
         3
         >>> rngs = nnx.Rngs(0)
-        >>> layers = [nn.GATConv(5, 8, rngs=rngs), nn.GATConv(8, 2, rngs=rngs)]
+        >>> layers = [nn.SAGEConv(5, 8, rngs=rngs), nn.SAGEConv(8, 2, rngs=rngs)]
         >>> sample = next(iter(sampler))
         >>> x = sample.nodes["features"]
         >>> for layer, block in zip(layers, sample.blocks):

@@ -32,8 +32,9 @@ class Sample(NamedTuple):
 
     Example:
         >>> import numpy as np
+        >>> from scipy.sparse import csr_array
         >>> from glocal_jax import graphs
-        >>> graph = graphs.from_scipy(np.ones((6, 6)), np.eye(6))
+        >>> graph = graphs.from_scipy(csr_array(np.ones((6, 6))), np.eye(6))
         >>> sample = next(iter(graphs.Sampler(graph, (2,), seeds=[4, 5], batch_size=3)))
         >>> sample.mask.tolist()
         [True, True, False]

@@ -21,8 +21,9 @@ class Shape(NamedTuple):
 
     Example:
         >>> import numpy as np
+        >>> from scipy.sparse import csr_array
         >>> from glocal_jax import graphs
-        >>> triangle = graphs.from_scipy(1 - np.eye(3))
+        >>> triangle = graphs.from_scipy(csr_array(1 - np.eye(3)))
         >>> shape = graphs.Shape(n_node=8, n_edge=16, n_graph=3)
         >>> graphs.batch([triangle], shape).n_node.tolist()
         [3, 5, 0]

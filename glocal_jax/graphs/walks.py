@@ -26,9 +26,9 @@ def textrank(graph: GraphsTuple, *, damping: float = DAMPING, scale: Scale = "me
         A float32 score for each node.
 
     Example:
-        >>> import numpy as np
+        >>> from scipy.sparse import csr_array
         >>> from glocal_jax import graphs
-        >>> path = graphs.from_scipy(np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]]))
+        >>> path = graphs.from_scipy(csr_array([[0, 1, 0], [1, 0, 1], [0, 1, 0]]))
         >>> graphs.textrank(path).round(2)
         array([0.77, 1.46, 0.77], dtype=float32)
     """
@@ -56,10 +56,10 @@ def positionrank(
         A float32 score for each node.
 
     Example:
-        >>> import numpy as np
+        >>> from scipy.sparse import csr_array
         >>> from glocal_jax import graphs
-        >>> path = graphs.from_scipy(np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]]))
-        >>> graphs.positionrank(path, np.array([1, 1 / 2, 1 / 3])).round(2)
+        >>> path = graphs.from_scipy(csr_array([[0, 1, 0], [1, 0, 1], [0, 1, 0]]))
+        >>> graphs.positionrank(path, [1, 1 / 2, 1 / 3]).round(2)
         array([0.86, 1.44, 0.7 ], dtype=float32)
     """
     return pagerank(graph, inverse_positions, damping=damping, scale=scale)
@@ -92,9 +92,9 @@ def pagerank(
         is under `jit`, `grad` or `vmap`.
 
     Example:
-        >>> import numpy as np
+        >>> from scipy.sparse import csr_array
         >>> from glocal_jax import graphs
-        >>> path = graphs.from_scipy(np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]]))
+        >>> path = graphs.from_scipy(csr_array([[0, 1, 0], [1, 0, 1], [0, 1, 0]]))
         >>> graphs.pagerank(path).round(2)
         array([0.26, 0.49, 0.26], dtype=float32)
     """
