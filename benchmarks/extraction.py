@@ -79,6 +79,24 @@ def commands(texts: list[str], folder: Path) -> dict[str, float]:
     return figures
 
 
+def summary(figures: dict[str, float]) -> str:
+    lead = figures["yake"] / figures["ours"]
+    longer = f"a text {figures['length ratio']:.1f} times as long"
+    rows = {
+        "papers a second, `papers`": f"{_PAPERS / figures['ours']:.1f} ({lead:.1f}x)",
+        "papers a second, YAKE": f"{_PAPERS / figures['yake']:.1f}",
+        "seconds for ten papers as one text": f"{figures['book']:.2f}",
+        f"seconds for {longer}": f"{figures['book of ten times the length']:.2f}",
+        "seconds to import Flax": f"{figures['import']:.1f}",
+        "seconds for `glocal extract`, one paper, second run": f"{figures['one paper']:.1f}",
+    }
+    for count in (100, 1000):
+        seconds, megabytes = figures[f"{count} papers"], figures[f"{count} papers, MB"]
+        label = f"`glocal extract`, {count:,} papers: seconds; MB of its largest process"
+        rows[label] = f"{seconds:.1f}; {megabytes:.0f}"
+    return table(["measure", "result"], rows.items())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", help="the folder of corpora; default: GLOCAL_DATA, else download")
@@ -91,27 +109,10 @@ def main() -> None:
     ]
     with tempfile.TemporaryDirectory() as folder:
         os.environ["GLOCAL_CACHE"] = folder
-        f = commands(texts, Path(folder)) | in_process(texts)
-    rows = [
-        ("new papers a second, warm: ours, and YAKE", _PAPERS / f["ours"], _PAPERS / f["yake"]),
-        ("seconds for one paper, second run, and to import Flax", f["one paper"], f["import"]),
-        ("seconds for 1,000 papers, and for 100", f["1000 papers"], f["100 papers"]),
-        ("MB of the largest process, likewise", f["1000 papers, MB"], f["100 papers, MB"]),
-        (
-            f"seconds for one text, and one {f['length ratio']:.1f} times shorter",
-            f["book of ten times the length"],
-            f["book"],
-        ),
-    ]
-    text = table(
-        ["", "", "against", "ratio"],
-        [(name, f"{a:.2f}", f"{b:.2f}", f"{a / b:.2f}x") for name, a, b in rows],
-    )
-    timing.save(
-        arguments.out / "extraction.json",
-        {"host": timing.host(), "warning": warning, "figures": f, "table": text},
-    )
-    print(text)
+        figures = commands(texts, Path(folder)) | in_process(texts)
+    results = {"host": timing.host(), "warning": warning, "figures": figures}
+    timing.save(arguments.out / "extraction.json", results)
+    print(summary(figures))
 
 
 if __name__ == "__main__":

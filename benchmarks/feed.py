@@ -1,4 +1,4 @@
-"""How the feed scales: compilations, time and private memory, and the wait in training `papers`."""
+"""How the feed scales: compilations, padding, memory, and the wait in training `papers`."""
 
 import argparse
 import concurrent.futures
@@ -12,17 +12,15 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
 
 from benchmarks.workloads import word_graphs
 from glocal_jax import graphs
-from glocal_jax.bench import timing, workloads
+from glocal_jax.bench import stand_ins, timing, workloads
 from glocal_jax.bench.cases import Case
 from glocal_jax.bench.kernel import warn_of_fallback
 from glocal_jax.bench.networks import Network
 from glocal_jax.training import TrainConfig, fit
 
-_SMALL = workloads.STAND_INS["small"][1]
 _COMPILE = "/jax/core/compile/backend_compile_duration"
 
 
@@ -43,27 +41,25 @@ def _epochs(dataset: graphs.Dataset, case: Case) -> dict[str, Any]:
         programs[-1] += event == _COMPILE
 
     jax.monitoring.register_event_duration_secs_listener(count)
-    history = fit(Network(case), loss, batches, lambda _: 0, TrainConfig(1e-4, epochs=4))
-    speeds = [epoch.speed for epoch in history if epoch.speed]
-    return {
-        "seconds": float(np.median([speed.seconds for speed in speeds[1:]])),
-        "shapes": len(shapes),
-        "compilations": programs[1:],
-        "padding": speeds[0].padding,
-    }
+    history = fit(Network(case), loss, batches, None, TrainConfig(1e-4, epochs=4))
+    speed = history[0].speed
+    assert speed is not None
+    return {"shapes": len(shapes), "compilations": programs[1:], "padding": speed.padding}
 
 
 def scaling(data: str | None) -> dict[str, Any]:
     figures = {}
     for count in (2_000, 20_000):
-        listed = list(workloads.workload(workloads.small_graphs(count), _SMALL))
+        listed = list(workloads.workload(stand_ins.small_graphs(count), stand_ins.SMALL))
         begun = time.perf_counter()
         dataset = graphs.Dataset(listed)
         packing = time.perf_counter() - begun
-        figures[f"{count:,} small graphs"] = {"packing": packing} | _epochs(dataset, _SMALL)
+        figures[f"{count:,} small graphs"] = {"packing": packing} | _epochs(
+            dataset, stand_ins.SMALL
+        )
     label, words = word_graphs(data)
     return figures | {
-        f"144 word graphs, {label}": _epochs(workloads.workload(words, Case()), Case())
+        f"144 word graphs, {label}": _epochs(workloads.workload(words(), Case()), Case())
     }
 
 
@@ -78,7 +74,7 @@ def _write(folder: Path, count: int) -> float:
 
     def examples() -> Iterator[Any]:
         nonlocal peak
-        some = list(workloads.workload(workloads.zipf_graphs(16, 8), Case()))
+        some = list(workloads.workload(stand_ins.zipf_graphs(16, 8), Case()))
         for number in range(count):
             peak = max(peak, _private_mb()) if number % 16 == 0 else peak
             yield some[number % len(some)]
@@ -88,7 +84,7 @@ def _write(folder: Path, count: int) -> float:
 
 
 def _read(folder: Path) -> float:
-    batches = graphs.Batcher(graphs.Dataset.load(folder), 16, shuffle=True, on_device=False)
+    batches = graphs.Batcher(workloads.load(folder), 16, shuffle=True, on_device=False)
     return max(_private_mb() for _ in batches)
 
 

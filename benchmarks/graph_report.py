@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from glocal_jax.bench.markdown import table
-from glocal_jax.bench.report import Results, timed
+from glocal_jax.bench.ratios import Results
+from glocal_jax.bench.report import timed
 
 
 def _cell(case: Results, system: str, measure: str) -> str:

@@ -2,7 +2,8 @@
 
 from benchmarks import graph_report
 from experiments.doc_tables.register import load, register
-from glocal_jax.bench.report import Results, case_table
+from glocal_jax.bench.ratios import Results
+from glocal_jax.bench.report import case_table
 
 
 def _results(name: str) -> Results:

@@ -1,67 +1,68 @@
-"""What is measured: the layers, the measures, and one setting of them."""
+"""What is measured: the measures, the precisions, and one setting of a network."""
 
 import dataclasses
 import zlib
-from typing import NamedTuple
 
 import numpy as np
 
 CALLS = ("forward", "gradient", "step")  # on one batch that is on the device already
 PASSES = ("loading", "epoch")  # over all the graphs, shuffled
 MEASURES = CALLS + PASSES
-
-
-class Layer(NamedTuple):
-    """A layer of ours, and PyG's layer that computes the same."""
-
-    ours: str  # a class of `glocal_jax.nn`
-    theirs: str  # a class of `torch_geometric.nn`
-    attends: bool = True  # whether it has heads and attention dropout, and takes edge features
-    jraph: bool = False  # whether jraph's GAT computes it too
-
-    @property
-    def weights(self) -> dict[str, str]:
-        """Give PyG's name for each parameter of ours. The first is a kernel."""
-        from glocal_jax.nn.pyg import COUNTERPARTS
-
-        return COUNTERPARTS[self.theirs].names | {"bias": "bias"}
-
-
-LAYERS = {
-    "glocal": Layer("GlocalConv", "GATConv", jraph=True),  # with β = 1
-    "gat": Layer("GATConv", "GATConv", jraph=True),
-    "gatv2": Layer("GATv2Conv", "GATv2Conv"),
-    "gcn": Layer("GCNConv", "GCNConv", attends=False),
-}
-BILSTM = "bilstm"
+PRECISIONS = ("highest", "default", "bfloat16")
+BILSTM, TAGGER = "bilstm", "tagger"  # the networks that read posts, not graphs
 
 
 @dataclasses.dataclass(frozen=True)
 class Case:
-    """A network and its batches. For `BILSTM`, `width` is the units each way."""
+    """A network and its batches. For a network on posts, `width` is the units each way."""
 
     layer: str = "glocal"
     inputs: int = 303
     heads: int = 8
-    width: int = 16  # of one head
+    width: int = 16  # of one head; a layer without heads has heads x width outputs
     depth: int = 2  # layers, with ReLU between them
     edge_features: int = 0
-    batch_size: int = 16
+    batch_size: int = 16  # graphs, posts or seeds
     dropout: float = 0.5  # on each layer's input and attention, in the step and the epoch
+    precision: str = "highest"
+    fanouts: tuple[int, ...] = ()  # one for each layer, if neighbours are sampled
+    seeds: int = 0  # how many nodes a sampled epoch starts from
     measures: tuple[str, ...] = MEASURES
 
     def __str__(self) -> str:
+        parts = [f"{self.layer} {self.heads} x {self.width}"]
         if self.layer == BILSTM:
-            return f"BiLSTM of {self.width}, batches of {self.batch_size}"
-        edges = f", {self.edge_features} edge features" * bool(self.edge_features)
-        return f"{self.layer} {self.heads} x {self.width}{edges}, batches of {self.batch_size}"
+            parts = [f"BiLSTM of {self.width}"]
+        if self.edge_features:
+            parts.append(f"{self.edge_features} edge features")
+        if self.fanouts:
+            parts.append(f"fan-outs {' '.join(map(str, self.fanouts))}")
+        parts.append(f"batches of {self.batch_size}")
+        if self.precision != "highest":
+            parts.append(f"{self.precision} precision")
+        return ", ".join(parts)
+
+    @property
+    def reads_posts(self) -> bool:
+        return self.layer in (BILSTM, TAGGER)
+
+    @property
+    def outputs(self) -> int:
+        return self.heads * self.width
+
+    @property
+    def input_gradient(self) -> bool:
+        """A single layer is timed as it works inside a network, where its inputs get a gradient."""
+        return self.depth == 1
 
     def sizes(self) -> list[int]:
         """Give the width of each layer's input."""
-        return [self.inputs] + [self.heads * self.width] * (self.depth - 1)
+        return [self.inputs] + [self.outputs] * (self.depth - 1)
 
 
-LSTM_CASE = Case(BILSTM, 200, 1, 300, 1, batch_size=64, dropout=0, measures=CALLS[:2])
+LSTM_CASE = Case(
+    BILSTM, inputs=200, heads=1, width=300, depth=1, batch_size=64, dropout=0, measures=CALLS[:2]
+)
 
 
 def weight(name: str, layer: int, shape: tuple[int, ...]) -> np.ndarray:

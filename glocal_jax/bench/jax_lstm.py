@@ -1,41 +1,46 @@
 """Run the BiLSTM in JAX."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
+from glocal_jax.bench import post_batches
 from glocal_jax.bench.cases import Case
-from glocal_jax.bench.networks import set_weights
-from glocal_jax.bench.on_jax import Jitted
-from glocal_jax.bench.workloads import sequences
-from glocal_jax.nn import BiLSTM
+from glocal_jax.bench.networks import compute_type
+from glocal_jax.bench.on_jax import JaxRunner
+from glocal_jax.bench.runners import Call
 
 
-def make_lstm(case: Case, backend: Any = "auto") -> BiLSTM:
-    layer = BiLSTM(case.inputs, case.width, backend=backend, rngs=nnx.Rngs(0))
-    set_weights(layer, 0)
-    return layer
+class Runner(JaxRunner):
+    def __init__(self, case: Case, folder: Path, backend: str) -> None:
+        super().__init__()
+        batches = post_batches.lstm_batches(case, folder)
+        self._graphdef, self._state = post_batches.split(
+            post_batches.make_lstm(case, backend), case
+        )
+        self._lengths = [lengths for _, lengths in batches]
+        self._batches = jax.device_put([(x.astype(compute_type(case)), n) for x, n in batches])
 
+    def _states(self, state: nnx.State, batch: tuple[jax.Array, jax.Array]) -> jax.Array:
+        return nnx.merge(self._graphdef, state)(*batch)
 
-class Runner(Jitted):
-    def __init__(self, case: Case, _: Path, backend: str) -> None:
-        self._graphdef, state = nnx.split(make_lstm(case, backend))
-        self._operands = jax.device_put((state, *sequences(case)))
+    def forward(self) -> Call:
+        return self.call_on_each(self._states, self._state, self._batches)
 
-    def _apply(self, state: nnx.State, x: jax.Array, lengths: jax.Array) -> jax.Array:
-        return nnx.merge(self._graphdef, state)(x, lengths)
+    def gradient(self) -> Call:
+        def loss(state: nnx.State, x: jax.Array, lengths: jax.Array) -> jax.Array:
+            return jnp.sum(self._states(state, (x, lengths)).astype(jnp.float32) ** 2)
 
-    def forward(self) -> Callable[[], Any]:
-        return self.call(self._apply, *self._operands)
+        def gradients(state: nnx.State, batch: tuple[jax.Array, jax.Array]) -> Any:
+            return jax.grad(loss, (0, 1))(state, *batch)
 
-    def gradient(self) -> Callable[[], Any]:
-        gradient = jax.grad(lambda *operands: (self._apply(*operands) ** 2).sum(), (0, 1))
-        return self.call(gradient, *self._operands)
+        return self.call_on_each(gradients, self._state, self._batches)
 
     def compared(self, measure: str, result: Any) -> np.ndarray:
         """Give the states, or the gradient of the input."""
-        return np.asarray(result if measure == "forward" else result[1])
+        arrays = result if measure == "forward" else [of_input for _, of_input in result]
+        return post_batches.real_tokens([np.asarray(x, np.float32) for x in arrays], self._lengths)

@@ -1,79 +1,89 @@
-"""Results as JSON, Markdown tables and a plot."""
+"""Results as JSON, as lines to print and as Markdown tables."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from glocal_jax.bench import timing
-from glocal_jax.bench.cases import BILSTM, MEASURES
-from glocal_jax.bench.markdown import table
+from glocal_jax.bench.cases import MEASURES
+from glocal_jax.bench.markdown import escaped, table
+from glocal_jax.bench.ratios import Results, speed_up
 from glocal_jax.errors import InputError
+from glocal_jax.stored import write_text_whole
 
 FORMAT = 1
-
-Results = dict[str, Any]
+PASSIVE = "PyTorch's threads wait passively, since spinning slows it here"
+_KERNELS = 15  # listed for each row; the JSON has them all
+_KERNEL_NAME = 90  # characters
+_LEGEND = (
+    "In brackets is the speed-up over the fastest peer. The spread is the row's largest. "
+    "An unsteady or contradictory time gives no ratio, nor does any time where it is that peer's."
+)
 
 
 def read(path: Path) -> Results:
     try:
         results = json.loads(path.read_bytes())
-        if (
-            results["format"] == FORMAT
-            and {"host", "device", "versions", "cases"} <= results.keys()
-        ):
+        has_fields = {"host", "device", "versions", "cases"} <= results.keys()
+        if results["format"] == FORMAT and has_fields:
             return results
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, AttributeError):
         pass
     raise InputError(f"{path}: not results that this version can add to; choose another --out")
 
 
-def fastest_peers(case: Results, results: Results) -> dict[str, str]:
-    """Name, for each measure, the fastest peer on the same kind of device as JAX."""
-    on_cpu = results["device"] == "cpu"
-    peers = {
-        n: r for n, r in case["systems"].items() if r["peer"] and (r["device"] == "cpu") == on_cpu
-    }
-    return {
-        measure: min((row[measure]["ms"], name) for name, row in peers.items() if measure in row)[1]
-        for measure in MEASURES
-        if any(measure in row for row in peers.values())
-    }
+def save(results: Results, path: Path) -> None:
+    timing.save(path, results)
+    write_text_whole(path.with_suffix(".md"), markdown(results))
 
 
-def speed_up(case: Results, system: str, measure: str) -> float | None:
-    if (peer := case["fastest peer"].get(measure)) is None:
-        return None
-    return case["systems"][peer][measure]["ms"] / case["systems"][system][measure]["ms"]
-
-
-def _number(value: float) -> str:
-    return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
+def number(value: float | None) -> str:
+    """Write about three digits."""
+    if value is None:
+        return ""
+    decimals = sum(value < bound for bound in (100, 10, 1))
+    return f"{value:,.{decimals}f}"
 
 
 def timed(case: Results, system: str, measure: str) -> str:
-    """Give a cell: the time, and the speed-up over the fastest peer."""
-    if measure not in case["systems"].get(system, ()):
+    """Give a cell: the time, and the speed-up over the fastest peer or the doubt that bars it."""
+    figures = case["systems"].get(system, {}).get(measure)
+    if figures is None:
         return ""
     ratio = speed_up(case, system, measure)
-    return _number(case["systems"][system][measure]["ms"]) + (f" ({ratio:.1f}x)" if ratio else "")
+    remark = f"{ratio:.1f}x" if ratio else figures.get("doubt")
+    return number(figures["ms"]) + (f" ({remark})" if remark else "")
 
 
 def heading(name: str, case: Results) -> str:
-    if case["layer"] == BILSTM:
-        return f"{name}: {case['inputs']} inputs, seeded sequences"
-    sizes = f"{case['n_node']:,} nodes and {case['n_edge']:,} edges in the timed batch"
-    return (
-        f"{name}: {case['inputs']} inputs, {case['n_graph']:,} graphs ({case['graphs']}), {sizes}"
-    )
+    parts = [f"{name}: {case['inputs']} inputs"]
+    if "posts" in case:
+        parts.append(f"{case['n_post']:,} posts ({case['posts']})")
+    if "graphs" in case:
+        sizes = f"{case['n_node']:,} nodes and {case['n_edge']:,} edges"
+        if case.get("fanouts"):
+            parts.append(f"{case['seeds']:,} seeds in a graph ({case['graphs']}) of {sizes}")
+        else:
+            graphs = "1 graph" if case["n_graph"] == 1 else f"{case['n_graph']:,} graphs"
+            parts.append(f"{graphs} ({case['graphs']}), {sizes} in the timed batch")
+    parts.append(f"{case.get('precision', 'highest')} precision")
+    return ", ".join(parts) + (f"; {case['note']}" if case.get("note") else "")
 
 
-def line(row: Results) -> str:
-    cells = [
-        f"{measure} {_number(row[measure]['ms'])} ms" for measure in MEASURES if measure in row
-    ]
+def line(row: Results, measure: str) -> str:
+    """Say how one measure of a row ended."""
+    cells = []
+    if figures := row.get(measure):
+        cells.append(f"{number(figures['ms'])} ms")
+        cells += [] if figures["spread"] is None else [f"spread {figures['spread']:.0%}"]
+        cells += [figures["doubt"]] if "doubt" in figures else []
     cells += [f"failed: {row['error']}"] if "error" in row else []
-    return f"  {row['label'].replace('`', ''):26}{', '.join(cells)}"
+    return f"  {measure:9}{row['label'].replace('`', ''):36} {', '.join(cells)}"
+
+
+def largest_spread(figures: Sequence[Results]) -> str:
+    spreads = [each["spread"] for each in figures if each.get("spread") is not None]
+    return f"{max(spreads):.0%}" if spreads else ""
 
 
 def case_table(case: Results, measures: Sequence[str] = MEASURES) -> str:
@@ -84,60 +94,48 @@ def case_table(case: Results, measures: Sequence[str] = MEASURES) -> str:
     extras = {"compile_s": "compile, s", "peak_mb": "peak MB"} if last else {}
     lines = [
         [
-            row["label"] + " (failed)" * ("error" in row),
+            row["label"] + (" (failed)" if "error" in row else ""),
             *(timed(case, name, measure) for measure in measures),
-            *(
-                "" if (x := row.get(last, {}).get(field)) is None else _number(x)
-                for field in extras
-            ),
+            largest_spread([row[measure] for measure in measures if measure in row]),
+            *(number(row.get(last, {}).get(field)) for field in extras),
         ]
         for name, row in sorted(rows.items(), key=lambda item: item[1]["peer"])
     ]
-    return table(["", *(f"{measure}, ms" for measure in measures), *extras.values()], lines)
+    times = [f"{measure}, ms" for measure in measures]
+    return table(["system", *times, "spread", *extras.values()], lines)
+
+
+def _kernel_table(row: Results, measure: str) -> str:
+    kernels = row[measure]["kernels"]
+    total = sum(kernel["us"] for kernel in kernels)
+    lines = [
+        [
+            escaped(kernel["name"][:_KERNEL_NAME]),
+            f"{kernel['launches']:g}",
+            number(kernel["us"]),
+            f"{kernel['us'] / total:.0%}",
+        ]
+        for kernel in kernels[:_KERNELS]
+    ]
+    launches = sum(kernel["launches"] for kernel in kernels)
+    lines.append(["all", f"{launches:g}", number(total), ""])
+    return table([f"kernels of the {measure}: {row['label']}", "launches", "µs", "share"], lines)
+
+
+def _blocks(name: str, case: Results) -> Iterator[str]:
+    yield escaped(heading(name, case))
+    yield case_table(case)
+    if any(row.get("spinning hurt") for row in case["systems"].values()):
+        yield f"{PASSIVE}."
+    for row in case["systems"].values():
+        if "error" in row:
+            yield f"{row['label']} failed: {escaped(row['error'])}"
+        yield from (_kernel_table(row, m) for m in MEASURES if "kernels" in row.get(m, ()))
 
 
 def markdown(results: Results) -> str:
-    blocks = [
-        f"{results['device']}; {results['host']}; {results['precision']}. "
-        "In brackets is the speed-up over the fastest peer.",
-        *results["notes"],
-    ]
+    blocks = [escaped(f"{results['device']}; {results['host']}. {_LEGEND}")]
+    blocks += map(escaped, results["notes"])
     for name, case in results["cases"].items():
-        failures = [
-            f"{r['label']} failed: {r['error']}" for r in case["systems"].values() if "error" in r
-        ]
-        blocks += [heading(name, case), case_table(case), *failures]
+        blocks += _blocks(name, case)
     return "\n\n".join(blocks) + "\n"
-
-
-def save(results: Results, path: Path) -> None:
-    timing.save(path, results)
-    path.with_suffix(".md").write_text(markdown(results), encoding="utf-8")
-
-
-def plot(results: Results, path: Path) -> None:
-    """Draw a panel for each case's step and epoch, or else for its last measure."""
-    from matplotlib.figure import Figure
-
-    panels = []
-    for name, case in results["cases"].items():
-        found = [m for m in MEASURES if any(m in row for row in case["systems"].values())]
-        chosen = [measure for measure in found if measure in ("step", "epoch")] or found[-1:]
-        panels += [(name, case, measure) for measure in chosen]
-    n_column = max(min(len(panels), 3), 1)
-    n_row = max(-(-len(panels) // n_column), 1)
-    figure = Figure(figsize=(4.8 * n_column, 2.9 * n_row), layout="constrained")
-    for number, (name, case, measure) in enumerate(panels, 1):
-        rows = [row for row in case["systems"].values() if measure in row]
-        rows.sort(key=lambda row: -row[measure]["ms"])
-        axes = figure.add_subplot(n_row, n_column, number)
-        bars = axes.barh(
-            [row["label"].replace("`", "") for row in rows],
-            [row[measure]["ms"] for row in rows],
-            color=["tab:gray" if row["peer"] else "tab:blue" for row in rows],
-        )
-        axes.bar_label(bars, fmt=_number, padding=2, fontsize="small")
-        axes.margins(x=0.18)
-        axes.set_title(name, fontsize="medium")
-        axes.set_xlabel(f"{measure}, ms")
-    figure.savefig(path, dpi=70)

@@ -1,158 +1,149 @@
-"""Measure cases row by row. Each row is printed and saved as it ends."""
+"""Measure a list of cases. Each measure of a case is printed and saved as it ends."""
 
 import contextlib
-import importlib.metadata
-import importlib.util
-import shutil
+import os
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
 
-import numpy as np
-
-from glocal_jax import __version__
-from glocal_jax.bench import report, rows, timing, workloads
-from glocal_jax.bench.cases import BILSTM, PASSES, Case
-from glocal_jax.bench.systems import JAX, TORCH, System, systems_for
-from glocal_jax.bench.workers import Worker, WorkerError
+from glocal_jax.bench import ratios, report
+from glocal_jax.bench.ahead import compile_ahead
+from glocal_jax.bench.cases import Case
+from glocal_jax.bench.pool import Pool
+from glocal_jax.bench.ratios import Results
+from glocal_jax.bench.rounds import take_measure
+from glocal_jax.bench.rows import Limits, Row, job
+from glocal_jax.bench.systems import PYG_LIB, TORCH, System
+from glocal_jax.bench.tasks import Saved, Store, Task, settings
 from glocal_jax.errors import InputError
 
-_PACKAGES = ("jax", "jraph", "torch", "torch-geometric")
-_INSTALL = "pip install torch torch-geometric"
-
-
-class Task(NamedTuple):
-    case: Case
-    source: str  # what the results call its graphs
-    graphs: Callable[[], Iterable[Any]]
+_NO_PYG_LIB = (
+    "PyG's NeighborLoader needs pyg-lib, so it is left out; to add it: "
+    "conda install -c conda-forge pyg-lib, or pip install pyg-lib from PyG's own wheels"
+)
+_CACHED = "Compiled programs are kept on disk, so compile times may be with a warm cache."
+_AHEAD_SHARE = 0.45  # of the run's time, the most that compiling side by side may take
 
 
 class Suite:
-    """`say` is given each line to print. `only` names the systems to run; by default all."""
+    """`say` is given each line to print. `only` names the systems to run; by default a task's."""
 
     def __init__(
-        self, limits: rows.Limits, say: Callable[[str], None], only: Sequence[str] | None = None
+        self, limits: Limits, say: Callable[[str], None], only: Sequence[str] | None = None
     ) -> None:
-        self._limits, self._say, self._only = limits, say, only or ()
+        self._limits, self._say, self._only = limits, say, tuple(only or ())
         self._deadline = time.monotonic() + limits.total_seconds
-        self._workers: dict[str, Worker] = {}
         self.failed = False
 
-    def run(self, tasks: Mapping[str, Task], path: Path, add: bool = False) -> report.Results:
+    def run(self, tasks: Mapping[str, Task], path: Path, add: bool = False) -> Results:
         """Write the results to `path`, and with `add` keep the other rows that it holds."""
         earlier = report.read(path) if add and path.exists() else None
         path.parent.mkdir(parents=True, exist_ok=True)
         with contextlib.ExitStack() as stack:
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="glocal-")))
-            results = self._start(scratch, stack)
-            for field in ("host", "device", "versions", "PyG's extensions"):
-                if earlier and earlier.get(field) != results[field]:
-                    raise InputError(
-                        f"{path}: its {field!r} is not this run's; choose another --out"
-                    )
-            results["cases"] = earlier["cases"] if earlier else {}
-            known = {name for task in tasks.values() for name in self._possible(task.case)}
-            if unknown := [name for name in self._only if name not in known]:
-                raise InputError(f"{unknown[0]} cannot run; these can: {', '.join(sorted(known))}")
-            for number, (name, task) in enumerate(tasks.items()):
-                self._run_case(name, task, scratch / str(number), results, path)
+            self._scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="glocal-")))
+            store = Store(self._scratch)
+            saved = {name: store.save(task) for name, task in tasks.items()}
+            self._pool = Pool(self._scratch, cached=self._limits.together > 1)
+            stack.callback(self._pool.close)
+            self._pool.start(self._deadline)
+            results = self._first_results(tasks, earlier, path)
+            self._check_names(tasks)
+            if self._limits.together > 1 or self._limits.compile_only:
+                self._compile_ahead(tasks, saved)
+            if self._limits.compile_only:
+                return results
+            for name, task in tasks.items():
+                self._run_case(name, task, saved[name], results, path)
         return results
 
-    def _run_case(
-        self, name: str, task: Task, folder: Path, results: report.Results, path: Path
-    ) -> None:
-        described, kept = _prepare(task, folder), results["cases"].get(name, {})
-        same = all(kept.get(key) == value for key, value in described.items())
-        case = kept if same else described | {"fastest peer": {}, "systems": {}}
-        results["cases"][name] = case
-        self._say(report.heading(name, case))
-        for key, system in self._possible(task.case).items():
-            wanted = key in self._only if self._only else system.quick or not self._limits.quick
-            worker = self._workers.get(system.library)
-            if not (wanted and worker and set(system.measures) & set(task.case.measures)):
-                continue
-            row = rows.measure(
-                task.case, system, worker, folder / key, self._limits, self._deadline
-            )
-            self.failed |= rows.is_fault(row)
-            case["systems"][key] = row
-            case["fastest peer"] = report.fastest_peers(case, results)
-            report.save(results, path)
-            self._say(report.line(row))
-        shutil.rmtree(folder)
-
-    def _start(self, scratch: Path, stack: contextlib.ExitStack) -> report.Results:
-        """Start the workers, and describe the machine."""
-
-        def started(library: str, platform: str | None = None) -> dict[str, Any]:
-            worker = stack.enter_context(contextlib.closing(Worker(library, scratch, platform)))
-            worker.start(self._deadline)
-            self._workers[library] = worker
-            return worker.facts
-
-        try:
-            ours, theirs = started(JAX), {}
-        except (WorkerError, TimeoutError) as error:
-            raise InputError(f"JAX does not start: {error}") from error
-        notes = [f"warning: {ours['warning']}"] if ours["warning"] else []
-        try:
-            if not _has_pyg():
-                notes.append(f"PyG is not installed, so it is left out; to add it: {_INSTALL}")
-            elif (theirs := started(TORCH, ours["platform"]))["platform"] != ours["platform"]:
-                notes.append("PyTorch cannot use this accelerator, so no ratio is given")
-        except (WorkerError, TimeoutError) as error:
-            notes.append(f"PyG is left out, since {error}; to add it: {_INSTALL}")
+    def _first_results(
+        self, tasks: Mapping[str, Task], earlier: Results | None, path: Path
+    ) -> Results:
+        machine, notes = self._pool.machine(), list(self._pool.notes)
+        for field in ("host", "device", "versions", "PyG's extensions"):
+            if earlier and earlier.get(field) != machine[field]:
+                raise InputError(f"{path}: its {field!r} is not this run's; choose another --out")
+        samples = any(task.case.fanouts for task in tasks.values())
+        if samples and PYG_LIB not in machine["PyG's extensions"]:
+            notes.append(_NO_PYG_LIB)
+        if self._limits.together > 1 or os.environ.get("JAX_COMPILATION_CACHE_DIR"):
+            notes.append(_CACHED)
         for note in notes:
             self._say(note)
-        return {
-            "format": report.FORMAT,
-            "host": timing.host(),
-            "device": ours["device"],
-            "precision": "float32, highest",
-            "versions": {"glocal_jax": __version__} | {name: _version(name) for name in _PACKAGES},
-            "PyG's extensions": theirs.get("extensions", []),
-            "back ends that cannot run": ours["unavailable"],
-            "notes": notes,
-        }
+        cases = earlier["cases"] if earlier else {}
+        return {"format": report.FORMAT, **machine, "notes": notes, "cases": cases}
 
-    def _possible(self, case: Case) -> dict[str, System]:
-        """List a case's systems that can run here, or could if PyG were installed."""
-        backends = self._workers[JAX].facts["lstm backends" if case.layer == BILSTM else "backends"]
+    def _check_names(self, tasks: Mapping[str, Task]) -> None:
+        known = {name for task in tasks.values() for name in self._pool.systems(task.case)}
+        if unknown := [name for name in self._only if name not in (*known, "auto")]:
+            raise InputError(f"{unknown[0]} cannot run; these can: {', '.join(sorted(known))}")
+
+    def _chosen(self, task: Task) -> dict[str, System]:
+        systems = self._pool.systems(task.case)
+        default = next(iter(systems))
+        named = [default if name == "auto" else name for name in self._only or task.systems]
         return {
             name: system
-            for name, system in systems_for(case, backends).items()
-            if system.library not in self._workers
-            or system.needs in ("", *self._workers[system.library].facts["has"])
+            for name, system in systems.items()
+            if (name in named if named else system.quick or not self._limits.quick)
+            and self._pool.worker(system)
+            and set(system.measures) & set(task.case.measures)
         }
 
+    def _compile_ahead(self, tasks: Mapping[str, Task], saved: Mapping[str, Saved]) -> None:
+        jobs = [
+            (system.library, job(key, system, task.case, saved[name].folder, measure))
+            for name, task in tasks.items()
+            for key, system in self._chosen(task).items()
+            for measure in task.case.measures
+            if system.compiles and measure in system.measures
+        ]
+        limits = self._limits
+        self._say(f"compiling {len(jobs)} functions, {limits.together} at a time")
+        share = 1 if limits.compile_only else _AHEAD_SHARE
+        deadline = min(time.monotonic() + share * limits.total_seconds, self._deadline)
+        compile_ahead(jobs, self._pool, limits.together, limits.row_seconds, deadline)
 
-def _has_pyg() -> bool:
-    return all(map(importlib.util.find_spec, ("torch", "torch_geometric")))
+    def _run_case(self, name: str, task: Task, saved: Saved, results: Results, path: Path) -> None:
+        case = results["cases"][name] = _continued(results["cases"].get(name), saved.description)
+        self._say(report.heading(name, case))
+        rows = self._rows(task, saved)
+        case["systems"] |= {row.name: row.figures for row in rows}
+        outputs = Path(tempfile.mkdtemp(dir=self._scratch))
+        for measure in task.case.measures:
+            taking = [row for row in rows if measure in row.system.measures and not row.failed]
+            take_measure(
+                taking, task.case, measure, outputs / measure, self._limits, self._deadline
+            )
+            self._pool.release(runners=measure == task.case.measures[-1])
+            on_cpu = results["device"] == "cpu"
+            case["fastest peer"] = ratios.fastest_peers(case["systems"], on_cpu)
+            report.save(results, path)
+            for row in taking:
+                self._say(report.line(row.figures, measure))
+        self.failed |= any(row.is_fault for row in rows)
+
+    def _rows(self, task: Task, saved: Saved) -> list[Row]:
+        systems = self._chosen(task)
+        has_peers = any(system.library == TORCH for system in systems.values())
+        passive = has_peers and time.monotonic() < self._deadline and self._pool.spinning_hurts()
+        if passive:
+            self._say(f"  {report.PASSIVE}")
+        rows = []
+        for name, system in systems.items():
+            worker = self._pool.worker(system, passive)
+            assert worker is not None
+            row = Row(name, system, task.case, saved.folder, worker, self._limits.row_seconds)
+            if system.library == TORCH:
+                row.figures["spinning hurt"] = passive
+            rows.append(row)
+        return rows
 
 
-def _version(package: str) -> str | None:
-    with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-        return importlib.metadata.version(package)
-    return None
-
-
-def _prepare(task: Task, folder: Path) -> dict[str, Any]:
-    """Save a case's graphs for the workers, and describe it."""
-    folder.mkdir()
-    settings = {name: value for name, value in vars(task.case).items() if name != "measures"}
-    if task.case.layer == BILSTM:
-        return settings
-    whole = set(PASSES) & set(task.case.measures)
-    graphs = task.graphs() if whole else workloads.first_batch(task.graphs(), task.case)
-    dataset = workloads.workload(graphs, task.case)
-    dataset.save(folder / rows.GRAPHS)
-    sizes = dataset.packed.sizes[:, 0]
-    n_node, n_edge, _ = sizes[np.arange(task.case.batch_size) % len(sizes)].sum(axis=0).tolist()
-    return {
-        "graphs": task.source,
-        "n_graph": len(dataset),
-        "n_node": n_node,
-        "n_edge": n_edge,
-    } | settings
+def _continued(earlier: Results | None, description: Results) -> Results:
+    """Keep a case's earlier rows, if they are of the same work."""
+    kept = settings(Case()) | {"note": ""} | (earlier or {})  # older results have fewer settings
+    if earlier and all(kept.get(key) == value for key, value in description.items()):
+        return kept
+    return description | {"fastest peer": {}, "systems": {}}

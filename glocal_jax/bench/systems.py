@@ -3,55 +3,125 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from glocal_jax.bench.cases import BILSTM, CALLS, LAYERS, MEASURES, PASSES, Case
+from glocal_jax.bench.cases import BILSTM, CALLS, MEASURES, PASSES, TAGGER, Case
+from glocal_jax.bench.layers import LAYERS
 
-JAX, TORCH = "jax", "torch"  # the two worker processes
+JAX, TORCH = "jax", "torch"  # the libraries, each of which has a worker process
+PYG_LIB = "pyg_lib"
 
 
 class System(NamedTuple):
     label: str
     library: str
-    runner: str  # module.Class of this package, which is made from (case, folder, **options)
+    runner: str  # module.Class of this package, a `runners.Runner`
     options: dict[str, Any]
     measures: tuple[str, ...] = MEASURES
-    needs: str = ""  # what its worker must report that it has
+    needs: str = ""  # what PyTorch's worker must report that it has
     quick: bool = True  # whether a quick run has it
+    passive: bool = False  # whether PyTorch's threads must never spin
+
+    @property
+    def compiles(self) -> bool:
+        return self.library == JAX or bool(self.options.get("compiled"))
 
 
 def _pyg(label: str, options: dict[str, Any], **fields: Any) -> System:
-    return System(f"PyG, {label}", TORCH, "on_pyg.Runner", options, **fields)
+    return System(f"PyG, {label}", TORCH, "torch_graphs.Runner", options, **fields)
+
+
+def _graphed(label: str, **options: Any) -> System:
+    # A CUDA graph is recorded for one shape, and no two of PyG's batches have the same.
+    return _pyg(
+        f"{label}, one CUDA graph", options | {"graphed": True}, measures=CALLS, needs="gpu"
+    )
 
 
 _FIRST = {
     "pyg": _pyg("eager", {}),
-    # A CUDA graph is recorded for one shape, and no two of PyG's batches have the same.
-    "pyg-graphed": _pyg("CUDA graphs", {"mode": "reduce-overhead"}, measures=CALLS, needs="gpu"),
+    "pyg-graphed": _graphed("compiled", compiled=True),
+    "pyg-eager-graphed": _graphed("eager"),
 }
-_JRAPH = {"jraph": System("jraph's GAT", JAX, "on_jax.JraphRunner", {})}
+_JRAPH = {"jraph": System("jraph's GAT", JAX, "jax_graphs.JraphRunner", {})}
+_FUSED = {"pyg-sparse-graphed": _graphed("sparse adjacency", edges="csr")}
 _LAST = {
     "pyg-edge-index": _pyg("`EdgeIndex`", {"edges": "EdgeIndex"}),
     "pyg-sparse": _pyg("sparse adjacency", {"edges": "csr"}),
     "pyg-torch-sparse": _pyg("`SparseTensor`", {"edges": "SparseTensor"}, needs="torch_sparse"),
-    "pyg-compiled": _pyg("compiled", {"mode": "default"}, quick=False),
+    "pyg-compiled": _pyg("compiled", {"compiled": True}, quick=False),
     "pyg-workers": _pyg(
-        "loader processes", {"workers": True}, measures=PASSES, needs="cpu", quick=False
+        "loader processes",
+        {"workers": True},
+        measures=PASSES,
+        needs="cpu",
+        quick=False,
+        passive=True,  # spinning threads would take the loader's cores
     ),
     "host-fed": System(
-        "`auto`, fed from the host", JAX, "on_jax.Runner", {"on_device": False}, PASSES, quick=False
+        "`auto`, fed from the host",
+        JAX,
+        "jax_graphs.Runner",
+        {"on_device": False},
+        PASSES,
+        quick=False,
     ),
-    "dense": System("dense products alone", JAX, "on_jax.DenseRunner", {}, CALLS),
-}
-_LSTM_PEERS = {
-    f"torch-{form}": System(f"PyTorch, {form}", TORCH, "torch_lstm.Runner", {"packed": packed})
-    for form, packed in (("padded", False), ("packed", True))
+    "dense": System("dense products alone", JAX, "jax_graphs.DenseRunner", {}, CALLS),
 }
 
 
-def systems_for(case: Case, backends: Iterable[str]) -> dict[str, System]:
+def _ours(runner: str, backends: Iterable[str]) -> dict[str, System]:
+    return {name: System(f"`{name}`", JAX, runner, {"backend": name}) for name in backends}
+
+
+def _on_graphs(case: Case, backends: list[str]) -> dict[str, System]:
+    layer = LAYERS[case.layer]
+    has_jraph = layer.jraph and not case.edge_features and case.precision != "bfloat16"
+    return (
+        _ours("jax_graphs.Runner", backends[:1])
+        | _FIRST
+        | ({} if layer.attends else _FUSED)
+        | _ours("jax_graphs.Runner", backends[1:])
+        | (_JRAPH if has_jraph else {})
+        | _LAST
+    )
+
+
+def _on_posts(case: Case, backends: list[str]) -> dict[str, System]:
+    runner = {BILSTM: "lstm.Runner", TAGGER: "tagger.Runner"}[case.layer]
+    if case.precision == "bfloat16":
+        backends = [name for name in backends if name != "native"]  # it takes float32 only
+    systems = _ours(f"jax_{runner}", backends)
+    for form in ("padded", "packed"):
+        options = {"packed": form == "packed"}
+        eager = System(f"PyTorch, {form}", TORCH, f"torch_{runner}", options)
+        systems[f"torch-{form}"] = eager
+        systems[f"torch-{form}-graphed"] = eager._replace(
+            label=f"cuDNN, {form}, one CUDA graph", options=options | {"graphed": True}, needs="gpu"
+        )
+    return systems
+
+
+def _neighbour_loader(label: str, **options: Any) -> System:
+    return System(f"PyG, {label}", TORCH, "torch_sampling.Runner", options, needs=PYG_LIB)
+
+
+def _on_samples(backends: list[str]) -> dict[str, System]:
+    workers = _neighbour_loader("bipartite, sparse, loader processes", form="sparse", workers=True)
+    host_fed = _LAST["host-fed"]._replace(runner="jax_sampling.Runner")
+    return (
+        _ours("jax_sampling.Runner", backends[:1])
+        | {
+            "pyg": _neighbour_loader("trimmed layers", form="trimmed"),
+            "pyg-bipartite": _neighbour_loader("bipartite layers", form="bipartite"),
+            "pyg-sparse": _neighbour_loader("bipartite, sparse", form="sparse"),
+            "pyg-workers": workers._replace(quick=False, passive=True),
+            "host-fed": host_fed,
+        }
+        | _ours("jax_sampling.Runner", backends[1:])
+    )
+
+
+def systems_for(case: Case, backends: list[str]) -> dict[str, System]:
     """List the systems of a case, those that matter most first. `backends[0]` is the default."""
-    runner = "jax_lstm.Runner" if case.layer == BILSTM else "on_jax.Runner"
-    default, *others = ((b, System(f"`{b}`", JAX, runner, {"backend": b})) for b in backends)
-    if case.layer == BILSTM:
-        return dict([default, *others]) | _LSTM_PEERS
-    jraph = _JRAPH if LAYERS[case.layer].jraph and not case.edge_features else {}
-    return dict([default]) | _FIRST | dict(others) | jraph | _LAST
+    if case.reads_posts:
+        return _on_posts(case, backends)
+    return _on_samples(backends) if case.fanouts else _on_graphs(case, backends)

@@ -8,12 +8,15 @@ import platform
 import re
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+
+from glocal_jax.stored import write_text_whole
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -3, -4, -8  # mallopt's parameters
 _LARGE = 1 << 16
+_NAP_SECONDS, _SETTLE_NAPS = 0.01, 30  # some OpenMP libraries spin for 0.2 s
 
 
 def seconds_once(function: Callable[[], object]) -> float:
@@ -29,6 +32,25 @@ def median_seconds(function: Callable[[], object], budget: float) -> float:
     while len(times) < 3 or sum(times) < budget:
         times.append(seconds_once(function))
     return statistics.median(times)
+
+
+def median_of(timed: Callable[[], float], budget: float) -> float:
+    """Repeat a timing for about `budget` seconds. Of several, the first only warms the caches."""
+    times = [timed()]
+    total = times[0]
+    while total < budget:
+        times.append(timed())
+        total += times[-1]
+    return statistics.median(times[1:] or times)
+
+
+def settle() -> None:
+    """Wait until this process's idle threads stop spinning, which would slow the next one timed."""
+    for _ in range(_SETTLE_NAPS):
+        used = time.process_time()
+        time.sleep(_NAP_SECONDS)
+        if time.process_time() - used < _NAP_SECONDS / 5:
+            return
 
 
 def use_one_arena() -> None:
@@ -86,15 +108,22 @@ def peak_host_bytes(function: Callable[[], object]) -> int | None:
         keep_freed_memory()
 
 
+def _cpu_info() -> str:
+    path = Path("/proc/cpuinfo")
+    return path.read_text() if path.exists() else ""
+
+
 def host() -> str:
-    info = Path("/proc/cpuinfo")
-    match = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    match = re.search(r"model name\s*: (.*)", _cpu_info())
     return f"{match[1] if match else platform.processor()}, {os.cpu_count()} cores"
 
 
-def save(path: Path, results: dict[str, object]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+def vectors() -> str | None:
+    """Name an x86 processor's widest vectors, on which the kernels' speed depends."""
+    flags = _cpu_info().split()
+    return "AVX-512" if "avx512f" in flags else "AVX2" if "avx2" in flags else None
+
+
+def save(path: Path, results: Mapping[str, object]) -> None:
     rounded = json.loads(json.dumps(results), parse_float=lambda text: float(f"{float(text):.5g}"))
-    draft = path.with_name(f".{path.name}")  # so that a killed run leaves the last whole file
-    draft.write_text(json.dumps(rounded, indent=1) + "\n", encoding="utf-8")
-    draft.replace(path)
+    write_text_whole(path, json.dumps(rounded, indent=1) + "\n")

@@ -1,7 +1,6 @@
 """The BiLSTM in PyTorch, with the weights of ours."""
 
 import functools
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,10 +8,9 @@ import numpy as np
 import torch
 from torch.nn.utils import rnn
 
-from glocal_jax.bench import on_torch
+from glocal_jax.bench import on_torch, post_batches
 from glocal_jax.bench.cases import Case
-from glocal_jax.bench.jax_lstm import make_lstm
-from glocal_jax.bench.workloads import sequences
+from glocal_jax.bench.runners import Call
 from glocal_jax.nn import BiLSTM
 
 
@@ -31,7 +29,7 @@ class Lengths(NamedTuple):
     def of(cls, lengths: np.ndarray, time: int) -> "Lengths":
         back = lengths[:, None].astype(np.int64) - 1 - np.arange(time)
         mirrored = tensor(np.arange(len(lengths))[:, None] * time + back.clip(0))
-        on_host = torch.tensor(lengths, device="cpu").long()
+        on_host = torch.tensor(lengths).long()
         return cls(on_host, tensor(lengths).long(), mirrored, tensor(back[..., None] >= 0))
 
     def mirror(self, x: torch.Tensor) -> torch.Tensor:
@@ -39,34 +37,30 @@ class Lengths(NamedTuple):
 
 
 def tensor(parameter: Any) -> torch.Tensor:
-    """Copy an array to PyTorch's default device."""
-    return torch.tensor(np.array(parameter[...]))
+    """Copy an array to this process's device."""
+    return torch.tensor(np.array(parameter[...]), device=on_torch.device)
 
 
 class TorchBiLSTM(torch.nn.Module):
     """Packed, or as two padded LSTMs, which take PyTorch's fused path. Both ignore padding."""
 
-    def __init__(self, ours: BiLSTM, packed: bool) -> None:
+    def __init__(self, ours: BiLSTM, packed: bool, dtype: torch.dtype) -> None:
         super().__init__()
         sizes = ours.forward.kernel.shape[0], ours.forward.recurrent_kernel.shape[0]
         self.packed = packed
         make = functools.partial(torch.nn.LSTM, *sizes, batch_first=True, bidirectional=packed)
         self.lstms: Any = torch.nn.ModuleList(make() for _ in range(1 if packed else 2))
-        for n, weights in enumerate((ours.forward, ours.backward)):
-            lstm, suffix = (self.lstms[0], "_reverse" * n) if packed else (self.lstms[n], "")
-            values = (
-                weights.kernel,
-                weights.recurrent_kernel,
-                weights.bias,
-                np.zeros_like(weights.bias[...]),
-            )
-            for name, value in zip(
-                ("weight_ih", "weight_hh", "bias_ih", "bias_hh"), values, strict=True
-            ):
-                getattr(lstm, f"{name}_l0{suffix}").data = tensor(value).t().contiguous()
-        for module in self.modules():
-            if isinstance(module, torch.nn.LSTM):
-                module.flatten_parameters()  # cuDNN wants the weights in one block
+        self.to(on_torch.device, dtype)  # this also lays the weights in one block, as cuDNN wants
+        places = [(self.lstms[0], ""), (self.lstms[-1], "_reverse" if packed else "")]
+        for (lstm, suffix), weights in zip(places, (ours.forward, ours.backward), strict=True):
+            values = {
+                "weight_ih": weights.kernel,
+                "weight_hh": weights.recurrent_kernel,
+                "bias_ih": weights.bias,
+                "bias_hh": np.zeros(weights.bias.shape, np.float32),
+            }
+            for name, value in values.items():
+                getattr(lstm, f"{name}_l0{suffix}").data.copy_(tensor(value).t())
 
     def forward(self, x: torch.Tensor, lengths: Lengths) -> torch.Tensor:
         if self.packed:
@@ -77,20 +71,33 @@ class TorchBiLSTM(torch.nn.Module):
         return torch.cat([self.lstms[0](x)[0], reverse], dim=-1) * lengths.is_real
 
 
+def compute_type(case: Case) -> torch.dtype:
+    return torch.bfloat16 if case.precision == "bfloat16" else torch.float32
+
+
 class Runner(on_torch.TorchRunner):
-    def __init__(self, case: Case, _: Path, packed: bool) -> None:
-        x, lengths = sequences(case)
-        with on_torch.device:
-            self._layer = TorchBiLSTM(make_lstm(case), packed)
-            self._x, self._lengths = tensor(x).requires_grad_(), Lengths.of(lengths, x.shape[1])
+    def __init__(self, case: Case, folder: Path, packed: bool, graphed: bool = False) -> None:
+        super().__init__(graphed)
+        batches, dtype = post_batches.lstm_batches(case, folder), compute_type(case)
+        self._lengths = [lengths for _, lengths in batches]
+        self._layer = TorchBiLSTM(post_batches.make_lstm(case), packed, dtype)
+        self._batches = [
+            (tensor(x).to(dtype).requires_grad_(), Lengths.of(lengths, x.shape[1]))
+            for x, lengths in batches
+        ]
 
-    def forward(self) -> Callable[[], Any]:
-        return torch.no_grad()(lambda: on_torch.finished(self._layer(self._x, self._lengths)))
+    def forward(self) -> Call:
+        states = torch.no_grad()(self._layer.forward)
+        return self.call_each(functools.partial(states, *batch) for batch in self._batches)
 
-    def gradient(self) -> Callable[[], Any]:
-        def run() -> Any:
-            loss = self._layer(self._x, self._lengths).square().sum()
-            gradients = torch.autograd.grad(loss, [self._x, *self._layer.parameters()])
-            return on_torch.finished(gradients[0])
+    def gradient(self) -> Call:
+        def gradients(x: torch.Tensor, lengths: Lengths) -> tuple[torch.Tensor, ...]:
+            loss = self._layer(x, lengths).float().square().sum()
+            return torch.autograd.grad(loss, [x, *self._layer.parameters()])
 
-        return run
+        return self.call_each(functools.partial(gradients, *batch) for batch in self._batches)
+
+    def compared(self, measure: str, result: Any) -> np.ndarray:
+        """Give the states, or the gradient of the input."""
+        arrays = result if measure == "forward" else [gradients[0] for gradients in result]
+        return post_batches.real_tokens(list(map(on_torch.to_numpy, arrays)), self._lengths)

@@ -1,7 +1,8 @@
-"""The graphs that every system is given: saved, made from documents, or seeded."""
+"""The graphs as every system is given them: with the case's features, and without loops."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,47 +11,15 @@ from jraph import GraphsTuple
 from glocal_jax.bench.cases import Case
 from glocal_jax.graphs import Dataset
 from glocal_jax.graphs.converters import make_graph
+from glocal_jax.graphs.examples import parts_of
 from glocal_jax.graphs.fields import edge_ends
-from glocal_jax.graphs.packing import parts_of
+
+_LARGEST = 16  # features beyond it are scaled down: rounding would tell the systems apart
+_CHECKED_NODES, _CHECKED_SEEDS = 500, 32
 
 
-def zipf_graphs(
-    count: int, degree: int, nodes: tuple[int, int] = (400, 800)
-) -> Iterator[GraphsTuple]:
-    """Give seeded undirected graphs with `degree` edges a node, and hubs as word graphs have."""
-    random = np.random.default_rng(0)
-    for _ in range(count):
-        n = int(random.integers(*nodes))
-        popularity = random.permutation(1 / (np.arange(n) + 10))
-        a, b = np.sort(random.choice(n, (2, 4 * n * degree), p=popularity / popularity.sum()), 0)
-        pairs, first = np.unique((a * n + b)[a != b], return_index=True)
-        a, b = np.divmod(pairs[np.argsort(first)[: n * degree // 2]], n)
-        receivers, senders = np.divmod(np.sort(np.append(a * n + b, b * n + a)), n)
-        yield make_graph(n, senders, receivers)
-
-
-def small_graphs(count: int = 20_000) -> Iterator[GraphsTuple]:
-    return zipf_graphs(count, 4, (10, 41))
-
-
-# Each stand-in's graphs, and the network that is usual on such graphs.
-STAND_INS: dict[str, tuple[Callable[[], Iterable[GraphsTuple]], Case]] = {
-    "words": (lambda: zipf_graphs(144, 8), Case()),
-    "small": (small_graphs, Case("gat", inputs=32, heads=4, batch_size=128, dropout=0)),
-}
-
-
-def word_graphs(texts: Iterable[str]) -> Iterator[GraphsTuple]:
-    """Give each text's graph of nouns and adjectives. A paper's has about 8 edges a node."""
-    from glocal_jax.papers.config import GraphConfig
-    from glocal_jax.papers.word_graph import word_graph
-    from glocal_jax.text.tokens import tokenise
-
-    config = GraphConfig(words="nouns", window=5, log_beta=False)
-    for tokens in map(tokenise, texts):
-        graph = word_graph(tokens, np.ones(len(tokens), bool), config)[0]
-        if graph.n_node.sum():
-            yield graph._replace(nodes=None, edges=None)
+class FeatureError(ValueError):
+    """The data's own features cannot be used."""
 
 
 def own_features(tree: Any) -> np.ndarray | None:
@@ -70,47 +39,72 @@ def workload(examples: Iterable[Any], case: Case) -> Dataset:
     """
     random = np.random.default_rng(0)
 
-    def features(tree: Any, rows: int, width: int) -> np.ndarray:
+    def features(tree: Any, rows: int, width: int, name: str) -> np.ndarray:
         own = own_features(tree)
         if own is None or own.shape[1] != width:
             return random.standard_normal((rows, width), np.float32)
-        return own.astype(np.float32)
+        return _usable(own, name)
 
-    def prepared(example: Any) -> GraphsTuple:
+    def prepared(number: int, example: Any) -> GraphsTuple:
         graph = parts_of(example)[0]
         n_node, (senders, receivers) = int(graph.n_node.sum()), edge_ends(graph)
         kept, edges = senders != receivers, None
+        nodes = features(graph.nodes, n_node, case.inputs, f"graph {number}, node")
         if case.edge_features:
-            edges = {"features": features(graph.edges, len(kept), case.edge_features)[kept]}
-        nodes = {"features": features(graph.nodes, n_node, case.inputs)}
-        return make_graph(n_node, senders[kept], receivers[kept], nodes, edges)
+            rows = features(graph.edges, len(kept), case.edge_features, f"graph {number}, edge")
+            edges = {"features": rows[kept]}
+        return make_graph(n_node, senders[kept], receivers[kept], {"features": nodes}, edges)
 
-    return Dataset(map(prepared, examples))
+    return Dataset(itertools.starmap(prepared, enumerate(examples)))
+
+
+def _usable(features: np.ndarray, name: str) -> np.ndarray:
+    """Give features in float32 and of a usual size. Their values do not change the work."""
+    if not (finite := np.isfinite(features).all(axis=1)).all():
+        raise FeatureError(
+            f"{name} {finite.argmin()} has a feature that is NaN or infinite, so outputs cannot "
+            "be compared; mend it, or time seeded features of another width"
+        )
+    largest = max(float(features.max(initial=0)), -float(features.min(initial=0)))
+    return (features / largest if largest > _LARGEST else features).astype(np.float32)
+
+
+def load(folder: Path) -> Dataset[GraphsTuple]:
+    """Open a workload that this run has saved."""
+    return Dataset.load(folder, verify=False)
 
 
 def first_batch(graphs: Iterable[GraphsTuple], case: Case) -> list[GraphsTuple]:
     return list(itertools.islice(itertools.cycle(graphs), case.batch_size))
 
 
-def with_loops(graph: GraphsTuple) -> GraphsTuple:
-    """Do the peers' preparation for them: add loops, and sort the edges by receiver.
+def for_peers(graph: GraphsTuple, loops: bool) -> GraphsTuple:
+    """Do the peers' preparation for them: add loops if asked, and sort the edges by receiver.
 
     A loop's features are the mean of those of its node's other edges.
     """
     n_node = int(graph.n_node.sum())
-    senders, receivers = (np.append(ends, np.arange(n_node)) for ends in edge_ends(graph))
+    added = np.arange(n_node if loops else 0)
+    senders, receivers = (np.append(ends, added) for ends in edge_ends(graph))
     order, edges = np.lexsort((senders, receivers)), None
     if graph.edges is not None:
         own = graph.edges["features"]
         sums = np.zeros((n_node, own.shape[1]), np.float32)
         np.add.at(sums, graph.receivers, own)
         means = sums / np.bincount(graph.receivers, minlength=n_node).clip(1)[:, None]
-        edges = {"features": np.concatenate([own, means], dtype=np.float32)[order]}
+        edges = {"features": np.concatenate([own, means[added]], dtype=np.float32)[order]}
     return make_graph(n_node, senders[order], receivers[order], graph.nodes, edges)
 
 
-def sequences(case: Case) -> tuple[np.ndarray, np.ndarray]:
-    """Give one batch of seeded posts and their lengths, 13 to 20 tokens, longest first."""
-    random = np.random.default_rng(0)
-    lengths = np.sort(random.integers(13, 21, case.batch_size, np.int32))[::-1].copy()
-    return random.standard_normal((case.batch_size, 20, case.inputs), np.float32), lengths
+def seed_nodes(graph: GraphsTuple, case: Case) -> np.ndarray:
+    """Choose the nodes that a sampled epoch trains on."""
+    return np.random.default_rng(0).permutation(int(graph.n_node.sum()))[: case.seeds]
+
+
+def fully_sampled(case: Case) -> tuple[GraphsTuple, np.ndarray]:
+    """Give a small graph in which no degree is above a fan-out, and some seeds in it."""
+    random, n_node = np.random.default_rng(0), _CHECKED_NODES
+    receivers = np.arange(n_node).repeat(random.integers(min(case.fanouts) + 1, size=n_node))
+    senders = random.integers(n_node, size=len(receivers))
+    nodes = {"features": random.standard_normal((n_node, case.inputs), np.float32)}
+    return make_graph(n_node, senders, receivers, nodes), np.arange(_CHECKED_SEEDS)

@@ -2,11 +2,9 @@
 
 import argparse
 import dataclasses
-import functools
-import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from glocal_jax import InputError
 from glocal_jax.cli import options
@@ -14,7 +12,10 @@ from glocal_jax.cli.output import complain, printable
 from glocal_jax.errors import Note
 from glocal_jax.stored import HEADER
 
-_QUICK_BATCHES = 3  # in a quick epoch
+if TYPE_CHECKING:
+    from glocal_jax.bench.choosing import Source
+
+_SIZES = ("heads", "width", "depth", "batch_size", "inputs", "edge_features", "seeds")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,23 +27,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--stand-in",
         default="words",
         metavar="KIND",
-        help="seeded graphs: words (144 of about 600 nodes; the default) or small (20,000 of 25)",
+        help="seeded graphs: words (144 of about 600 nodes; the default), small (20,000 of 25), "
+        "large (one of 170,000, with hubs) or sampled (one of 300,000, for neighbour sampling)",
     )
+    count: dict[str, Any] = {"type": options.positive, "metavar": "N"}
+    parser.add_argument("--nodes", help="of the large or the sampled stand-in", **count)
     parser.add_argument("--quick", action="store_true", help="finish within five minutes")
     parser.add_argument("--out", type=Path, default=Path("runs/bench"), metavar="DIR")
     parser.add_argument("--add", action="store_true", help="keep the other rows that DIR holds")
     parser.add_argument("--systems", nargs="+", metavar="NAME", help="default: all that run here")
     parser.add_argument("--measures", nargs="+", metavar="NAME", help="such as step or epoch")
-    parser.add_argument(
-        "--row-seconds", type=options.positive, metavar="N", help="the time limit of each row"
-    )
+    parser.add_argument("--row-seconds", help="the time limit of each row", **count)
+    parser.add_argument("--together", default=1, help="first compile N rows at a time", **count)
+    parser.add_argument("--profile", action="store_true", help="list each step's kernels by time")
     group = parser.add_argument_group("the network; several values give a table for each")
     group.add_argument(
-        "--layer", nargs="+", metavar="NAME", help="glocal, gat, gatv2, gcn or bilstm"
+        "--layer",
+        nargs="+",
+        metavar="NAME",
+        help="glocal, gat, gatv2, gcn, sage, gin, transformer or bilstm",
     )
-    for name in ("heads", "width", "depth", "batch-size", "inputs", "edge-features"):
-        group.add_argument(f"--{name}", nargs="+", type=options.positive, metavar="N")
+    group.add_argument(
+        "--precision", nargs="+", metavar="NAME", help="highest (the default), default or bfloat16"
+    )
+    for name in _SIZES:
+        group.add_argument(f"--{name.replace('_', '-')}", nargs="+", **count)
     group.add_argument("--dropout", nargs="+", type=float, metavar="RATE")
+    parser.add_argument("--fanouts", nargs="+", help="sample neighbours; one a layer", **count)
     options.add_reading(parser)
 
 
@@ -57,54 +68,39 @@ def _texts(arguments: argparse.Namespace) -> Iterator[str]:
             yield document.text
 
 
-def _source(
-    arguments: argparse.Namespace, most: Callable[[Any], int | None]
-) -> tuple[str, Any, Any]:
-    """Give the graphs' name, the graphs, and the network to run on them unless told otherwise."""
-    from glocal_jax.bench import workloads
+def _source(arguments: argparse.Namespace) -> "Source":
+    from glocal_jax.bench import stand_ins, workloads
     from glocal_jax.bench.cases import Case
+    from glocal_jax.bench.choosing import Source
     from glocal_jax.graphs import Dataset
-    from glocal_jax.graphs.packing import parts_of
+    from glocal_jax.graphs.examples import parts_of
 
+    make, usual, one_graph = stand_ins.STAND_INS[arguments.stand_in]
+    if arguments.nodes and not one_graph:
+        raise options.UsageError("--nodes goes with --stand-in large or sampled")
+    if arguments.fanouts:
+        usual = dataclasses.replace(stand_ins.SAMPLED, fanouts=tuple(arguments.fanouts))
     if arguments.graphs is None:
-        make, case = workloads.STAND_INS[arguments.stand_in]
-        return "synthetic", list(itertools.islice(make(), most(case))), case
+        return Source("synthetic", make(arguments.nodes) if arguments.nodes else make(), usual)
     path = Path(arguments.graphs)
-    if (path / HEADER).exists() or (path / "0.bin").exists():
-        dataset = Dataset.load(path)
-        features = workloads.own_features(parts_of(dataset[0])[0].nodes)
-        return path.name, dataset, Case() if features is None else Case(inputs=features.shape[1])
-    graphs = list(itertools.islice(workloads.word_graphs(_texts(arguments)), most(Case())))
-    if not graphs:
-        raise InputError(f"{path}: holds no saved Dataset, and no document with a word in it")
-    return path.name, graphs, Case()
-
-
-def _cases(arguments: argparse.Namespace, usual: Any) -> Iterable[Any]:
-    """Give each combination of the network's options. With none of them, the BiLSTM's too."""
-    from glocal_jax.bench.cases import BILSTM, LAYERS, LSTM_CASE
-
-    given = {k: v for k in vars(usual) if k != "measures" and (v := getattr(arguments, k))}
-    if not given:
-        yield str(LSTM_CASE), LSTM_CASE
-    for values in itertools.product(*given.values()):
-        chosen = dict(zip(given, values, strict=True))
-        case = dataclasses.replace(LSTM_CASE if chosen.get("layer") == BILSTM else usual, **chosen)
-        if case.edge_features and not (case.layer in LAYERS and LAYERS[case.layer].attends):
-            raise options.UsageError(f"{case.layer} takes no edge features")
-        several = "".join(
-            f", {k} {v}" for k, v in chosen.items() if k in ("depth", "inputs", "dropout")
-        )
-        yield f"{case}{several}", case
+    name = path.name or str(path)
+    if not ((path / HEADER).exists() or (path / "0.bin").exists()):
+        return Source(name, stand_ins.word_graphs(_texts(arguments)), usual)
+    dataset: Dataset[Any] = Dataset.load(path)
+    features = workloads.own_features(parts_of(dataset[0])[0].nodes)
+    inputs = Case.inputs if features is None else features.shape[1]
+    return Source(name, dataset, dataclasses.replace(usual, inputs=inputs))
 
 
 def _check(arguments: argparse.Namespace) -> None:
-    from glocal_jax.bench.cases import BILSTM, LAYERS, MEASURES
-    from glocal_jax.bench.workloads import STAND_INS
+    from glocal_jax.bench.cases import BILSTM, MEASURES, PRECISIONS
+    from glocal_jax.bench.layers import LAYERS
+    from glocal_jax.bench.stand_ins import STAND_INS
 
     for option, values, known in (
         ("--layer", arguments.layer, [*LAYERS, BILSTM]),
         ("--measures", arguments.measures, MEASURES),
+        ("--precision", arguments.precision, PRECISIONS),
         ("--stand-in", [arguments.stand_in], list(STAND_INS)),
     ):
         if unknown := [value for value in values or () if value not in known]:
@@ -114,33 +110,30 @@ def _check(arguments: argparse.Namespace) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from glocal_jax.bench import report
-    from glocal_jax.bench.cases import BILSTM
+    from glocal_jax.bench import choosing, plots, report
     from glocal_jax.bench.rows import QUICK, Limits
-    from glocal_jax.bench.suite import Suite, Task
+    from glocal_jax.bench.suite import Suite
 
     _check(arguments)
     limits = QUICK if arguments.quick else Limits()
-    limits = dataclasses.replace(limits, row_seconds=arguments.row_seconds or limits.row_seconds)
+    limits = dataclasses.replace(
+        limits,
+        row_seconds=arguments.row_seconds or limits.row_seconds,
+        together=arguments.together,
+        profile=arguments.profile,
+    )
     suite = Suite(limits, lambda line: print(printable(line), flush=True), arguments.systems)
     arguments.unread = False
-
-    def most(case: Any) -> int | None:
-        sizes = arguments.batch_size or [case.batch_size]
-        return _QUICK_BATCHES * max(sizes) if arguments.quick else None
-
-    source, graphs, usual = _source(arguments, most)
-    tasks = {}
-    for name, case in _cases(arguments, usual):
-        quick = ("forward", "step", "epoch") if arguments.quick and case.layer != BILSTM else None
-        wanted = arguments.measures or quick or case.measures
-        if measures := tuple(measure for measure in case.measures if measure in wanted):
-            own = functools.partial(itertools.islice, graphs, most(case))
-            tasks[name] = Task(dataclasses.replace(case, measures=measures), source, own)
-    if not tasks:
-        raise options.UsageError("the BiLSTM's measures are forward and gradient")
+    source = _source(arguments)
+    settings = {key: getattr(arguments, key) for key in ("layer", *_SIZES, "dropout", "precision")}
+    given = {key: values for key, values in settings.items() if values}
+    try:
+        cases = dict(choosing.cases(source.case, given))
+        tasks = choosing.tasks(source, cases, arguments.measures, arguments.quick)
+    except choosing.ChoiceError as error:
+        raise options.UsageError(str(error)) from error
     results = suite.run(tasks, arguments.out / "bench.json", arguments.add)
-    report.plot(results, arguments.out / "bench.png")
+    plots.plot(results, arguments.out / "bench.png")
     print("", *map(printable, report.markdown(results).splitlines()), sep="\n")
     complain(f"wrote bench.json, bench.md and bench.png to {arguments.out}")
     return int(suite.failed or arguments.unread)

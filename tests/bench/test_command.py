@@ -6,87 +6,191 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from markdown_it import MarkdownIt
 
 from glocal_jax import graphs, ops
-from glocal_jax.bench import kernel, suite
+from glocal_jax.bench import kernel, plots, pool
 from glocal_jax.cli import main
 from tests.oracles import random_graph
 
-WORKER = """
-import json, os, sys, time
-import numpy as np
-
-say = lambda answer: print(json.dumps(answer), flush=True)
-names = {"backends": sys.argv[1].split(), "lstm backends": ["fast"], "unavailable": {}, "has": []}
-say({"platform": "cpu", "device": "cpu", "warning": "no kernel", **names})
-for job in map(json.loads, sys.stdin):
-    name = job["options"].get("backend") or job["options"].get("edges")
-    np.save(job["outputs"] + "/forward", [1.0 + (name == "wrong")])
-    say({"forward": {"ms": {"fast": 1, "csr": 4}.get(name, 8), "process": os.getpid()}})
-    if name == "stuck":
-        time.sleep(600)
-    if name == "dying":
-        sys.exit("a fault")
-    say({})
-"""
+WORKER, OUT = Path(__file__).with_name("scripted_worker.py"), Path("runs/bench")
 
 
 @pytest.fixture
 def bench(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
     graphs.Dataset([random_graph(features=7)] * 3).save("set")
-    popen = subprocess.Popen
+    popen, plot = subprocess.Popen, plots.plot
 
-    def run(*arguments, backends="fast", pyg=True, source="set"):
-        script = [sys.executable, "-c", WORKER, backends]
+    def run(*arguments, backends="fast", pyg=True, source="set", platform="cpu", draw=False):
+        script = [sys.executable, WORKER, backends, platform]
         monkeypatch.setattr(subprocess, "Popen", lambda _, **options: popen(script, **options))
-        monkeypatch.setattr(suite, "_has_pyg", lambda: pyg)
-        status = main(["bench", "--graphs", source, "--heads", "2", *arguments])
-        path = Path("runs/bench/bench.json")
+        monkeypatch.setattr(pool, "_has_pyg", lambda: pyg)
+        monkeypatch.setattr(plots, "plot", plot if draw else lambda *_: None)
+        chosen = ["--graphs", source, "--heads", "2"] if source else []
+        status = main(["bench", *chosen, *arguments])
+        path = OUT / "bench.json"
         return status, path.exists() and list(json.loads(path.read_text())["cases"].values())
 
     return run
 
 
+def page():
+    return (OUT / "bench.md").read_text(encoding="utf-8")
+
+
+def requests(action):
+    logged = map(json.loads, Path("requests.jsonl").read_text().splitlines())
+    return [tuple(request[1:]) for request in logged if request[0] == action]
+
+
 def test_rows_share_a_process_and_are_rated_against_the_fastest_peer(bench, capsys):
-    status, cases = bench("--batch-size", "2", "4")
+    status, cases = bench("--batch-size", "2", "4", "--measures", "forward", draw=True)
     assert status == 0
     assert [(c["batch_size"], c["inputs"], c["n_node"]) for c in cases] == [(2, 7, 46), (4, 7, 92)]
     assert cases[0]["fastest peer"] == {"forward": "pyg-sparse"}
     assert len({row["forward"]["process"] for c in cases for row in c["systems"].values()}) == 2
-    assert "| `fast` | 1.00 (4.0x) |" in Path("runs/bench/bench.md").read_text()
-    assert Path("runs/bench/bench.png").read_bytes().startswith(b"\x89PNG")
+    assert "| `fast` | 1.00 (4.0x) | 0% |" in page()
+    assert (OUT / "bench.png").read_bytes().startswith(b"\x89PNG")
     assert "warning: no kernel" in capsys.readouterr().out
 
 
+def test_systems_take_turns(bench):
+    _, [case] = bench("--systems", "fast", "pyg", "--measures", "step")
+    assert [row for row, *_ in requests("round")] == ["fast", "pyg"] * 5
+    assert case["systems"]["pyg"]["step"]["rounds"] == [8] * 5
+
+
+def test_an_unsteady_or_contradictory_row_gives_no_ratio(bench):
+    _, [case] = bench("--measures", "forward", "step", backends="unsteady contradictory fast")
+    assert case["systems"]["unsteady"]["step"]["rounds"] == [2, 3, 1] * 3
+    assert "| `unsteady` | 2.00 (unsteady) | 2.00 (unsteady) | 100% |" in page()
+    assert "| `contradictory` | 3.00 (contradictory) | 2.00 (contradictory) |" in page()
+    assert "| `fast` | 1.00 (4.0x) | 1.00 (4.0x) |" in page()
+
+
+def test_no_slower_peer_stands_in_for_an_unsteady_one(bench, monkeypatch):
+    monkeypatch.setenv("UNSTEADY_PEER", "pyg-sparse")
+    bench("--measures", "step")
+    assert "| `fast` | 1.00 |" in page()
+    assert "x)" not in page()
+
+
+def test_pytorch_waits_passively_where_spinning_hurts_it(bench, monkeypatch):
+    monkeypatch.setenv("BUSY_MACHINE", "")
+    bench("--measures", "step")
+    assert "| `fast` | 1.00 (4.0x) |" in page()
+    assert "wait passively" in page()
+
+
 def test_a_row_that_hangs_dies_or_differs_costs_only_itself(bench, capsys):
-    backends = "fast stuck dying wrong last"
-    status, [case] = bench("--row-seconds", "3", backends=backends, pyg=False)
+    backends = "nan fast stuck dying wrong broken last"
+    status, [case] = bench("--row-seconds", "2", backends=backends, pyg=False)
     rows = case["systems"]
     assert status == 1
     assert (rows["stuck"]["error"], rows["stuck"]["forward"]["ms"]) == ("out of time", 8)
     assert "a fault" in rows["dying"]["error"]
     assert "differs" in rows["wrong"]["error"]
+    assert "not finite" in rows["nan"]["error"]
     assert "forward" not in rows["wrong"]
     assert rows["last"]["equal to"] == "fast"
-    for name in ("stuck", "last"):
+    assert rows["fast"]["step"]["ms"] == rows["fast"]["epoch"]["ms"] == 1
+    assert "<b>" not in page()
+    for process in (rows["stuck"]["forward"]["process"], rows["last"]["epoch"]["process"]):
         with pytest.raises(ProcessLookupError):
-            os.kill(rows[name]["forward"]["process"], 0)
+            os.kill(process, 0)
     assert "pip install torch torch-geometric" in capsys.readouterr().out
+
+
+def test_each_precision_has_its_table_and_its_tolerance(bench):
+    _, cases = bench("--precision", "highest", "bfloat16", backends="fast close", pyg=False)
+    found = [(case["precision"], "differs" in case["systems"]["close"]) for case in cases]
+    assert found == [("highest", True), ("bfloat16", False)]
+
+
+def test_on_a_gpu_the_peers_are_graphed_and_a_fault_gets_a_new_process(bench):
+    _, [case] = bench("--profile", backends="fast broken", platform="gpu")
+    assert {"pyg-graphed", "pyg-eager-graphed"} <= case["systems"].keys()
+    prepared = {(row, measure): process for row, measure, process in requests("prepare")}
+    assert prepared["broken", "forward"] != case["systems"]["fast"]["forward"]["process"]
+    assert {measure for _, measure, _ in requests("profile")} == {"step"}
+    assert "| gemm&lt;float&gt; | 2 | 5.00 | 100% |" in page()
+
+
+def test_rows_compile_in_other_processes_before_any_is_timed(bench):
+    bench("--together", "2", "--measures", "step", "--systems", "auto", "pyg", "pyg-compiled")
+    timing = {process for *_, process in requests("round")}
+    first, second, *rest = requests("prepare")
+    assert {first[0], second[0]} == {"fast", "pyg-compiled"}
+    assert not {first[2], second[2]} & timing
+    assert {process for *_, process in rest} == timing
 
 
 def test_documents_become_word_graphs_and_rows_can_be_added(bench, capsys):
     Path("paper.txt").write_text("Tidal turbines leave wakes.")
     bench("--systems", "fast", source="paper.txt")
     _, [case] = bench("--systems", "pyg", "--add", source="paper.txt")
-    assert (case["graphs"], case["n_graph"], list(case["systems"])) == (
-        "paper.txt",
-        1,
-        ["fast", "pyg"],
-    )
+    assert (case["graphs"], case["n_graph"]) == ("paper.txt", 1)
+    assert list(case["systems"]) == ["fast", "pyg"]
     assert bench("--systems", "absent")[0] == bench(source="absent")[0] == 1
     assert "absent cannot run; these can: dense, fast" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("value", [np.nan, -np.inf])
+def test_data_that_is_not_finite_is_named_before_any_work(value, bench, capsys):
+    good, bad = random_graph(features=7), random_graph(features=7)
+    features = np.array(bad.nodes["features"])
+    features[4, 2] = value
+    graphs.Dataset([good, bad._replace(nodes=bad.nodes | {"features": features})]).save("holes")
+    assert bench(source="holes") == (1, False)
+    assert "holes: graph 1, node 4 has a feature that is NaN" in capsys.readouterr().err
+    assert not Path("requests.jsonl").exists()
+
+
+def test_markup_in_a_name_stays_text(bench):
+    name = "<img src=x onerror=a()> *b* _c_ [d](e) `f` | &amp; g_h"
+    Path("set").rename(name)
+    bench("--measures", "forward", source=name, pyg=False)
+    [heading] = [t for t in MarkdownIt().parse(page()) if "onerror" in t.content]
+    assert [token.type for token in heading.children] == ["text"]
+    assert f"({name})" in heading.children[0].content
+
+
+def test_a_quick_run_says_that_it_takes_a_subset(bench, capsys):
+    graphs.Dataset([random_graph(features=7)] * 10).save("ten")
+    _, [case] = bench("--quick", "--batch-size", "2", source="ten", pyg=False)
+    assert case["n_graph"] == 6
+    for text in (page(), capsys.readouterr().out):
+        assert "--quick takes only the first 6 of 10 graphs" in text
+    bench("--quick", "--batch-size", "4", source="ten", pyg=False)
+    assert "--quick" not in page()
+
+
+def test_sampling_says_how_to_get_pyg_lib(bench, capsys):
+    _, [case] = bench("--stand-in", "sampled", "--nodes", "2000", source=None)
+    assert (case["n_node"], case["seeds"], case["fanouts"]) == (2000, 2000, [15, 10])
+    assert list(case["systems"]) == ["fast", "host-fed"]
+    assert "conda install -c conda-forge pyg-lib" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--precision half", "takes highest, default, bfloat16"),
+        ("--layer sage --edge-features 3", "sage takes no edge features"),
+        ("--fanouts 3 2", "samples one graph"),
+        ("--fanouts 3 2 --depth 3", "one number for each layer"),
+        ("--seeds 5", "needs --fanouts"),
+        ("--nodes 5", "goes with --stand-in"),
+    ],
+)
+def test_options_that_do_not_go_together_are_refused(arguments, message, bench, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        bench(*arguments.split())
+    assert message in capsys.readouterr().err
 
 
 def test_the_fallback_is_never_measured_silently(monkeypatch, capsys):

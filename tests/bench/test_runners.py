@@ -1,33 +1,42 @@
 """Every system does the same work."""
 
 import dataclasses
+import threading
 
 import numpy as np
 import pytest
 
-from glocal_jax.bench import on_jax, workloads
-from glocal_jax.bench.cases import LAYERS, LSTM_CASE, Case
+from glocal_jax.bench import jax_graphs, jax_lstm, jax_sampling, jax_tagger, on_jax, workloads
+from glocal_jax.bench.cases import LSTM_CASE, TAGGER, Case
+from glocal_jax.bench.layers import LAYERS
+from glocal_jax.bench.stand_ins import SAMPLED, graph_to_sample, large_graph, seeded_posts
+from glocal_jax.bench.tasks import Store, Task
 from tests.oracles import assert_close, random_graph
+
+pytestmark = pytest.mark.filterwarnings("ignore:::torch", "ignore:Sparse")
 
 SMALL = Case(inputs=5, heads=2, width=3, depth=1, batch_size=3)
 CASES = [
-    dataclasses.replace(SMALL, layer=name, edge_features=3 * row.attends)
-    for name, row in LAYERS.items()
+    dataclasses.replace(SMALL, layer=name, edge_features=3 * layer.attends)
+    for name, layer in LAYERS.items()
 ]
+CASES.append(dataclasses.replace(SMALL, layer="gin", depth=2))
 GRAPHS = [random_graph(n, 3 * n, seed=n) for n in (9, 4, 12, 1)]
+LSTM = dataclasses.replace(LSTM_CASE, inputs=3, width=4, batch_size=2)
 
 
 @pytest.fixture
 def saved(tmp_path):
-    def save(case):
-        workloads.workload(GRAPHS, case).save(tmp_path / "graphs")
-        return tmp_path / "graphs"
-
-    return save
+    return lambda case, examples=GRAPHS: Store(tmp_path).save(Task(case, "", lambda: examples))[0]
 
 
-def outputs(runner, measures=("gradient",)):
-    return [runner.compared(measure, getattr(runner, measure)()()) for measure in measures]
+def peer(module):
+    return pytest.importorskip(f"glocal_jax.bench.{module}", exc_type=ModuleNotFoundError)
+
+
+def output(runner, measure="gradient"):
+    with runner.cleanup:
+        return runner.compared(measure, getattr(runner, measure)()())
 
 
 def test_a_workload_keeps_features_that_fit_and_drops_loops():
@@ -37,30 +46,93 @@ def test_a_workload_keeps_features_that_fit_and_drops_loops():
     assert len(own.senders) == np.sum(GRAPHS[0].senders != GRAPHS[0].receivers) < 27
 
 
+def test_features_too_large_for_float32_s_squares_are_scaled_down():
+    huge = GRAPHS[0]._replace(nodes={"features": np.full((9, 5), -1e300)})
+    assert (workloads.workload([huge], SMALL)[0].nodes["features"] == -1).all()
+
+
+def test_the_large_stand_in_has_14_edges_a_node_and_hubs():
+    [graph] = large_graph(5000)
+    assert len(graph.senders) == 14 * 5000
+    assert np.bincount(graph.receivers).max() > 500
+
+
 def test_jraph_gives_our_outputs(saved):
     folder = saved(SMALL)
-    expected = outputs(on_jax.Runner(SMALL, folder, "segment"), ["forward"])
-    assert_close(outputs(on_jax.JraphRunner(SMALL, folder), ["forward"]), expected)
+    expected = output(jax_graphs.Runner(SMALL, folder, "segment"), "forward")
+    assert_close(output(jax_graphs.JraphRunner(SMALL, folder), "forward"), expected)
 
 
-@pytest.mark.filterwarnings("ignore:::torch", "ignore:Sparse")
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_pyg_gives_our_gradient_with_each_form_of_edges(case, saved):
-    on_pyg = pytest.importorskip("glocal_jax.bench.on_pyg", exc_type=ModuleNotFoundError)
+    torch_graphs, folder = peer("torch_graphs"), saved(case)
+    expected = output(jax_graphs.Runner(case, folder, "segment"))
+    assert len(expected) == (25 if case.depth == 1 else 5)  # of the inputs, or of a kernel
+    forms = ["tensor", "EdgeIndex", "csr"]
+    if case.layer == "transformer":
+        forms.remove("csr")  # PyG reads no edge features from a sparse matrix there
+    for edges in forms:
+        runner = torch_graphs.Runner(case, folder, edges)
+        assert_close(output(runner), expected)
+        assert runner.epoch()() == {"batches": 2}
+
+
+@pytest.mark.parametrize("layer", ["gat", "gin"])
+def test_both_sides_compute_in_bfloat16_when_asked(layer, saved):
+    case = dataclasses.replace(SMALL, layer=layer, precision="bfloat16")
     folder = saved(case)
-    expected = outputs(on_jax.Runner(case, folder, "segment"))
-    for edges in ("tensor", "EdgeIndex", "csr"):
-        runner = on_pyg.Runner(case, folder, edges)
-        assert_close(outputs(runner), expected)
-        assert [figures["batches"] for figures in runner.epoch(1)] == [2]
+    exact = output(peer("torch_graphs").Runner(dataclasses.replace(SMALL, layer=layer), folder))
+    for runner in (jax_graphs.Runner(case, folder), peer("torch_graphs").Runner(case, folder)):
+        assert 1e-4 < np.abs(output(runner) - exact).max() / np.abs(exact).max() < 5e-2
 
 
-@pytest.mark.filterwarnings("ignore:::torch")
-def test_pytorch_gives_the_bilstm_s_gradient():
-    torch_lstm = pytest.importorskip("glocal_jax.bench.torch_lstm", exc_type=ModuleNotFoundError)
-    from glocal_jax.bench import jax_lstm
+def test_fit_runs_one_epoch_a_call_and_stops_with_its_measure(saved):
+    runner, asked = jax_graphs.Runner(SMALL, saved(SMALL), on_device=False), []
+    runner.epoch_of = lambda number: asked.append(number) or [runner.batch]
+    threads = set(threading.enumerate())
+    with runner.cleanup:
+        epoch = runner.epoch()
+        first, second = epoch(), epoch()
+        assert asked == [0, 1]
+    assert first["compile_seconds"] > second["compile_seconds"] == 0
+    assert set(threading.enumerate()) <= threads
 
-    case = dataclasses.replace(LSTM_CASE, inputs=3, width=4, batch_size=2)
-    expected = outputs(jax_lstm.Runner(case, None, "auto"))
+
+def test_the_profile_counts_each_kernel_s_launches(saved):
+    function = jax_graphs.DenseRunner(SMALL, saved(SMALL)).forward()
+    times = on_jax.kernel_times(function, calls=3)
+    assert times
+    assert all(microseconds > 0 and count % 3 == 0 for microseconds, count in times.values())
+
+
+@pytest.mark.parametrize(
+    ("case", "ours", "theirs", "measure"),
+    [
+        (LSTM, jax_lstm, "torch_lstm", "gradient"),
+        pytest.param(
+            dataclasses.replace(LSTM, layer=TAGGER),
+            *(jax_tagger, "torch_tagger", "forward"),
+            marks=pytest.mark.slow,
+        ),
+    ],
+)
+def test_pytorch_gives_our_results_on_posts(case, ours, theirs, measure, saved):
+    torch_side, folder = peer(theirs), saved(case, seeded_posts(3, 2, 8))
+    expected = output(ours.Runner(case, folder, "auto"), measure)
     for packed in (False, True):
-        assert_close(outputs(torch_lstm.Runner(case, None, packed)), expected)
+        assert_close(output(torch_side.Runner(case, folder, packed), measure), expected)
+
+
+@pytest.mark.slow
+def test_sampled_networks_agree_where_sampling_leaves_no_choice(saved):
+    case = dataclasses.replace(SAMPLED, inputs=4, width=6, fanouts=(3, 2), batch_size=8, seeds=20)
+    folder = saved(case, list(graph_to_sample(50)))
+    ours = jax_sampling.Runner(case, folder)
+    assert ours.loading()() == {"batches": 3}
+    expected = output(ours, "epoch")
+    assert expected.shape == (32, 6)
+    pytest.importorskip("pyg_lib")
+    for form in ("trimmed", "bipartite", "sparse"):
+        runner = peer("torch_sampling").Runner(case, folder, form)
+        assert runner.loading()() == {"batches": 3}
+        assert_close(output(runner, "epoch"), expected)

@@ -2,27 +2,31 @@
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from glocal_jax.bench.torch_lstm import Lengths, TorchBiLSTM, tensor
+from glocal_jax.bench import on_torch, post_batches
+from glocal_jax.bench.cases import Case
+from glocal_jax.bench.runners import Call
+from glocal_jax.bench.torch_lstm import Lengths, TorchBiLSTM, compute_type, tensor
 from glocal_jax.posts.batches import Batch
 from glocal_jax.posts.tagger import Tagger
 
 
-def torch_tagger(ours: Tagger, packed: bool) -> Callable[..., torch.Tensor]:
+def _tagger(ours: Tagger, packed: bool, dtype: torch.dtype) -> Callable[..., torch.Tensor]:
     """The same network. It too spells each word type of a batch once."""
     layer: Any = ours.layers[0]
-    speller, lstm = TorchBiLSTM(ours.speller, packed), TorchBiLSTM(layer.lstm, packed)
-    words, letters = tensor(ours.words), tensor(ours.bytes)
+    speller, lstm = TorchBiLSTM(ours.speller, packed, dtype), TorchBiLSTM(layer.lstm, packed, dtype)
+    words, letters = tensor(ours.words).to(dtype), tensor(ours.bytes).to(dtype)
     linears = layer.attention.hidden, layer.attention.score, layer.hidden, layer.output
     attend, score, hidden, output = (
         functools.partial(
             torch.nn.functional.linear,
-            weight=tensor(f.kernel).t().contiguous(),
-            bias=tensor(f.bias),
+            weight=tensor(f.kernel).t().contiguous().to(dtype),
+            bias=tensor(f.bias).to(dtype),
         )
         for f in linears
     )
@@ -38,8 +42,8 @@ def torch_tagger(ours: Tagger, packed: bool) -> Callable[..., torch.Tensor]:
     return tag
 
 
-def tagger_inputs(batch: Batch) -> tuple[Any, ...]:
-    """Give `torch_tagger`'s arguments. PyTorch gets the types without padding, longest first."""
+def _inputs(batch: Batch) -> tuple[Any, ...]:
+    """Give the tagger's arguments. PyTorch gets the types without padding, longest first."""
     sizes = np.count_nonzero(batch.spelling, axis=1)
     n_type = np.count_nonzero(sizes)
     order = np.argsort(-sizes[:n_type], kind="stable")
@@ -52,8 +56,17 @@ def tagger_inputs(batch: Batch) -> tuple[Any, ...]:
     )
 
 
-def finished(run: Callable[[], Any]) -> Any:
-    result = run()
-    if torch.cuda.is_initialized():
-        torch.cuda.synchronize()
-    return result
+class Runner(on_torch.TorchRunner):
+    def __init__(self, case: Case, folder: Path, packed: bool, graphed: bool = False) -> None:
+        super().__init__(graphed)
+        batches, vectors = post_batches.tagger_batches(case, folder)
+        self._lengths = [batch.lengths for batch in batches]
+        self._tag = _tagger(post_batches.make_tagger(vectors), packed, compute_type(case))
+        self._batches = list(map(_inputs, batches))
+
+    def forward(self) -> Call:
+        tag = torch.no_grad()(self._tag)
+        return self.call_each(functools.partial(tag, *batch) for batch in self._batches)
+
+    def compared(self, measure: str, result: Any) -> np.ndarray:
+        return post_batches.real_tokens(list(map(on_torch.to_numpy, result)), self._lengths)
