@@ -1,18 +1,29 @@
 #!/usr/bin/env bash
-# Usage: on_device.sh FOLDER [check] [extract] [bench] [tests]
-# Checks and measures this checkout on whatever device JAX has. See docs/accelerators.md.
+# Usage: on_device.sh FOLDER [check] [extract] [bench] [profile] [experiments] [tests]
+# Checks and measures this checkout on whatever device JAX has. See docs/benchmarks.md.
+# With no step named, all but `tests` run. Their time limits add up to under ten minutes.
 set -uo pipefail
 mkdir -p "${1:?name a folder for the results}"
 out=$(cd "$1" && pwd)
 shift
-cd "$(dirname "$0")/.."
-export PYTHONPATH="$PWD${PYTHONPATH:+:$PYTHONPATH}" XLA_PYTHON_CLIENT_PREALLOCATE=false
+cd "$(dirname "$0")/.." || exit
+export PYTHONPATH="$PWD${PYTHONPATH:+:$PYTHONPATH}" PYTHONUNBUFFERED=1
+export XLA_PYTHON_CLIENT_PREALLOCATE=false
 export XLA_FLAGS="${XLA_FLAGS:-} --xla_gpu_enable_triton_gemm=false"
+export JAX_COMPILATION_CACHE_DIR="${JAX_COMPILATION_CACHE_DIR:-$out/compiled}"
+export JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS=0
 
-check() { timeout 180 python3 -m glocal_jax.cli check; }
+# Seconds: for all that compiles side by side, and then for each thing that is timed alone.
+compiling=165 benching=285 profiling=35 experimenting=32
+cores=$(getconf _NPROCESSORS_ONLN)
+together=${TOGETHER:-$((cores > 16 ? 12 : cores > 2 ? cores * 3 / 4 : 2))}
+
+within() { timeout --kill-after=2 "$1" python3 "${@:2}"; }
+
+check() { within $compiling -m glocal_jax.cli check; }
 
 extract() {
-  timeout 90 python3 - <<'PYTHON'
+  within $compiling - <<'PYTHON'
 from pathlib import Path
 
 import jax
@@ -29,35 +40,82 @@ assert len(found) == 1, "the back ends disagree"
 PYTHON
 }
 
-bench() {
-  local systems
-  systems=$(python3 -c "
-import jax
-from glocal_jax import ops
-here = jax.default_backend()
-peer = 'pyg-graphed' if here == 'gpu' else 'pyg'
-first, *rest = ops.runnable_backends(here)
-print(first, peer, *rest, 'dense')") || return
-  # shellcheck disable=SC2086
-  timeout 300 python3 -m glocal_jax.cli bench --quick --batch-size ${BATCH_SIZES:-16 160} \
-    --measures forward step --systems $systems --out "$out/bench"
+suite() { within "$1" -m benchmarks.device --data "" --seconds 0.15 "${@:2}"; }
+
+compile_bench() {
+  suite $compiling --out "$out/bench" --together "$together" --compile-only \
+    --total-seconds $((compiling - 10))
 }
+
+bench() { suite $benching --out "$out/bench" --total-seconds $((benching - 20)); }
+
+profile() {
+  suite $profiling --out "$out/profile" --profile --cases "16 word graphs, highest" \
+    --systems auto flat
+}
+
+# Arguments: the seconds allowed, the experiment, and further options.
+experiment() {
+  local -a chosen
+  case $2 in
+    glocal_paper) chosen=(--rows Glocal --corpora semeval) ;;
+    attention_paper) chosen=(--rows "HA-BiLSTM (single)" --corpora election) ;;
+    citations) chosen=(--rows GAT --corpora cora) ;;
+  esac
+  within "$1" -m "experiments.$2" "${chosen[@]}" --seeds 1 --verbose "${@:3}"
+}
+
+# One epoch preprocesses the corpus and compiles the step. Its log gives the compile time.
+compile_experiment() { experiment $compiling "$1" --set training.epochs=1 --out "$out/first-epochs"; }
+
+run_experiment() { experiment $experimenting "$1" --out "$out/experiments"; }
 
 tests() {
   timeout -s INT "${TEST_SECONDS:-540}" python3 -m pytest -v -n "${TEST_PROCESSES:-6}" \
     -p no:benchmark --continue-on-collection-errors
 }
 
+# Runs a function into a log of its own, and adds a line to the summary.
+logged() {
+  local name status
+  name=$(IFS=-; echo "$*")
+  "$@" >"$out/$name.log" 2>&1
+  status=$?
+  tail -n 25 "$out/$name.log"
+  echo "== $name: exit status $status after $SECONDS s" | tee -a "$out/summary.txt"
+  return $status
+}
+
+[ $# -gt 0 ] || set -- check extract bench profile experiments
+for step in "$@"; do
+  case $step in
+    check | extract | bench | profile | experiments | tests) ;;
+    *) echo "there is no step named $step" >&2 && exit 2 ;;
+  esac
+done
 if ! compgen -G "glocal_jax/ops/ffi/_kernel*" >/dev/null; then
   python3 setup.py -q build_ext --inplace 2>&1 | tee "$out/build.log"
 fi
-[ $# -gt 0 ] || set -- check extract bench tests
+experiments=(glocal_paper attention_paper citations)
 failed=0
+
+# First, side by side, all that is not timed. What fails to compile here shows in its timed step.
+checks=()
 for step in "$@"; do
-  "$step" >"$out/$step.log" 2>&1
-  status=$?
-  tail -n 25 "$out/$step.log"
-  echo "== $step: exit status $status after $SECONDS s" | tee -a "$out/summary.txt"
-  failed=$((failed || status))
+  case $step in
+    check | extract) logged "$step" & checks+=($!) ;;
+    bench) logged compile_bench & ;;
+    experiments) for name in "${experiments[@]}"; do logged compile_experiment "$name" & done ;;
+  esac
+done
+for process in ${checks[@]+"${checks[@]}"}; do wait "$process" || failed=1; done
+wait
+
+# Then the timings, one at a time.
+for step in "$@"; do
+  case $step in
+    bench | profile | tests) logged "$step" || failed=1 ;;
+    experiments) for name in "${experiments[@]}"; do logged run_experiment "$name" || failed=1; done ;;
+  esac
 done
 exit $failed
