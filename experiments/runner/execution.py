@@ -101,7 +101,8 @@ class Execution:
         labels = ", ".join(job.label for job in jobs)
         say(f"{labels}: {'resuming' if resumed else 'running'}")
         for job in jobs:
-            job.checkpoints = checkpoints
+            is_bystander = job.mesh is None and jax.process_index() > 0  # it trains alone, unheard
+            job.checkpoints = None if is_bystander else checkpoints
             row.prepare(job)
         start = time.monotonic()
         figures = row.run(jobs) if row.together else [row.run(jobs[0])]

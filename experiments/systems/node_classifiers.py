@@ -3,139 +3,110 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from flax import nnx
 from jaxtyping import Array
 from jraph import GraphsTuple
 
 from experiments.inputs import graphs
 from experiments.runner import Job, Result, Row
-from experiments.systems.together import fit_together
+from experiments.systems.node_training import WholeGraph, seeds_together, task, train_on_whole_graph
 from glocal_jax import ops
-from glocal_jax.errors import InputError
+from glocal_jax.graphs import Edges
 from glocal_jax.nn import dropout
 from glocal_jax.nn import functional as F
-from glocal_jax.training.config import Sections, TrainConfig
-
-_STEPS = 10  # of an epoch, each on the whole graph
+from glocal_jax.nn.degrees import read_weights
+from glocal_jax.training import TrainConfig
+from glocal_jax.training.settings import BelowOne, Checked, Count, Sections
 
 
 @dataclasses.dataclass(frozen=True)
-class ClassifierConfig:
+class ClassifierConfig(Checked):
     layer: Literal["gcn", "gat", "glocal", "normalised"] = "gat"
-    heads: int = 8
-    width: int = 8  # of one head; GCN has heads times as many units
-    dropout: float = 0.6  # before each layer
-    attention_dropout: float = 0.6
+    heads: Count = 8
+    width: Count = 8  # of one head; GCN has heads times as many units
+    dropout: BelowOne = 0.6  # before each layer
+    attention_dropout: BelowOne = 0.6
 
 
 @dataclasses.dataclass(frozen=True)
 class Settings(Sections):
-    network: ClassifierConfig = ClassifierConfig()
+    network: ClassifierConfig = dataclasses.field(default_factory=ClassifierConfig)
     training: TrainConfig = dataclasses.field(
         default_factory=lambda: TrainConfig(0.005, l2=5e-4, epochs=100, patience=10)
     )
 
 
-def sparse(graph: GraphsTuple) -> GraphsTuple:
-    """Move the features to `globals`, as edges from each word to the papers that have it."""
+def sparse(graph: GraphsTuple) -> WholeGraph:
+    """Keep only the features that are not zero, one for each edge from a word to a paper."""
     features = graph.nodes["features"]
+    n_paper, n_word = features.shape
     papers, words = np.nonzero(features)
-    held = features[papers, words], ops.Edges(words, papers, features.shape[1], len(features))
-    return jax.device_put(graph._replace(nodes=graph.nodes | {"features": None}, globals=held))
+    return WholeGraph(
+        nodes=graph.nodes | {"features": features[papers, words]},
+        edges=Edges.of(graph),
+        weights=read_weights(graph),
+        words=Edges(words, papers, n_word, n_paper),
+    )
 
 
 class Classifier(nnx.Module):
     """Two layers, with dropout before each.
 
-    Features are 99% zeros, so the first layer's projection is done here, as a sparse product, and
-    that layer is handed the identity as its kernel.
+    Features are 99% zeros, so the first layer's projection is done here, as a sum over each
+    paper's words, and that layer is handed the identity as its kernel.
     """
 
     def __init__(
         self, config: ClassifierConfig, n_feature: int, n_class: int, rngs: nnx.Rngs
     ) -> None:
-        self.config, self.backend, units = config, "auto", config.heads * config.width
+        self.config = config
+        self.backend: ops.Backend = "auto"
+        units = config.heads * config.width
         if config.layer == "gcn":
-            layers = F.init_gcn(rngs(), n_feature, units), F.init_gcn(rngs(), units, n_class)
+            first = F.init_gcn(rngs(), n_feature, units)
+            second = F.init_gcn(rngs(), units, n_class)
         else:
-            layers = (
-                F.init_attention(rngs(), n_feature, config.width, config.heads),
-                F.init_attention(rngs(), units, n_class),
-            )
-        self.first, self.second = (nnx.Dict(jax.tree.map(nnx.Param, p)) for p in layers)
+            first = F.init_attention(rngs(), n_feature, config.width, config.heads)
+            second = F.init_attention(rngs(), units, n_class)
+        self.first = nnx.Dict(jax.tree.map(nnx.Param, first))
+        self.second = nnx.Dict(jax.tree.map(nnx.Param, second))
 
-    def _convolve(self, params: Any, graph: GraphsTuple, x: Array, key: Any) -> Array:
-        graph, kind = graph._replace(nodes=graph.nodes | {"features": x}), self.config.layer
+    def __call__(self, graph: WholeGraph, key: Array | None = None) -> Array:
+        assert graph.words is not None
+        keys = [None] * 4 if key is None else list(jax.random.split(key, 4))
+        first = {name: param[...] for name, param in self.first.items()}
+        second = {name: param[...] for name, param in self.second.items()}
+        activate = nnx.relu if self.config.layer == "gcn" else nnx.elu
+
+        features = dropout(graph.nodes["features"], self.config.dropout, keys[0])
+        x = F.aggregate(graph.words, first["kernel"], "sum", features, backend=self.backend)
+        first["kernel"] = jnp.eye(x.shape[1], dtype=x.dtype)
+        x = activate(self._convolve(first, x, graph, keys[1]))
+        x = dropout(x, self.config.dropout, keys[2])
+        return self._convolve(second, x, graph, keys[3])
+
+    def _convolve(
+        self, params: dict[str, Array], x: Array, graph: WholeGraph, key: Array | None
+    ) -> Array:
+        kind = self.config.layer
         if kind == "gcn":
-            return F.gcn_conv(params, graph, backend=self.backend).nodes["features"]
-        layer: Any = F.gat_conv if kind == "gat" else F.glocal_conv
+            return F.gcn_conv(params, x, graph.edges, graph.weights, backend=self.backend)
         options = {"dropout": self.config.attention_dropout, "key": key, "backend": self.backend}
-        return layer(params, graph, normalise_beta=kind == "normalised", **options).nodes[
-            "features"
-        ]
-
-    def __call__(self, graph: GraphsTuple, key: Any = None) -> Array:
-        keys: Any = [None] * 4 if key is None else jax.random.split(key, 4)
-        rate, activate = self.config.dropout, nnx.relu if self.config.layer == "gcn" else nnx.elu
-        first, second = ({k: p[...] for k, p in d.items()} for d in (self.first, self.second))
-        values, words = graph.globals
-        kernel = first["kernel"]
-        values = dropout(values.astype(jnp.float32), rate, keys[0])
-        x = ops.aggregate(words, kernel, "sum", values, self.backend)
-        x = activate(
-            self._convolve(
-                first | {"kernel": jnp.eye(x.shape[1], dtype=x.dtype)}, graph, x, keys[1]
-            )
-        )
-        return self._convolve(second, graph, dropout(x, rate, keys[2]), keys[3])
-
-    def loss(self, graph: GraphsTuple, key: Any, split: str = "train") -> tuple[Array, Array]:
-        losses = optax.softmax_cross_entropy_with_integer_labels(
-            self(graph, key), graph.nodes["label"]
-        )
-        return jnp.sum(losses * graph.nodes[split]), jnp.sum(graph.nodes[split])
-
-
-@nnx.jit(static_argnums=2)
-def _evaluate(model: Classifier, graph: GraphsTuple, split: str) -> tuple[Array, Array]:
-    """Give the mean loss and the accuracy in percent."""
-    total, count = model.loss(graph, None, split)
-    right = (model(graph).argmax(axis=1) == graph.nodes["label"]) & graph.nodes[split]
-    return total / count, 100 * right.sum() / count
+        if kind == "gat":
+            return F.gat_conv(params, x, graph.edges, **options)
+        options |= {"beta": graph.nodes["beta"], "normalise_beta": kind == "normalised"}
+        return F.glocal_conv(params, x, graph.edges, **options)
 
 
 def run(jobs: Sequence[Job]) -> list[Result]:
-    """Train a classifier for each job's seed, and keep the least validation loss of each."""
-    first, graph = jobs[0], graphs.node_task(jobs[0])
-    if first.options.backend not in ("auto", *ops.BACKENDS):
-        raise InputError(f"--backend {first.options.backend} is for LSTMs, not for graph layers")
-    sizes = graph.nodes["features"].shape[1], int(graph.nodes["label"].max()) + 1
-    make = functools.partial(Classifier, first.config.network, *sizes)
-    models, graph = [make(nnx.Rngs(job.seed)) for job in jobs], sparse(graph)
-    for model in models:
-        first.set_up(model)
-        model.backend = first.options.backend  # it calls the layers' functions, not their modules
-
-    def validate(model: Classifier) -> Array:
-        return -_evaluate(model, graph, "validation")[0]
-
-    fit_together(jobs, models, Classifier.loss, [graph] * _STEPS, validate)
-    return [
-        {"accuracy": float(_evaluate(model, graph, "test")[1]), "steps": _STEPS * len(job.history)}
-        for job, model in zip(jobs, models, strict=True)
-    ]
-
-
-def _group(job: Job) -> object:
-    """A clipped gradient's norm would span all the seeds, so then each runs alone."""
-    wanted = jax.default_backend() != "cpu" if job.options.vmap is None else job.options.vmap
-    return job.corpus if wanted and not job.config.training.clip else job
+    graph, n_feature, n_class = task(jobs[0])
+    make = functools.partial(Classifier, jobs[0].config.network, n_feature, n_class)
+    return train_on_whole_graph(jobs, make, sparse(graph))
 
 
 GAT = Row(
@@ -145,6 +116,6 @@ GAT = Row(
     Settings(),
     quick={"network": {"dropout": 0.0, "attention_dropout": 0.0}, "training": {"epochs": 1}},
     seeds=10,
-    together=_group,
+    together=seeds_together,
     one_device=True,
 )

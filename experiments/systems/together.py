@@ -63,8 +63,7 @@ def fit_together(
     """
     config = jobs[0].config.training
     members = _Members(models, [job.seed for job in jobs], loss)
-    folder = jobs[0].checkpoints if jax.process_index() == 0 else None  # each host trains alone
-    records = Records(models, config, folder)
+    records = Records(models, config, jobs[0].checkpoints)
     number = 0  # of the epoch under way
 
     def numbered(epoch: int) -> list[tuple[PyTree, np.int32]]:
@@ -92,7 +91,7 @@ def fit_together(
             numbered,
             validate_each,
             config,
-            checkpoints=folder,
+            checkpoints=jobs[0].checkpoints,
             report=report,
         )
     records.restore_best()
