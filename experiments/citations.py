@@ -1,6 +1,6 @@
-"""GCN, GAT and Glocal on Cora and Citeseer, with the GCN and GAT papers' settings.
+"""GCN, GAT, Glocal and SAGE on Cora and Citeseer.
 
-An epoch is 10 steps on the whole graph.
+An epoch is 10 steps on the whole graph, or for sampled SAGE one pass over the training nodes.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import dataclasses
 from experiments import published
 from experiments.runner import Experiment, Table
 from experiments.systems.node_classifiers import GAT
+from experiments.systems.sage import SAGE, SAMPLED_SAGE
 
 # The papers use 5e-4. For attention on Citeseer, more is better on validation.
 _ATTENTION = dataclasses.replace(GAT, by_corpus={"citeseer": {"training": {"l2": 1.5e-3}}})
@@ -20,6 +21,8 @@ ROWS = {
     "GAT": _ATTENTION,
     "Glocal": _ATTENTION.but(network={"layer": "glocal"}),
     "Glocal, normalised": _ATTENTION.but(network={"layer": "normalised"}),
+    "SAGE": SAGE,
+    "SAGE, sampled": SAMPLED_SAGE,
 }
 
 
