@@ -38,9 +38,8 @@ def attention_table2() -> str:
         runs = [seeds("attention_paper", f"{corpus}/{model}") for corpus in CORPORA]
         ours = [spread([run["f1"] for run in own]) if own else "not run" for own in runs]
         rows.append([model, ours[0], election, ours[1], daily])
-    return table(
-        ["", "Election-Trec", "the paper", "General-Twitter", "the paper, on Daily-Life"], rows
-    )
+    labels = ["Tagger", "Election-Trec, ours", "Election-Trec, the paper's"]
+    return table([*labels, "General-Twitter, ours", "Daily-Life, the paper's"], rows)
 
 
 @register
@@ -49,18 +48,10 @@ def attention_table5() -> str:
     for model, (at, n) in itertools.product(("TextRank", "HATR"), enumerate((2, 5, 10))):
         election, daily = (published.ATTENTION_TABLE_5[c][model][at] for c in CORPORA)
         runs = [load("attention_paper")[f"{corpus}/{model}"][str(n)] for corpus in CORPORA]
-        ours = [" / ".join(f"{run[k]:.1f}" for k in PRF) for run in runs]
+        ours = ["/".join(f"{run[k]:.1f}" for k in PRF) for run in runs]
         rows.append([f"{model}, {n} words", ours[0], election, ours[1], daily])
-    return table(
-        [
-            "P / R / F1",
-            "Election-Trec",
-            "the paper's F1",
-            "General-Twitter",
-            "the paper's F1, on Daily-Life",
-        ],
-        rows,
-    )
+    labels = ["Walk", "Election-Trec P/R/F1, ours", "Election-Trec F1, the paper's"]
+    return table([*labels, "General-Twitter P/R/F1, ours", "Daily-Life F1, the paper's"], rows)
 
 
 def _lead(corpus: str, model: str, other: str) -> str:
@@ -85,32 +76,14 @@ def gaze_effect() -> str:
         "frequency alone, single": (single, f"{single}, frequency"),
     }
     rows = [[name, *(_lead(c, *pair) for c in CORPORA)] for name, pair in comparisons.items()]
-    return table(["HA-BiLSTM's lead over", "Election-Trec", "General-Twitter"], rows)
-
-
-def _tuning(*studies: str) -> list[list[str]]:
-    runs = load("tune_posts")
-    return [
-        [study, f"`{row.replace(', ', '`, `')}`", f"{runs[f'{study}/{row}']['f1']:.1f}"]
-        for study in studies
-        for row in tune_posts.TABLES[study].rows
-    ]
-
-
-@register
-def attention_tuning() -> str:
-    return table(["study", "settings", "validation F1"], _tuning("small", "paper"))
-
-
-@register
-def stall() -> str:
-    rows = []
-    for row in tune_posts.TABLES["stall"].rows:
-        history = load("tune_posts")[f"stall/{row}/3"]["history"]
-        rows.append([f"`{row}`", *(f"{score:.1f}" for _, score in history)])
-    return table(["validation F1 after epoch", *map(str, range(1, len(rows[0])))], rows)
+    return table(["HA-BiLSTM's F1 minus that of", "Election-Trec", "General-Twitter"], rows)
 
 
 @register
 def shipped_posts_tuning() -> str:
-    return table(["settings", "validation F1"], [row[1:] for row in _tuning("default")])
+    runs = load("tune_posts")
+    rows = [
+        [f"`{row.replace(', ', '`, `')}`", f"{runs[f'default/{row}']['f1']:.1f}"]
+        for row in tune_posts.TABLES["default"].rows
+    ]
+    return table(["settings", "validation F1"], rows)
