@@ -13,6 +13,7 @@ from glocal_jax.extraction.requests import (
     Request,
     Split,
     fit_options,
+    say_comparison,
     say_reach,
 )
 from glocal_jax.nn import use_backend
@@ -70,5 +71,9 @@ def train(
     use_backend(model.network, request.backend)
     model.config = config
     repeats = max(8 * LEAST_PER_EPOCH // len(train), 1)
+    run.say("encoding the posts and compiling the network")
     history = training.train(model, train, held, gaze, repeats, **fit_options(run))
+    if base:
+        before = training.evaluate(base, held).micro().f1
+        say_comparison(run, "F1", before, max(epoch.score for epoch in history))
     run.finish(model.save, history, "F1")
