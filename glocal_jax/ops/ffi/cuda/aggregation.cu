@@ -60,6 +60,10 @@ KERNEL weighted_max(Sizes z, IN(Quad) values, IN(float) given_weights, IN(int) s
   t.Write(out, node, starts[node + 1] > starts[node] ? Part(result) : Part{});
 }
 
+// The kernels of the maximum's gradient hold more rows at once.
+#undef RESIDENT
+#define RESIDENT 3
+
 // Counts the messages that equal each maximum.
 KERNEL count_ties(Sizes z, IN(Quad) values, IN(float) given_weights, IN(Quad) out, IN(int) starts,
                   IN(int2) entries, OUT(Quad) ties) {
