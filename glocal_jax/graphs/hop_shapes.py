@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int
 
-_WORTH_MERGING = 0.75  # the share of a sample's rows that merging must get below
+_WORTH_MERGING = 0.9  # the share of a sample's rows that merging must get below
 
 
 class Hop(NamedTuple):
@@ -29,7 +29,7 @@ def plan_hops(
     """Size the hops, from the seeds outward.
 
     Shapes must hold the worst case, so merging repeated nodes saves rows only where a sample would
-    outgrow the graph or its degrees. Elsewhere it would only cost time.
+    outgrow the graph or its degrees. Elsewhere its table of all nodes would only cost time.
     """
     merged = merged_hops(degrees, seeds, fanouts, batch_size)
     unmerged = unmerged_hops([hop.fanout for hop in merged], batch_size)

@@ -77,11 +77,3 @@ def shape_for(size: Shape) -> Shape:
     while not shape.holds(size):
         shape = shape._replace(n_node=round_up(shape.n_node + 1))
     return shape
-
-
-def __getattr__(name: str) -> type:
-    if name != "Buckets":
-        raise AttributeError(name)
-    from glocal_jax.graphs.buckets import Buckets
-
-    return Buckets

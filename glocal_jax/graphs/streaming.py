@@ -101,12 +101,3 @@ def device_batches(
         tally.real += sum(size.n_node for total in totals for size in total)
         tally.padded += n_shard(mesh) * sum(shape.n_node for shape in shapes)
         yield send(functools.partial(_padded, shards, shapes, first.example), mesh)
-
-
-def pack(examples: Iterable[Example], buckets: Buckets) -> Iterator[list[Example]]:
-    for group in _groups(measured(examples, itertools.count()), buckets):
-        yield [item.example for item in group]
-
-
-def collate(groups: Sequence[Sequence[Example]], buckets: Buckets) -> list[Example]:
-    return [batch for group in groups for batch, _ in host_batches(group, buckets)]

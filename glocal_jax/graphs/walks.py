@@ -6,7 +6,7 @@ from jaxtyping import Array, ArrayLike, Float
 from jraph import GraphsTuple
 
 from glocal_jax.graphs.fields import check_edges, edge_ends, edge_weights, is_traced
-from glocal_jax.graphs.power_iteration import Scale, iterate, on_device, on_host  # noqa: F401
+from glocal_jax.graphs.power_iteration import Scale, on_device, on_host
 
 Scores = np.ndarray | Array
 DAMPING = 0.85
