@@ -2,24 +2,42 @@
 
 import argparse
 import contextlib
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterable, Iterator
 
 from glocal_jax import InputError
 from glocal_jax.cli import options, output, report
 from glocal_jax.errors import Note
 from glocal_jax.extraction.selection import Selection
+from glocal_jax.text.languages import LANGUAGES
 
-_FORMATS = {
-    "table": output.as_table,
-    "jsonl": output.as_json_lines,
-    "csv": output.as_csv,
-    "html": report.as_html,
-}
+_FORMATS = ("table", "jsonl", "csv", "html")
+
+_Printer = Callable[[Iterable[output.Result]], Iterator[str]]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH", help="a file, a folder, or - for stdin")
     parser.add_argument("--format", choices=_FORMATS, default="table", help="default: table")
+    parser.add_argument(
+        "--summary",
+        action="store_true",
+        help="one table for all the documents: each phrase, and how many have it",
+    )
+    parser.add_argument(
+        "--fields",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="NAME",
+        help="copy these into the output: title, year, doi, authors, journal, file, or any column",
+    )
+    parser.add_argument(
+        "--language",
+        default="auto",
+        metavar="CODE",
+        help=f"{', '.join(LANGUAGES)}; default: that of each document",
+    )
     parser.add_argument(
         "--jobs", type=options.positive, metavar="N", help="processes; default: one a core"
     )
@@ -34,6 +52,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--exclude", action="append", default=[], metavar="PHRASE", help="may be repeated"
     )
     group.add_argument("--exclude-file", metavar="PATH", help="phrases to exclude, one a line")
+    group.add_argument("--vocabulary", metavar="FILE", help="rank only these terms, one a line")
+    group.add_argument("--stop-words", metavar="FILE", help="words for no phrase, one a line")
     group.add_argument(
         "--no-nested",
         dest="nested",
@@ -50,30 +70,61 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _selection(arguments: argparse.Namespace) -> Selection:
-    from glocal_jax.readers.files import read_text
+    from glocal_jax.readers.word_list import read_word_list
 
-    chosen = {name: getattr(arguments, name) for name in vars(Selection()) if name in arguments}
+    chosen = {name: getattr(arguments, name) for name in vars(Selection())}
+    for name in ("vocabulary", "stop_words"):
+        if (path := chosen[name]) is not None:
+            chosen[name] = read_word_list(path, arguments.encoding)
+    if chosen["vocabulary"] == ():
+        raise InputError(f"{arguments.vocabulary}: the vocabulary holds no terms")
     if arguments.exclude_file:
-        listed = read_text(arguments.exclude_file, arguments.encoding)
-        chosen["exclude"] = [*chosen["exclude"], *listed.splitlines()]
+        listed = read_word_list(arguments.exclude_file, arguments.encoding)
+        chosen["exclude"] = [*chosen["exclude"], *listed]
     try:
         return Selection(**chosen)
     except ValueError as error:
         raise options.UsageError(str(error).replace("_", "-")) from error
 
 
+def _fields(arguments: argparse.Namespace) -> tuple[str, ...]:
+    """Names may be separated by commas too."""
+    names = (name.strip() for listed in arguments.fields for name in listed.split(","))
+    fields = tuple(dict.fromkeys(filter(None, names)))
+    if fields and arguments.summary and arguments.format != "html":
+        raise options.UsageError("a summary shows documents, and so --fields, only in HTML")
+    return fields
+
+
+def _printer(arguments: argparse.Namespace, fields: tuple[str, ...]) -> _Printer:
+    printers: tuple[_Printer, ...]
+    if arguments.summary:
+        from glocal_jax.cli import summary_output as summary
+
+        printers = (summary.as_table, summary.as_json_lines, summary.as_csv, summary.as_html)
+    else:
+        as_csv = functools.partial(output.as_csv, fields=fields)
+        printers = (output.as_table, output.as_json_lines, as_csv, report.as_html)
+    return printers[_FORMATS.index(arguments.format)]
+
+
 def run(arguments: argparse.Namespace) -> int:
+    from glocal_jax.cli.collection_checks import with_fields_checked, with_repeats_reported
     from glocal_jax.cli.jobs import Task, run_task
     from glocal_jax.readers.files import find_documents
 
     task = Task(
         options.model_options(arguments),
         vars(_selection(arguments)),
-        arguments.format == "html",
         arguments.style,
+        _fields(arguments),
+        for_report=arguments.format == "html",
+        for_summary=arguments.summary,
     )
-    _ = task.extractor  # a bad model is reported before anything is printed
     items = find_documents(arguments.paths, options.reading(arguments))
+    items = with_fields_checked(items, task.fields)
+    # A bad model, or a language that it does not take, is reported before anything is printed.
+    task.extractor.language_of("", arguments.language)
     failed = False
 
     def results() -> Iterator[output.Result]:
@@ -87,7 +138,10 @@ def run(arguments: argparse.Namespace) -> int:
                 output.complain(f"{result.id}: warning: {warning}")
             yield result
 
-    with contextlib.closing(run_task(task, items, arguments.jobs)) as outcomes:
-        for piece in _FORMATS[arguments.format](results()):
+    with (
+        contextlib.closing(run_task(task, items, arguments.jobs)) as outcomes,
+        contextlib.closing(with_repeats_reported(results())) as checked,
+    ):
+        for piece in _printer(arguments, task.fields)(checked):
             output.emit(piece)
     return int(failed)

@@ -10,20 +10,23 @@ from typing import Any, NamedTuple
 
 import glocal_jax
 from glocal_jax import Extractor, InputError
-from glocal_jax.cli.output import Result
+from glocal_jax.cli.acronyms import definitions_in
+from glocal_jax.cli.output import Result, field_text
 from glocal_jax.cli.startup import cache_compilations
 from glocal_jax.documents import Document
-from glocal_jax.extraction import TextWarning
+from glocal_jax.extraction import Keyphrase, TextWarning, WordGraph, WordWeight
 from glocal_jax.extraction.chunking import chunked
+from glocal_jax.readers.fields import field_of
 from glocal_jax.readers.files import Unread
 
 Item = Document | Unread | InputError
+_Found = tuple[list[Keyphrase], WordGraph | None, list[WordWeight]]
 
 _FILE_CHARACTERS = 50_000  # what a file that is not yet read is taken to hold
-_ALONE = 8  # chunks that are not worth starting other processes for
+_CHUNKS_ALONE = 8  # so few are not worth starting other processes for
 
 
-class Done(NamedTuple):
+class ChunkResults(NamedTuple):
     results: list[Result | InputError]
     warnings: list[str]  # those that are about no text
 
@@ -38,54 +41,70 @@ class Task:
 
     model: dict[str, Any]  # for `glocal_jax.load`
     selection: dict[str, Any]  # for `extract_many`
-    explain: bool = False  # keep the text, word graph and attention
     style: str | None = None
+    fields: tuple[str, ...] = ()  # to copy into each result
+    for_report: bool = False  # keep the text and its title and, but for a summary, explain it
+    for_summary: bool = False  # note the language and the acronyms
 
     @functools.cached_property
     def extractor(self) -> Extractor:
         cache_compilations()
         return glocal_jax.load(**self.model).styled(self.style)
 
-    def __call__(self, items: list[Item]) -> Done:
-        notes: list[list[str]] = []
+    def __call__(self, items: list[Item]) -> ChunkResults:
+        warnings_of_each: list[list[str]] = []
 
         def texts() -> Iterator[str]:
             for document in documents:
-                before = len(caught)
+                n_before = len(caught)
                 yield document.text  # the model checks each text as it takes it
-                notes.append([str(w.message) for w in caught[before:] if w.category is TextWarning])
+                own = [str(w.message) for w in caught[n_before:] if w.category is TextWarning]
+                warnings_of_each.append([*document.warnings, *own])
 
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", TextWarning)
-            extractor, read = self.extractor, _read(items)
+            read = _read(items)
             documents = [item for item in read if isinstance(item, Document)]
-            if self.explain:
-                found = [(text, *extractor.explain(text, **self.selection)) for text in texts()]
-            else:
-                found = [
-                    ("", p, None, []) for p in extractor.extract_many(texts(), **self.selection)
-                ]
-        results = (
-            Result(document.id, phrases, own, text, graph, attention)
-            for document, (text, phrases, graph, attention), own in zip(
-                documents, found, notes, strict=True
-            )
+            found = self._found_in(texts())
+        results = itertools.starmap(
+            self._result, zip(documents, found, warnings_of_each, strict=True)
         )
-        return Done(
+        return ChunkResults(
             [item if isinstance(item, InputError) else next(results) for item in read],
             [str(w.message) for w in caught if w.category is not TextWarning],
         )
+
+    def _found_in(self, texts: Iterator[str]) -> list[_Found]:
+        extractor = self.extractor
+        if self.for_report and not self.for_summary:
+            return [extractor.explain(text, **self.selection) for text in texts]
+        return [(phrases, None, []) for phrases in extractor.extract_many(texts, **self.selection)]
+
+    def _result(self, document: Document, found: _Found, own_warnings: list[str]) -> Result:
+        phrases, graph, attention = found
+        fields = {name: field_of(document, name) for name in self.fields}
+        result = Result(document.id, phrases, own_warnings, fields=fields)
+        if self.for_report:
+            title = field_text(field_of(document, "title")).strip()
+            result = dataclasses.replace(
+                result, text=document.text, graph=graph, attention=attention, title=title
+            )
+        if self.for_summary:
+            language = self.extractor.language_of(document.text, self.selection["language"])
+            acronyms = definitions_in(document.text)
+            result = dataclasses.replace(result, language=language, acronyms=acronyms)
+        return result
 
 
 _task: Task  # in a worker
 
 
-def _take(task: Task) -> None:
+def _set_task(task: Task) -> None:
     global _task
     _task = task
 
 
-def _work(items: list[Item]) -> Done:
+def _work(items: list[Item]) -> ChunkResults:
     return _task(items)
 
 
@@ -97,10 +116,10 @@ def _on_accelerator() -> bool:
 
 def _chunks_done(
     task: Task, items: Iterable[Item], jobs: int | None
-) -> Generator[Done, None, None]:
+) -> Generator[ChunkResults, None, None]:
     """Start in this process, and hand over to workers if the input turns out to be long."""
     chunks = chunked(items, lambda i: len(i.text) if isinstance(i, Document) else _FILE_CHARACTERS)
-    yield from map(task, itertools.islice(chunks, _ALONE))
+    yield from map(task, itertools.islice(chunks, _CHUNKS_ALONE))
     if (first := next(chunks, None)) is None:
         return
     from glocal_jax.cli import workers
@@ -112,7 +131,8 @@ def _chunks_done(
         with workers.pool(jobs) as in_order:
             yield from map(task, in_order(_read, chunks))
     else:
-        with workers.pool(jobs, functools.partial(_take, dataclasses.replace(task))) as in_order:
+        unloaded = dataclasses.replace(task)  # a copy without the model, which each worker loads
+        with workers.pool(jobs, functools.partial(_set_task, unloaded)) as in_order:
             yield from in_order(_work, chunks)
 
 

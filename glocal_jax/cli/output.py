@@ -2,28 +2,40 @@
 
 import contextlib
 import csv
+import dataclasses
 import io
 import json
 import os
 import sys
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO, TypeVar
+from typing import TYPE_CHECKING, TextIO, TypeVar
 
 from glocal_jax.extraction import Keyphrase, WordGraph, WordWeight
 
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
 T = TypeVar("T")
-_bar: Any = None  # the progress bar on the terminal, if there is one
+_OWN_COLUMNS = ("id", "rank", "keyphrase", "score", "spans")
+_bar: "tqdm | None" = None  # the progress bar on the terminal, if there is one
 
 
-class Result(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Result:
+    """What is printed of one document."""
+
     id: str | int
     phrases: list[Keyphrase]
     warnings: list[str]
-    text: str = ""  # this and the rest are for the report
+    text: str = ""  # this and the next three are for the report
     graph: WordGraph | None = None
     attention: list[WordWeight] | None = None
+    title: str = ""
+    fields: Mapping[str, object] = dataclasses.field(default_factory=dict)  # from --fields
+    language: str = "en"  # this and the next are for the summary
+    acronyms: Mapping[str, str] = dataclasses.field(default_factory=dict)  # and their words
 
 
 def _is_safe(character: str) -> bool:
@@ -37,14 +49,13 @@ def printable(text: object) -> str:
     return "".join(c if _is_safe(c) else c.encode("unicode_escape").decode() for c in str(text))
 
 
-def emit(text: str, stream: Any = None) -> None:
+def emit(text: str, stream: TextIO | None = None) -> None:
     """Write to stdout or another stream, clear of the progress bar."""
     stream = stream or sys.stdout
-    with (
-        _bar.external_write_mode(stream)
-        if _bar is not None and stream.isatty()
-        else contextlib.nullcontext()
-    ):
+    if _bar is not None and stream.isatty():
+        with _bar.external_write_mode(stream):
+            stream.write(text)
+    else:
         stream.write(text)
 
 
@@ -78,40 +89,55 @@ def progress(items: Iterable[T], label: str) -> Iterator[T]:
         _bar = None
 
 
+def field_text(value: object) -> str:
+    """Give a field on one line. A JSON record may hold any value in it."""
+    if isinstance(value, str):
+        return " ".join(value.splitlines())
+    return "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def _column(field: str) -> str:
+    """A field must not take the place of what the output itself calls by its name."""
+    return f"record_{field}" if field.lower() in (*_OWN_COLUMNS, "keyphrases") else field
+
+
 def as_table(results: Iterable[Result]) -> Iterator[str]:
     for result in results:
-        rows = [
-            f"  {p.score:5.2f}  {len(p.spans):5}  {printable(p.text)}\n" for p in result.phrases
-        ]
-        header = "  score  count  keyphrase" if rows else "  no keyphrases"
-        yield f"{printable(result.id)}\n{header}\n{''.join(rows)}"
+        lines = [str(result.id)]
+        lines += [f"  {name}: {field_text(value)}" for name, value in result.fields.items()]
+        lines += ["  score  count  keyphrase" if result.phrases else "  no keyphrases"]
+        lines += [f"  {p.score:5.2f}  {len(p.spans):5}  {p.text}" for p in result.phrases]
+        yield "".join(printable(line) + "\n" for line in lines)
 
 
 def as_json_lines(results: Iterable[Result]) -> Iterator[str]:
     for result in results:
-        yield json.dumps({"id": result.id, "keyphrases": list(map(vars, result.phrases))}) + "\n"
+        fields = {_column(name): value for name, value in result.fields.items()}
+        phrases = list(map(vars, result.phrases))
+        yield json.dumps({"id": result.id, **fields, "keyphrases": phrases}) + "\n"
 
 
-def _cell(value: object) -> str:
+def csv_cell(value: object) -> str:
     """Put a quote before what a spreadsheet would run as a formula."""
-    text = printable(value)
-    return (
-        f"'{text}"
-        if isinstance(value, str) and text.lstrip().startswith(("=", "+", "-", "@"))
-        else text
-    )
+    text = printable(value if isinstance(value, str) else field_text(value))
+    is_formula = isinstance(value, str) and text.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{text}" if is_formula else text
 
 
-def as_csv(results: Iterable[Result]) -> Iterator[str]:
-    """Give a row for each phrase. A document with none still gets a row."""
-    yield "id,rank,keyphrase,score,spans\n"
+def csv_lines(rows: Iterable[Sequence[object]]) -> str:
+    buffer = io.StringIO()
+    csv.writer(buffer, lineterminator="\n").writerows(rows)
+    return buffer.getvalue()
+
+
+def as_csv(results: Iterable[Result], fields: Sequence[str] = ()) -> Iterator[str]:
+    """Give a row for each phrase, with the fields last. A document with none still gets a row."""
+    yield csv_lines([[*_OWN_COLUMNS, *(csv_cell(_column(name)) for name in fields)]])
     for result in results:
-        rows = [
-            (_cell(result.id), rank, _cell(p.text), f"{p.score:.4f}", json.dumps(p.spans))
+        values = [result.fields[name] for name in fields]
+        copied = [csv_cell(field_text(v) if isinstance(v, str) else v) for v in values]
+        phrases: list[list[object]] = [
+            [rank, csv_cell(p.text), f"{p.score:.4f}", json.dumps(p.spans)]
             for rank, p in enumerate(result.phrases, 1)
         ]
-        buffer = io.StringIO()
-        csv.writer(buffer, lineterminator="\n").writerows(
-            rows or [(_cell(result.id), "", "", "", "")]
-        )
-        yield buffer.getvalue()
+        yield csv_lines([csv_cell(result.id), *cells, *copied] for cells in phrases or [[""] * 4])

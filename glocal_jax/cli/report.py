@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from glocal_jax.cli.html_graph import graph_figure
 from glocal_jax.cli.html_page import FOOT, HEAD, escaped
-from glocal_jax.cli.output import Result
+from glocal_jax.cli.output import Result, field_text
 from glocal_jax.extraction import Keyphrase, WordWeight
 
+_BLANK_LINES = re.compile(r"\n(?: *+\n){2,} *+")  # as Markdown's code leaves
 _HARD_WRAP = re.compile(r"(?<=[^\r\n]{50})\r?\n(?=\S)")
 
 
@@ -35,7 +36,8 @@ def _highlighted(text: str, phrases: list[Keyphrase]) -> str:
         if not marks or start >= marks[-1][1]:
             marks.append((start, -minus_end, "mark", _colour(rank)))
     flowed = _HARD_WRAP.sub(lambda end: " " * len(end[0]), text)
-    return f'<div class="text">{_wrapped(flowed, marks)}</div>'
+    marked = _BLANK_LINES.sub("\n\n", _wrapped(flowed, marks)).strip()
+    return f'<div class="text">{marked}</div>'
 
 
 def _table(phrases: list[Keyphrase]) -> str:
@@ -55,13 +57,31 @@ def _attention(text: str, weights: list[WordWeight]) -> str:
     return f'<figure>{caption}<div class="text attention">{_wrapped(text, spans)}</div></figure>'
 
 
+def _heading(result: Result) -> str:
+    """A document goes by its title. Its id and the fields that were asked for stand below."""
+    about = {"id": result.id} if result.title else {}
+    about |= {name: field_text(value) for name, value in result.fields.items()}
+    items = "".join(
+        f"<span><b>{escaped(name)}</b> {escaped(value)}</span> "
+        for name, value in about.items()
+        if value not in ("", result.title)
+    )
+    title = f"<h2>{escaped(result.title or result.id)}</h2>"
+    return title + (f'<p class="about">{items}</p>' if items else "")
+
+
+def section(result: Result, number: int) -> str:
+    left, right = _highlighted(result.text, result.phrases), _table(result.phrases)
+    if result.attention:
+        left += _attention(result.text, result.attention)
+    if result.graph and result.graph.words:
+        right += graph_figure(result.graph)
+    columns = f'<div class="columns"><div>{left}</div><div>{right}</div></div>'
+    return f'<section id="document-{number}">{_heading(result)}{columns}</section>\n'
+
+
 def as_html(results: Iterable[Result]) -> Iterator[str]:
     yield HEAD
-    for r in results:
-        left = _highlighted(r.text, r.phrases) + (
-            _attention(r.text, r.attention) if r.attention else ""
-        )
-        right = _table(r.phrases) + (graph_figure(r.graph) if r.graph and r.graph.words else "")
-        columns = f'<div class="columns"><div>{left}</div><div>{right}</div></div>'
-        yield f"<section><h2>{escaped(r.id)}</h2>{columns}</section>\n"
+    for number, result in enumerate(results, 1):
+        yield section(result, number)
     yield FOOT

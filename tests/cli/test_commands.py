@@ -106,6 +106,7 @@ def test_a_real_run_prints_no_warning():
     assert (done.returncode, done.stderr, len(done.stdout.splitlines())) == (0, "", 5)
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_ends_quietly():
     command = [*COMMAND, "extract", "examples/tidal-power.txt"]
     with subprocess.Popen(

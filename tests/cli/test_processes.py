@@ -31,7 +31,7 @@ class WarningTask(jobs.Task):
 
 @pytest.fixture
 def extract(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(jobs, "_ALONE", 1)
+    monkeypatch.setattr(jobs, "_CHUNKS_ALONE", 1)
     for n in range(40):
         (tmp_path / f"{n:02}.txt").write_bytes(b"\0" * 9 if n == 33 else f"The enzyme{n}.".encode())
     call = ["extract", str(tmp_path), "--model", "textrank", "--format", "csv"]
@@ -44,6 +44,43 @@ def test_workers_give_what_one_process_gives_and_each_warning_once(extract, monk
     status, out, err = extract("--jobs", "2")
     assert (status, out, err) == extract("--jobs", "1")
     assert (status, out.count("enzyme"), err.count("33.txt"), err.count("is old")) == (1, 39, 1, 1)
+
+
+@pytest.mark.slow
+def test_workers_take_the_lists_the_fields_and_the_summary(extract, tmp_path):
+    (terms := tmp_path / ".terms").write_text("enzyme1\nenzyme38\nenzyme39")
+    (stop := tmp_path / ".stop").write_text("enzyme39")
+    options = ["--vocabulary", str(terms), "--stop-words", str(stop), "--language", "en"]
+    options += ["--summary", "--format", "html", "--fields", "file"]
+    status, out, err = extract(*options, "--jobs", "2")
+    assert (status, out, err) == extract(*options, "--jobs", "1")
+    assert (out.count('class="bar"'), out.count("<b>file</b>")) == (2, 39)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="it needs Linux")
+def test_a_worker_that_replaces_a_grown_one_takes_the_core_that_is_free():
+    script = """if True:
+        import builtins, os, time
+        from glocal_jax.cli import workers
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+        def work(grown):
+            if os.getpid() == grown:
+                builtins.ballast = b"x" * 320_000_000
+            time.sleep(1.1 if os.getpid() == grown else 0.1)  # loky looks once a second
+            return os.getpid(), *os.sched_getaffinity(0)
+        with workers.pool(2) as in_order:
+            cores = {}
+            while len(cores) < len(os.sched_getaffinity(0)):
+                cores.update(in_order(work, [0] * 4))
+            grown = min(cores)
+            while len(cores) == 2:
+                cores.update(in_order(work, [grown] * 4))
+        print(len(cores) < 2 or cores[max(cores)] == cores[grown])
+    """
+    command = [sys.executable, "-c", script]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=600)
+    assert (done.stdout, done.stderr) == ("True\n", "")
 
 
 def test_beside_an_accelerator_workers_only_read(extract, monkeypatch):
@@ -64,7 +101,14 @@ def test_a_quota_of_one_core_starts_no_worker(extract, monkeypatch):
 
 @posix
 @pytest.mark.parametrize(
-    "signals", [["SIGINT"], ["SIGINT"] * 2, ["SIGTERM"], ["SIGKILL"]], ids="+".join
+    "signals",
+    [
+        ["SIGINT"],
+        pytest.param(["SIGINT"] * 2, marks=pytest.mark.slow),
+        pytest.param(["SIGTERM"], marks=pytest.mark.slow),
+        pytest.param(["SIGKILL"], marks=pytest.mark.slow),
+    ],
+    ids="+".join,
 )
 def test_a_signal_ends_every_process(tmp_path, signals):
     # The pool of a real command, with work that never ends and no model to load.
@@ -125,6 +169,7 @@ def test_after_a_fork_a_model_says_to_spawn(monkeypatch):
     assert glocal_jax.load("textrank").extract("Osmosis.")
 
 
+@pytest.mark.slow
 def test_spacy_imports_no_jax_and_pipes_on_two_processes():
     script = """if True:
         import importlib.util, sys
