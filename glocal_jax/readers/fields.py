@@ -57,6 +57,8 @@ def field_of(document: Document, name: str) -> object:
         if value is None or value == "":
             continue
         is_own = candidate == key and not isinstance(value, dict | list)
+        if key == "year" and re.fullmatch(r"\d{4}\.0", str(value)):  # as pandas writes it
+            return str(value)[:4]
         if is_own or key not in _PATTERNS:
             return value
         within = value if isinstance(value, str) else json.dumps(value)

@@ -12,7 +12,11 @@ from glocal_jax.readers.fields import field_key
 from glocal_jax.readers.records import exported_record, is_export, own_record
 from glocal_jax.readers.source import Reading, Source
 
-_OPENS_A_VALUE = re.compile(r'\s*(\{[ \t]*[\r\n]|\{[^\r\n]*[\[{,][ \t]*[\r\n]|\[\s*[{"\]])')
+_OPENS_A_VALUE = re.compile(
+    r"""(?:(?://|```)[^\r\n]*+)?  # a comment above a list is one error, not one for each line
+    \s*(?: \{(?:[^\r\n]*[\[{,])?[ \t]*[\r\n] | \[\s*[{"\]] )""",
+    re.VERBOSE,
+)
 _OBJECT_ON_A_LINE = re.compile(r"[\r\n]\{[^\r\n]*\}[ \t]*(?:[\r\n]+\{|\s*\Z)")
 # The keys under which web services put their list of records.
 _LISTS = ("results", "data", "items", "records", "documents", "docs", "papers", "message")

@@ -1,32 +1,32 @@
 """A user's list of terms or stop words, one entry a line."""
 
+import io
 import re
 
 from glocal_jax.errors import InputError
+from glocal_jax.readers.rows import split_rows
 from glocal_jax.readers.source import Reading, opened
 
-_COMMENT = re.compile(r"#(?:\W|$)|sep=.$")  # "#tag" is an entry
-_BULLET = re.compile(r"\A[-*\u2022]\s+")
-_QUOTED = re.compile(r'"((?:[^"]|"")*+)"\s*(?:[,;\t]|$)')
+_NO_ENTRY = re.compile(r"\s*(?:#(?:\W|$)|sep=|```)")  # a comment, but "#tag" is an entry
+_BULLET = re.compile(r"\A\s*[-*\u2022]\s+")
+_UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\0\x1a\u200b\ufeff]")  # a terminal's colours among them
 
 
-def _entry(line: str, is_csv: bool) -> str:
-    """Take a table's first cell, and drop the quotes and separators that a spreadsheet adds."""
-    line = line.strip().strip("\ufeff\x1a\u200b")
-    if _COMMENT.match(line):
-        return ""
-    if quoted := _QUOTED.match(line):
-        cell = quoted[1].replace('""', '"')
-    else:
-        cell = re.split(r"[,;\t]" if is_csv else r"\t", line)[0].rstrip(",; ")
-    return " ".join(_BULLET.sub("", cell).split())
+def _delimiter(text: str, path: str) -> str:
+    """A list that was saved from a spreadsheet may have further columns."""
+    if not path.lower().removesuffix(".gz").endswith(".csv"):
+        return "\t"
+    return next((delimiter for delimiter in "\t;" if delimiter in text), ",")
 
 
 def read_word_list(path: str, encoding: str | None = None) -> tuple[str, ...]:
-    """Give the entries in order, without blank lines and comments."""
+    """Give each line's entry, or a table's first column, without blank lines and comments."""
     with opened(path, Reading(encoding=encoding)) as source:
-        lines = source.text().splitlines()
-    entries = tuple(filter(None, (_entry(line, path.lower().endswith(".csv")) for line in lines)))
-    if len(entries) == 1 and len(re.findall("[,;]", entries[0])) > 1:
+        text = _UNSEEN.sub("", source.text())
+    lines = [line for line in io.StringIO(text, newline=None) if line.strip()]
+    lines = [line for line in lines if not _NO_ENTRY.match(line)]
+    if len(lines) == 1 and len(re.findall(r"[,;]\s*\w", lines[0])) > 1:
         raise InputError(f"{path}: the list is all on one line; put each entry on its own")
-    return entries
+    cells = (row.cells[0] for row in split_rows(lines, _delimiter(text, path)))
+    entries = (" ".join(_BULLET.sub("", cell).split()).rstrip(",; ") for cell in cells)
+    return tuple(filter(None, entries))

@@ -49,6 +49,10 @@ def test_a_paper_has_its_title(documents, file):
     assert field_of(documents(*file)[0], "title") == TITLE
 
 
+def test_a_year_that_pandas_wrote_as_a_float_is_a_year(documents):
+    assert field_of(documents("a.csv", "text,year\nMud,2021.0\n")[0], "year") == "2021"
+
+
 def test_any_column_is_a_field_and_wins_over_a_shared_name(documents):
     [row] = documents("a.csv", "text,Cited by,Source,Year\nMud,3,Annals,in press\n")
     names = ("cited_by", "source", "file", "year", "doi", "other")
@@ -70,7 +74,8 @@ def test_any_column_is_a_field_and_wins_over_a_shared_name(documents):
         ("a.txt", "tidal flat\rcafé, outdoor\r#mud"),
         ("a.txt", "# Our terms\r\n\r\n  tidal\u00a0 flat \r\n- café, outdoor\r\n#mud\r\n"),
         ("a.txt", 'tidal flat\tT1\n"café, outdoor"\tT2\n#mud\t\n'),
-        ("a.csv", 'sep=,\ntidal flat,T1\n"café, outdoor",\n,\n#mud;;\n'),
+        ("a.csv", 'sep=,\ntidal flat,T1\n"café, outdoor",\n,\n#mud,,\n'),
+        ("a.csv", '"tidal\nflat";T1\ncafé, outdoor;T2\n#mud;\n'),
     ],
 )
 def test_a_word_list_is_read_as_people_save_it(tmp_path, name, saved, encoding):

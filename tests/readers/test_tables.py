@@ -125,6 +125,7 @@ def test_a_json_list_gives_a_document_for_each_record(read, name, indent):
 def test_a_json_list_that_is_cut_short_gets_one_error(read):
     [error] = read("a.json", json.dumps([{"text": "a"}, {"text": "b"}], indent=1)[:-9])
     assert error.startswith("a.json: not JSON")
+    assert len(read("a.json", "// Notes\n" + json.dumps([{"text": "a"}], indent=1))) == 1
 
 
 def test_openalex_gives_titles_and_abstracts(documents):
