@@ -15,7 +15,9 @@ from glocal_jax.cli.process import Stopped, stopping_cleanly, warnings_as_lines
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit with 0 when all went well, 1 when some input failed and 2 for a wrong call."""
-    parser = argparse.ArgumentParser(prog="glocal", description="Find keyphrases in papers, records and posts.")
+    parser = argparse.ArgumentParser(
+        prog="glocal", description="Find keyphrases in papers, records and posts."
+    )
     parser.add_argument("--version", action="version", version=f"glocal_jax {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     for command in (extract, text, train, evaluate, bench, check, info):

@@ -30,7 +30,7 @@ class _Tally:
 
 
 def _meanings(result: Result) -> dict[str, str]:
-    """Give what a document's acronyms stand for: by definition, or by a listed phrase's initials."""
+    """Give what a document's acronyms stand for, by definition or by a phrase's initials."""
     meanings = {acronym: tidy(words) for acronym, words in result.acronyms.items()}
     texts = [phrase.text for phrase in result.phrases]
     for acronym in filter(None, map(as_acronym, texts)):

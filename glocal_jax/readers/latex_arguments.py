@@ -6,9 +6,9 @@ from glocal_jax.readers.latex_commands import is_known
 
 _SPACE = re.compile(r"[ \t]*+(?:\n[ \t]*+)?")  # a blank line ends a command
 _TOKEN = re.compile(r"\\(?:[a-zA-Z@]+|.)|[^\s{}]")
-_BRACKET = re.compile(r"\\.|[{}\]]", re.DOTALL)
+_BRACKET = re.compile(r"\\[\\{}\]]|[{}\]]")
 _LONGEST = 20_000  # characters in an argument, so that open braces cannot cost quadratic time
-_MOST_BRACKETS = 2_000
+_DEEPEST = 40  # of braces within it
 
 _WITH_ARGUMENTS = re.compile(
     r"\\\\|(?:\\begin\{(?P<environment>[^{}]{1,60})\}|\\(?P<command>[a-zA-Z]+)\*?)(?=[\[{])"
@@ -22,8 +22,11 @@ _ASSIGNMENT = re.compile(rf"\\(?:[vh]skip|kern)\s*{_LENGTH}|\\[a-zA-Z]+\s*=\s*{_
 def _closing(latex: str, opening: int) -> int | None:
     """Find the bracket or brace that closes the one at `opening`."""
     wanted, depth = "]" if latex[opening] == "[" else "}", 0
-    brackets = _BRACKET.finditer(latex, opening + 1, opening + _LONGEST)
-    for bracket, _ in zip(brackets, range(_MOST_BRACKETS), strict=False):
+    if latex.find(wanted, opening, opening + _LONGEST) < 0:
+        return None
+    for bracket in _BRACKET.finditer(latex, opening + 1, opening + _LONGEST):
+        if depth > _DEEPEST:
+            break
         if depth == 0 and bracket[0] in (wanted, "}"):
             return bracket.start() if bracket[0] == wanted else None
         depth += {"{": 1, "}": -1}.get(bracket[0], 0)

@@ -19,7 +19,7 @@ _TARGET = re.compile(r"\](?:\((?:[^()\\]|\\.|\([^()]*+\))*+\)|\[[^\[\]]*+\])?")
 _HTML = re.compile(r"(?is)<(script|style|pre)\b.*?(?:</\1>|\Z)|<!--.*?(?:-->|\Z)|<[/a-z!?][^<>]*+>")
 _COMPARISON = re.compile(r"<\w+( \w+)+>")  # as in "a<b and c>d"
 _RULE = re.compile(r"(?m)^[ >]*+(?:#++|[=-]++(?=\s*+\Z))|(?<= )#++(?=\s*+\Z)")  # of a heading
-_TITLE = re.compile(r"\s*(?:# +([^\r\n]+)|([^\r\n]+)(?=\r?\n=+\s))")  # a heading at the start
+_TITLE = re.compile(r"\s*+(?:# [^\r\n]+|[^\r\n]++(?=\r?\n=+\s))")  # a heading at the start
 _PIECE = 5000  # characters of a paragraph that are parsed at a time
 
 
