@@ -36,7 +36,7 @@ def _highlighted(text: str, phrases: list[Keyphrase]) -> str:
         if not marks or start >= marks[-1][1]:
             marks.append((start, -minus_end, "mark", _colour(rank)))
     flowed = _HARD_WRAP.sub(lambda end: " " * len(end[0]), text)
-    marked = _BLANK_LINES.sub("\n\n", _wrapped(flowed, marks)).strip()
+    marked = _BLANK_LINES.sub("\n\n", _wrapped(flowed, marks)).lstrip()
     return f'<div class="text">{marked}</div>'
 
 

@@ -59,7 +59,7 @@ def _start(parent: int, jobs: int, folder: str, prepare: Callable[[], None] | No
 @contextlib.contextmanager
 def pool(jobs: int, prepare: Callable[[], None] | None = None) -> Iterator[InOrder]:
     """Give a `map` over workers that reads only a little ahead. Each first calls `prepare`."""
-    warnings.filterwarnings("ignore", "A worker stopped while")  # it is replaced, and no work lost
+    warnings.filterwarnings("ignore", "A worker (stopped|was restarted) while")  # no work is lost
     locks = tempfile.TemporaryDirectory(prefix="glocal-", ignore_cleanup_errors=True)
     executor = loky.ProcessPoolExecutor(
         jobs,

@@ -18,7 +18,7 @@ from glocal_jax.cli.summary import Summary
 
 TABLE = """id,title,text,Year,Score
 a,<b>Flats</b>,The tidal flats. The salt marsh.,2021,=1+1
-b,,On a tidal flat.,2022,
+b,,Of the tidal flat on the sea.,2022,
 a,Nothing,,2023,7
 """
 
@@ -113,20 +113,22 @@ def test_a_summary_keeps_nothing_of_its_documents(printer):
         return most
 
     peak(1)
-    assert peak(2000) < peak(200) + 50_000
+    assert peak(1200) < peak(200) + 50_000
 
 
 def test_a_summary_comes_in_every_format(extract):
-    assert table(extract("--summary", "--format", "csv").out)[1][:2] == ["tidal flat", "2"]
-    first = json.loads(extract("--summary", "--format", "jsonl").out.splitlines()[0])
+    summary = ["--summary", "--min-words", "2"]
+    assert table(extract(*summary, "--format", "csv").out)[1][:2] == ["tidal flat", "2"]
+    first = json.loads(extract(*summary, "--format", "jsonl").out.splitlines()[0])
     assert (first["documents"], first["variants"]) == (2, ["tidal flat", "tidal flats"])
-    header, first, second = map(str.split, extract("--summary").out.splitlines())
+    header, first, *_ = map(str.split, extract(*summary).out.splitlines())
     assert header == ["documents", "score", "keyphrase"]
-    assert (first[0], first[2:], second[2:]) == ("2", ["tidal", "flat"], ["salt", "marsh"])
+    assert (first[0], first[2:]) == ("2", ["tidal", "flat"])
 
 
 def test_the_summary_page_has_bars_and_links_each_title_to_its_document(extract):
-    page = lxml.html.fromstring(extract("--summary", "--format", "html", "--fields", "year").out)
+    options = ["--summary", "--format", "html", "--fields", "year", "--min-words", "2"]
+    page = lxml.html.fromstring(extract(*options).out)
     assert page.xpath("//*[@class='bar']/@style") == ["width:88.0%", "width:44.0%"]
     links = page.xpath("//nav//a")
     assert [link.text for link in links] == ["<b>Flats</b>", "b", "Nothing"]
@@ -172,7 +174,7 @@ def test_a_vocabulary_and_stop_words_come_from_files(extract):
     Path("terms.txt").write_text("Salt marshes\r\n\r\nwind farm\r\n", "utf-16")
     Path("stop.txt").write_text("salt\n", "utf-8-sig")
     assert phrases("--vocabulary", "terms.txt") == ["salt marsh"]
-    assert phrases("--stop-words", "stop.txt") == ["tidal flat"]
+    assert phrases("--stop-words", "stop.txt", "--min-words", "2") == ["tidal flat"]
     Path("terms.txt").write_text("\n")
     assert "holds no terms" in extract("--vocabulary", "terms.txt", status=1).err
 

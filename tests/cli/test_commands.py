@@ -46,7 +46,7 @@ def test_bad_inputs_get_a_line_each_and_the_rest_is_processed_in_order(capsys, m
 def test_an_id_cannot_steer_the_terminal_and_a_warning_names_its_document(capsys):
     records = [{"id": "\x1b[2J\nx", "text": "Графовые сети"}, {"id": "fine", "text": "Osmosis."}]
     Path("odd.jsonl").write_text("\n".join(map(json.dumps, records)))
-    assert main(["extract", "odd.jsonl"]) == 0
+    assert main(["extract", "odd.jsonl", "--model", "textrank"]) == 0
     out, err = capsys.readouterr()
     assert out.startswith("\\x1b[2J\\nx\n")
     assert err.startswith("glocal: \\x1b[2J\\nx: warning: the model is for English")
