@@ -39,7 +39,9 @@ def gensim():
 @pytest.fixture(autouse=True)
 def _quick_compilation(request):
     """These tests spend their time compiling what barely runs, so LLVM need not optimise."""
-    quick = request.path.parent.name in ("nn", "ops", "cuda") or request.path.stem == "test_train"
+    folders = ("nn", "ops", "cuda", "graphs", "posts")
+    files = ("test_train", "test_model_backends")
+    quick = request.path.parent.name in folders or request.path.stem in files
     jax.config.update("jax_disable_most_optimizations", quick and jax.default_backend() == "cpu")
 
 
