@@ -16,6 +16,7 @@ from glocal_jax.bench import on_torch, workloads
 from glocal_jax.bench.cases import Case
 from glocal_jax.bench.layers import LAYERS
 from glocal_jax.bench.runners import Call, Pass
+from glocal_jax.bench.torch_calls import TorchRunner
 from glocal_jax.bench.torch_networks import Network, Trainer
 
 Values = torch.Tensor | None  # of the edges: their features, or GCN's weights
@@ -69,7 +70,7 @@ _EDGES: dict[str, Callable[[torch.Tensor, Values, int], tuple[Any, ...]]] = {
 }
 
 
-class Runner(on_torch.TorchRunner):
+class Runner(TorchRunner):
     """`compiled` applies `torch.compile`, and `workers` loads in other processes."""
 
     def __init__(

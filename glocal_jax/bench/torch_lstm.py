@@ -11,6 +11,7 @@ from torch.nn.utils import rnn
 from glocal_jax.bench import on_torch, post_batches
 from glocal_jax.bench.cases import Case
 from glocal_jax.bench.runners import Call
+from glocal_jax.bench.torch_calls import TorchRunner
 from glocal_jax.nn import BiLSTM
 
 
@@ -75,7 +76,7 @@ def compute_type(case: Case) -> torch.dtype:
     return torch.bfloat16 if case.precision == "bfloat16" else torch.float32
 
 
-class Runner(on_torch.TorchRunner):
+class Runner(TorchRunner):
     def __init__(self, case: Case, folder: Path, packed: bool, graphed: bool = False) -> None:
         super().__init__(graphed)
         batches, dtype = post_batches.lstm_batches(case, folder), compute_type(case)

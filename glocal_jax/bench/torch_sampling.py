@@ -14,6 +14,7 @@ from torch_geometric.utils import trim_to_layer
 from glocal_jax.bench import on_torch, torch_networks, workloads
 from glocal_jax.bench.cases import Case
 from glocal_jax.bench.runners import Pass
+from glocal_jax.bench.torch_calls import TorchRunner
 from glocal_jax.bench.torch_graphs import csr
 
 
@@ -57,7 +58,7 @@ class Network(torch_networks.Network):
         return x[: batch.batch_size]
 
 
-class Runner(on_torch.TorchRunner):
+class Runner(TorchRunner):
     def __init__(self, case: Case, folder: Path, form: str, workers: bool = False) -> None:
         super().__init__()
         self._case, self._form = case, form

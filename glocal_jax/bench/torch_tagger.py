@@ -11,6 +11,7 @@ import torch
 from glocal_jax.bench import on_torch, post_batches
 from glocal_jax.bench.cases import Case
 from glocal_jax.bench.runners import Call
+from glocal_jax.bench.torch_calls import TorchRunner
 from glocal_jax.bench.torch_lstm import Lengths, TorchBiLSTM, compute_type, tensor
 from glocal_jax.posts.batches import Batch
 from glocal_jax.posts.tagger import Tagger
@@ -56,7 +57,7 @@ def _inputs(batch: Batch) -> tuple[Any, ...]:
     )
 
 
-class Runner(on_torch.TorchRunner):
+class Runner(TorchRunner):
     def __init__(self, case: Case, folder: Path, packed: bool, graphed: bool = False) -> None:
         super().__init__(graphed)
         batches, vectors = post_batches.tagger_batches(case, folder)
