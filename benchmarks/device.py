@@ -48,5 +48,7 @@ def _cases() -> dict[str, Maker]:
     return cases
 
 
+CASES = _cases()
+
 if __name__ == "__main__":
-    running.main("device", __doc__, _cases())
+    running.main("device", __doc__, CASES)

@@ -41,7 +41,7 @@ RECORDED = {
     ),
     "word graphs": on_words(Case(measures=_EPOCH), ("auto", *_LOADERS)),
 }
-_OTHERS = {
+CASES = RECORDED | {
     "4 graphs": on_words(replace(_SWEPT, batch_size=4)),
     "degree 2": seeded(_SWEPT, functools.partial(stand_ins.zipf_graphs, 16, 2)),
     "degree 32": seeded(_SWEPT, functools.partial(stand_ins.zipf_graphs, 16, 32)),
@@ -53,4 +53,4 @@ _OTHERS = {
 }
 
 if __name__ == "__main__":
-    running.main("graphs", __doc__, RECORDED | _OTHERS, usual=list(RECORDED))
+    running.main("graphs", __doc__, CASES, usual=list(RECORDED))
