@@ -68,23 +68,29 @@ class Transformer(Attention):
         nodes, edges = inputs.nodes, inputs.edges
         width = params["query_kernel"].shape[1] // self.heads
 
-        def by_head(x: Array, kernel: str, bias: Array | None) -> Array:
-            return project(x, params[kernel], bias).reshape(x.shape[0], self.heads, width)
+        def by_head(x: Array, kernel: Array, bias: Array | None) -> Array:
+            return project(x, kernel, bias).reshape(x.shape[0], self.heads, width)
 
-        queries = by_head(nodes.receivers, "query_kernel", params.get("query_bias"))
+        # Scaling the query's weights is less work than scaling each edge's logits.
+        scaled = {
+            name: jnp.asarray(params[name], sum_type(nodes.dtype)) * width**-0.5
+            for name in ("query_kernel", "query_bias")
+            if name in params
+        }
+        queries = by_head(nodes.receivers, scaled["query_kernel"], scaled.get("query_bias"))
         # `key_bias` adds the same to all of a receiver's logits, so the softmax would undo it.
-        keys = by_head(nodes.senders, "key_kernel", None)
-        values = by_head(nodes.senders, "value_kernel", params.get("value_bias"))
+        keys = by_head(nodes.senders, params["key_kernel"], None)
+        values = by_head(nodes.senders, params["value_kernel"], params.get("value_bias"))
         logits = ops.edge_dot(edges, keys, queries, self.backend)
         if inputs.edge_features is None:
-            operands = self._operands(inputs, values, edge_logits=logits * width**-0.5)
+            operands = self._operands(inputs, values, edge_logits=logits)
             return ops.attend(operands, self.backend), operands
 
         rows, kernel = _edge_rows(inputs.edge_features, params["edge_kernel"], self.heads)
         if kernel is not None:
             queries = jnp.einsum("nhw,fhw->nhf", queries, kernel)
         logits += ops.edge_dot(edges.incidence(), rows, queries, self.backend)
-        operands = self._operands(inputs, values, edge_logits=logits * width**-0.5)
+        operands = self._operands(inputs, values, edge_logits=logits)
         over_edges = dataclasses.replace(operands, values=rows, edges=edges.incidence())
         from_edges = ops.attend(over_edges, self.backend)
         if kernel is not None:
