@@ -5,6 +5,7 @@ from typing import NamedTuple
 import flax.linen
 import jax
 import numpy as np
+import pytest
 from flax import nnx
 
 from glocal_jax import nn
@@ -88,8 +89,14 @@ LAYERS = {
     "chebyshev": Listed("ChebConv", (6, 4), {}, "weight", bipartite=False),
     "graph norm": Listed("GraphNorm", (), {"epsilon": 0.01}, bipartite=False),
 }
-# The last row of each class, for checks that its options cannot affect.
-ONE_OF_EACH = list({listed.name: name for name, listed in LAYERS.items()}.values())
+# The first row of each class, for checks that its options cannot affect.
+ONE_OF_EACH = list({listed.name: name for name, listed in reversed(LAYERS.items())}.values())
+
+
+def each_of(names, quick):
+    """Parametrise a test by layers. Only those in `quick` are outside the slow suite."""
+    marks = {name: () if name in quick else pytest.mark.slow for name in names}
+    return pytest.mark.parametrize("name", [pytest.param(n, marks=m) for n, m in marks.items()])
 
 
 def sample_graph(n=21, n_edge=90, seed=0):

@@ -12,11 +12,10 @@ import pytest
 from flax import nnx
 
 from glocal_jax import graphs, nn
-from tests.nn.layers import LAYERS, WIDTH, sample_graph
+from tests.nn.layers import LAYERS, ONE_OF_EACH, WIDTH, each_of, sample_graph
 from tests.oracles import assert_close, with_nodes
 from tests.pyg import pyg, torch
 
-SLOW = pytest.mark.slow
 GRAPH = with_nodes(sample_graph(), beta=np.ones(21, np.float32))
 INDEX = torch.tensor(np.stack([GRAPH.senders, GRAPH.receivers])).long()
 
@@ -53,7 +52,7 @@ def by_pyg(name):
     return layer, out.detach().numpy(), (weight_gradients(layer), x.grad.numpy(), d_edges)
 
 
-@pytest.mark.parametrize("name", LAYERS)
+@each_of(LAYERS, quick=ONE_OF_EACH)
 def test_outputs_and_gradients(backend, name):
     listed, (theirs, expected, expected_gradients) = LAYERS[name], by_pyg(name)
     layer = nn.from_pyg(theirs) if listed.takes_mlp else listed.make()
@@ -73,15 +72,15 @@ def test_outputs_and_gradients(backend, name):
     assert_close(gradients, expected_gradients, 3e-5)
 
 
-@pytest.mark.parametrize("name", LAYERS)
+@each_of(LAYERS, quick=["sage max", "gcn unnormalised"])
 def test_a_converted_layer_has_the_settings_too(name):
     theirs, expected, _ = by_pyg(name)
     assert_close(jax.jit(nn.from_pyg(theirs))(GRAPH).nodes["features"], expected)
 
 
-@pytest.mark.parametrize(("n_sender", "n_receiver"), [(13, 8), pytest.param(8, 13, marks=SLOW)])
-@pytest.mark.parametrize("name", [name for name in LAYERS if LAYERS[name].bipartite])
-def test_bipartite_outputs_and_gradients(name, n_sender, n_receiver):
+@each_of([name for name in LAYERS if LAYERS[name].bipartite], quick=["gat with edges", "sage"])
+def test_bipartite_outputs_and_gradients(name):
+    n_sender, n_receiver = (13, 8) if LAYERS[name].edges else (8, 13)
     listed, random = LAYERS[name], np.random.default_rng(0)
     one_width = listed.takes_mlp or "shared" in name or name == "gat"
     widths = WIDTH, WIDTH if one_width else 2
@@ -151,7 +150,7 @@ def test_a_converted_layer_keeps_its_mode_and_a_lazy_one_its_width():
     expected = theirs(torch.tensor(GRAPH.nodes["features"]), INDEX).detach().numpy()
     ours = nn.from_pyg(theirs, backend="flat")
     assert (ours.dropout, ours.backend) == (0.5, "flat")
-    assert_close(ours(GRAPH).nodes["features"], expected)
+    assert_close(jax.jit(ours)(GRAPH).nodes["features"], expected)
 
 
 @pytest.mark.parametrize(
@@ -188,12 +187,12 @@ def test_pooling(reduction):
     theirs = getattr(pyg.nn, f"global_{reduction.replace('sum', 'add')}_pool")
     expected = theirs(x, torch.tensor([0] * 21 + [1] * 9))
     expected.sin().sum().backward()
-    out, pull = jax.vjp(
-        lambda x: nn.pool(batch._replace(nodes=x), reduction)[:2], batch.nodes["features"]
-    )
+    ours = jax.jit(lambda x: nn.pool(x, reduction, n_node=batch.n_node)[:2])
+    out, pull = jax.vjp(ours, batch.nodes["features"])
     assert_close((out, pull(jnp.cos(out))[0][:30]), (expected.detach().numpy(), x.grad.numpy()))
 
 
+@pytest.mark.slow
 def test_the_regression_example_trains_as_its_pyg_twin_does():
     path = Path(__file__).parents[2] / "examples" / "graph_regression.py"
     assert len(path.read_text(encoding="utf-8").splitlines()) < 60

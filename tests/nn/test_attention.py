@@ -18,6 +18,7 @@ from tests.oracles import (
     with_nodes,
 )
 
+SLOW = pytest.mark.slow
 HUB = np.arange(1, 300)
 GRAPHS = {
     "random": random_graph(),
@@ -27,9 +28,13 @@ GRAPHS = {
 }
 
 
+@functools.cache
 def init(heads=3, width=4, **options):
     params = F.init_attention(jax.random.key(1), 5, width, heads, **options)
-    return params | {"bias": jnp.linspace(-1, 1, len(params["bias"]))}
+    return params | {"bias": np.linspace(-1, 1, len(params["bias"]), dtype=np.float32)}
+
+
+jitted = jax.jit(F.glocal_conv, static_argnames=["backend", "return_weights", "dtype"])
 
 
 @functools.partial(
@@ -49,7 +54,7 @@ def check(params, graph, backend, **options):
     assert_close(gradients, output_and_gradients(params, graph, backend="segment", **options)[1])
 
 
-@pytest.mark.parametrize("self_loops", [True, False])
+@pytest.mark.parametrize("self_loops", [True, pytest.param(False, marks=SLOW)])
 @pytest.mark.parametrize("name", GRAPHS)
 def test_matches_the_dense_equation(backend, name, self_loops):
     """Padded to one shape, the graphs share a compilation."""
@@ -58,12 +63,16 @@ def test_matches_the_dense_equation(backend, name, self_loops):
     check(init(), graph, backend, self_loops=self_loops)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("heads", "width"), [(1, 1), (8, 16), (15, 17), (1, 144), (6, 80)])
 def test_any_head_count_and_width(backend, heads, width):
     check(init(heads, width), GRAPHS["random"], backend)
 
 
-@pytest.mark.parametrize(("additive", "normalise"), [(True, False), (False, True), (True, True)])
+@pytest.mark.parametrize(
+    ("additive", "normalise"),
+    [pytest.param(True, False, marks=SLOW), (False, True), pytest.param(True, True, marks=SLOW)],
+)
 def test_variants_with_averaged_heads(backend, additive, normalise):
     params = init(additive=additive, concat=False)
     check(params, GRAPHS["random"], backend, concat=False, normalise_beta=normalise)
@@ -93,6 +102,12 @@ def test_huge_features_stay_finite(backend):
     assert all(np.isfinite(g).all() for g in jax.tree.leaves(gradients))
 
 
+def test_features_times_1e8_give_the_reference_s_gradients(backend):
+    graph = with_nodes(GRAPHS["random"], features=GRAPHS["random"].nodes["features"] * 1e8)
+    found, expected = (output_and_gradients(init(), graph, backend=b) for b in (backend, "segment"))
+    assert_close(found, expected)
+
+
 def test_padding_and_neighbours_change_nothing(backend):
     graph, other = GRAPHS["random"], random_graph(40, 200, seed=3)
     expected = dense_glocal(init(), graph)
@@ -100,7 +115,7 @@ def test_padding_and_neighbours_change_nothing(backend):
         (graphs.batch([other, graph], graphs.Shape(128, 700, 5)), 40),
         (jraph.pad_with_graphs(graph, 128, 700, 5), 0),
     ]:
-        out = F.glocal_conv(init(), padded, backend=backend).nodes["features"]
+        out = jitted(init(), padded, backend=backend).nodes["features"]
         assert_close(out[start : start + 23], expected)
 
 
@@ -118,7 +133,7 @@ def test_glocal_with_beta_one_is_gat(backend):
 
 def test_weights_come_in_input_order_with_self_weights_apart(backend):
     graph = GRAPHS["random"]
-    _, weights = F.glocal_conv(init(), graph, return_weights=True, backend=backend)
+    _, weights = jitted(init(), graph, return_weights=True, backend=backend)
     alpha = dense_alpha(init(), graph)[0] / edge_counts(graph).clip(1)[..., None]
     loops = graph.senders == graph.receivers
     assert loops.any()
@@ -126,6 +141,7 @@ def test_weights_come_in_input_order_with_self_weights_apart(backend):
     assert_close(weights.nodes, alpha[np.arange(23), np.arange(23)])
 
 
+@pytest.mark.slow
 def test_all_back_ends_drop_the_same_edges(backend):
     options = {"dropout": 0.4, "key": jax.random.key(5)}
     params, graph = init(11), GRAPHS["hub"]
@@ -138,7 +154,7 @@ def test_dropout_keeps_the_mean():
     def forward(key):
         return F.glocal_conv(init(), GRAPHS["random"], dropout=0.5, key=key).nodes["features"]
 
-    mean = jax.vmap(forward)(jax.random.split(jax.random.key(0), 4000)).mean(0)
+    mean = jax.jit(jax.vmap(forward))(jax.random.split(jax.random.key(0), 4000)).mean(0)
     assert_close(mean, dense_glocal(init(), GRAPHS["random"]), 0.05)
 
 
@@ -146,11 +162,12 @@ def test_bfloat16_is_summed_in_float32(backend):
     n = 3000  # a bfloat16 sum of this many equal terms would stall
     graph = graph_from(n, np.arange(n), np.zeros(n))
     graph = with_nodes(graph, features=np.ones((n, 5), np.float32), beta=np.ones(n, np.float32))
-    out = F.glocal_conv(init(), graph, backend=backend, dtype=jnp.bfloat16).nodes["features"]
+    out = jitted(init(), graph, backend=backend, dtype=jnp.bfloat16).nodes["features"]
     assert out.dtype == jnp.bfloat16
     assert_close(out[0], np.ones(5) @ init()["kernel"] + init()["bias"], 0.02)
 
 
+@pytest.mark.slow
 def test_the_same_step_twice_is_bitwise_equal(backend):
     if not ops.BACKENDS[backend].deterministic and jax.default_backend() != "cpu":
         pytest.skip("scatters on accelerators add in any order")
@@ -160,6 +177,7 @@ def test_the_same_step_twice_is_bitwise_equal(backend):
         jax.tree.map(np.testing.assert_array_equal, run, runs[0])
 
 
+@pytest.mark.slow
 def test_a_complete_graph_needs_far_less_than_edges_by_heads_by_width(backend):
     limit = 0.03 if ops.BACKENDS[backend].fused else {"gather": 0.25}.get(backend)
     if limit is None:

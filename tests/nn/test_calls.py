@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from flax import nnx
 
-from glocal_jax import graphs, nn
+from glocal_jax import graphs, nn, ops
 from glocal_jax.nn import functional as F
 from glocal_jax.nn import linen
 from tests.nn.layers import sample_graph
@@ -116,14 +116,14 @@ def test_a_transformer_drops_an_edge_s_features_with_its_value():
     assert set(np.round(np.asarray(factors), 2).ravel()) == {0, 2}
 
 
-def test_a_transformer_holds_no_row_for_each_edge(extension):
+def test_a_transformer_holds_no_row_for_each_edge(backend):
+    if not ops.BACKENDS[backend].fused:
+        pytest.skip("it is not fused")
     n, heads, width = 500, 8, 64
     edges = graphs.Edges(*np.indices((n, n)).reshape(2, -1), n)
-    layer = nn.TransformerConv(5, width, heads, backend="native", rngs=RNGS)
+    layer = nn.TransformerConv(5, width, heads, backend=backend, rngs=RNGS)
     gradient = jax.jit(jax.grad(lambda layer, x, edges: jnp.sin(layer(x, edges)).sum(), (0, 1)))
-    lowered = gradient.trace(layer, np.ones((n, 5)), edges).lower(lowering_platforms=("cpu",))
-    if jax.default_backend() != "cpu":
-        pytest.skip("the kernel runs on CPU")
+    lowered = gradient.lower(layer, np.ones((n, 5)), edges)
     assert lowered.compile().memory_analysis().temp_size_in_bytes < 0.2 * n * n * heads * width * 4
 
 

@@ -14,7 +14,11 @@ from tests.test_docs import ROOT, run_code
 
 @pytest.mark.parametrize(
     ("name", "least"),
-    [("node_classification", 0.9), ("molecule_classification", 0.95), ("link_prediction", 0.8)],
+    [
+        ("node_classification", 0.9),
+        pytest.param("molecule_classification", 0.95, marks=pytest.mark.slow),
+        pytest.param("link_prediction", 0.8, marks=pytest.mark.slow),
+    ],
 )
 def test_the_example_learns(name, least):
     assert runpy.run_path(str(ROOT / "examples" / f"{name}.py"))["main"]() > least

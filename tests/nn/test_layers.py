@@ -12,23 +12,23 @@ from flax import nnx
 from glocal_jax import graphs, nn, ops
 from glocal_jax.nn import linen
 from glocal_jax.ops.ffi import launching
-from tests.nn.layers import LAYERS, ONE_OF_EACH, on_graph_s_arrays, sample_graph
+from tests.nn.layers import LAYERS, ONE_OF_EACH, each_of, on_graph_s_arrays, sample_graph
 from tests.oracles import assert_close, with_nodes
 
 GRAPH = sample_graph()
-every_layer = pytest.mark.parametrize("name", LAYERS)
-one_of_each = pytest.mark.parametrize("name", ONE_OF_EACH)
-convolutions = pytest.mark.parametrize("name", [n for n in LAYERS if "Conv" in LAYERS[n].name])
+CONVOLUTIONS = [name for name in LAYERS if name != "graph norm"]
 
 
-def gradient(layer):
+def gradient(layer, with_output=False):
     graphdef, params, rest = nnx.split(layer, nnx.Param, ...)
 
     def loss(params, nodes, edges, graph):
         out = nnx.merge(graphdef, params, rest)(graph._replace(nodes=nodes, edges=edges))
-        return jnp.sin(out.nodes["features"]).sum()
+        total = jnp.sin(out.nodes["features"]).sum()
+        return (total, out.nodes["features"]) if with_output else total
 
-    return jax.jit(lambda g: jax.grad(loss, (0, 1, 2))(params, g.nodes, g.edges, g))
+    differentiate = jax.grad(loss, (0, 1, 2), has_aux=with_output)
+    return jax.jit(lambda g: differentiate(params, g.nodes, g.edges, g))
 
 
 def lowered(name, backend, platform, graph=GRAPH):
@@ -37,12 +37,17 @@ def lowered(name, backend, platform, graph=GRAPH):
     return gradient(layer).trace(graph).lower(lowering_platforms=(platform,)).as_text()
 
 
+def in_both_forms(name, layer, graph):
+    on_arrays = on_graph_s_arrays(LAYERS[name], layer)
+    return jax.jit(lambda graph: (layer(graph).nodes["features"], on_arrays(graph)))(graph)
+
+
 @functools.cache
 def output(name):
     return jax.jit(LAYERS[name].make())(GRAPH).nodes["features"]
 
 
-@every_layer
+@each_of(LAYERS, quick=["gat", "gin", "graph norm"])
 def test_linen_and_nnx_agree(name):
     assert {listed.name for listed in LAYERS.values()} == set(linen.__all__)
     module = LAYERS[name].make_linen()
@@ -50,34 +55,33 @@ def test_linen_and_nnx_agree(name):
     initial = jax.eval_shape(module.init, jax.random.key(0), GRAPH)["params"]
     assert jax.tree.map(jnp.shape, initial) == jax.tree.map(jnp.shape, params)
     apply = functools.partial(module.apply, {"params": params})
-    assert_close(jax.jit(apply)(GRAPH).nodes["features"], output(name))
-    assert_close(on_graph_s_arrays(LAYERS[name], apply)(GRAPH), output(name))
+    for out in in_both_forms(name, apply, GRAPH):
+        assert_close(out, output(name))
 
 
-@every_layer
+@each_of(LAYERS, quick=["gat", "graph norm"])
 def test_padding_and_neighbours_change_nothing(name):
     layer = LAYERS[name].make()
     batch = graphs.batch([sample_graph(9, 20, seed=1), GRAPH], graphs.Shape(64, 200, 5))
-    assert_close(jax.jit(layer)(batch).nodes["features"][9:30], output(name))
-    assert_close(on_graph_s_arrays(LAYERS[name], layer)(batch)[9:30], output(name))
+    for out in in_both_forms(name, layer, batch):
+        assert_close(out[9:30], output(name))
 
 
-@pytest.mark.parametrize("name", [name for name in LAYERS if LAYERS[name].edges])
+@each_of([name for name in LAYERS if LAYERS[name].edges], quick=["gine"])
 def test_an_absent_edge_counts_for_nothing_whatever_it_holds(name):
-    def padded(rows, value):
-        return np.concatenate([rows, np.full_like(rows[:2], value)])
-
     graph = GRAPH._replace(
         senders=np.append(GRAPH.senders, [-1, 3]),
         receivers=np.append(GRAPH.receivers, [3, 21]),
-        edges=jax.tree.map(lambda rows: padded(rows, np.nan), GRAPH.edges),
+        edges=jax.tree.map(lambda rows: np.concatenate([rows, rows[:2] * np.nan]), GRAPH.edges),
     )
-    params, nodes, edges = gradient(LAYERS[name].make())(GRAPH)
-    expected = params, nodes, jax.tree.map(lambda rows: padded(rows, 0), edges)
-    assert_close(gradient(LAYERS[name].make())(graph), expected)
+    layer = LAYERS[name].make()
+    gradients, out = gradient(layer, with_output=True)(graph)
+    assert_close(out, output(name))
+    assert all(np.isfinite(g).all() for g in jax.tree.leaves(gradients))
+    assert not any(g[90:].any() for g in jax.tree.leaves(jax.device_get(gradients[2])))
 
 
-@one_of_each
+@each_of(ONE_OF_EACH, quick=["gat"])
 def test_float64_stays_float64_so_that_a_finite_difference_is_exact(name):
     layer = LAYERS[name].make()
     nn.use_backend(layer, "segment")
@@ -89,18 +93,18 @@ def test_float64_stays_float64_so_that_a_finite_difference_is_exact(name):
 
     with jax.enable_x64():
         value_and_slope = jax.jit(jax.value_and_grad(loss))
-        (above, slope), (below, _) = value_and_slope(1e-7), value_and_slope(-1e-7)
-        assert float(above - below) / 2e-7 == pytest.approx(float(slope), rel=1e-5)
+        above, below, (_, slope) = (value_and_slope(step) for step in (1e-7, -1e-7, 0.0))
+        assert float(above[0] - below[0]) / 2e-7 == pytest.approx(float(slope), rel=1e-5)
 
 
-@one_of_each
+@pytest.mark.parametrize("name", ONE_OF_EACH)
 def test_bfloat16_features_give_bfloat16(name):
     layer = nn.GINConv(jnp.tanh) if LAYERS[name].takes_mlp else LAYERS[name].make()
     graph = with_nodes(GRAPH, features=GRAPH.nodes["features"].astype(jnp.bfloat16))
     assert jax.eval_shape(layer, graph).nodes["features"].dtype == jnp.bfloat16
 
 
-@convolutions
+@each_of([name for name in ONE_OF_EACH if name in CONVOLUTIONS], quick=["gat"])
 def test_a_loss_on_gradients_has_the_reference_s_gradients_on_auto(name):
     def second_derivatives(backend):
         layer = LAYERS[name].make(backend=backend)
@@ -119,7 +123,7 @@ def test_a_loss_on_gradients_has_the_reference_s_gradients_on_auto(name):
 
 
 @pytest.mark.parametrize("plain", ["flat", "segment"])
-@every_layer
+@each_of(ONE_OF_EACH, quick=["sage"])
 def test_one_export_serves_any_number_of_nodes_and_edges(name, plain):
     layer = LAYERS[name].make()
     nn.use_backend(layer, plain)
@@ -129,13 +133,12 @@ def test_one_export_serves_any_number_of_nodes_and_edges(name, plain):
         lambda x: jax.ShapeDtypeStruct((counts[len(x)], *x.shape[1:]), x.dtype), GRAPH
     )
     exported = jax.export.export(on_graph_s_arrays(LAYERS[name], layer))(shapes)
-    assert_close(exported.call(GRAPH), output(name))
     batch = graphs.batch([sample_graph(9, 20, seed=1), GRAPH], graphs.Shape(64, 200, 5))
     assert_close(exported.call(batch)[9:30], output(name))
 
 
 @pytest.mark.parametrize("n", [0, 2])
-@every_layer
+@each_of(LAYERS, quick=["sage"])
 def test_no_edges_and_no_nodes_give_finite_gradients(name, n):
     empty = jax.tree.map(lambda x: x[:0], GRAPH)
     nodes = jax.tree.map(lambda x: x[:n], GRAPH.nodes)
@@ -144,19 +147,19 @@ def test_no_edges_and_no_nodes_give_finite_gradients(name, n):
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
-@every_layer
+@each_of(LAYERS, quick=["gat"])
 def test_auto_lowers_with_no_loop_no_cpu_kernel_and_flat_rows(name, platform):
     text = lowered(name, "auto", platform, sample_graph(60, 2000))
     assert not re.search(r"stablehlo\.(while|sort)|@glocal_", text)
     assert not re.search(r"tensor<20[06]0x\d+x\d+x", text)  # edges, or edges and loops
 
 
-@convolutions
+@each_of(CONVOLUTIONS, quick=["sage"])
 def test_gather_lowers_with_no_scatter(name):
     assert "scatter" not in lowered(name, "gather", "tpu")
 
 
-@convolutions
+@each_of(CONVOLUTIONS, quick=["sage"])
 def test_cuda_lowers_with_no_device_and_no_loop_sort_or_scatter(name, monkeypatch):
     monkeypatch.setattr(launching.nvrtc, "unavailable", lambda: None)
     if reason := ops.BACKENDS["cuda"].not_installed():

@@ -58,6 +58,7 @@ def test_gatv2_scales_senders_by_beta_when_asked():
     assert_close(out.nodes["features"], expected.reshape(21, 8))
 
 
+@pytest.mark.slow
 def test_gatv2_holds_no_row_for_each_edge_on_a_fused_back_end(backend):
     if not ops.BACKENDS[backend].fused:
         pytest.skip("it is not fused")
@@ -91,6 +92,7 @@ def test_an_unknown_reduction_is_refused():
         nn.pool(GRAPH, "add")
 
 
+@pytest.mark.slow
 def test_a_million_alike_edges_sum_within_1e_4_in_both_directions(backend):
     n_edge, value = 1_000_000, np.float32(0.1)
     graph = make_graph(2, np.ones(n_edge, np.int32), np.zeros(n_edge, np.int32))
@@ -106,6 +108,7 @@ def test_a_million_alike_edges_sum_within_1e_4_in_both_directions(backend):
         np.testing.assert_allclose(found, value, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_mean_of_a_million_nodes_is_within_1e_4():
     graph = make_graph(10**6, [], [], np.full((10**6, 1), 0.1, np.float32))
     np.testing.assert_allclose(jax.jit(nn.pool)(graph), 0.1, rtol=1e-4)

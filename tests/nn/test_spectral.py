@@ -1,3 +1,5 @@
+import functools
+
 import jax
 import numpy as np
 import pytest
@@ -22,7 +24,7 @@ def test_gcn_matches_equation_5(backend, use_beta):
     np.fill_diagonal(a, np.where(loops, a.diagonal() / loops.clip(1), 1))
     norm = a.sum(1) ** -0.5
     expected = (norm[:, None] * a * norm * (GRAPH.nodes["beta"] if use_beta else 1)) @ X
-    out = F.gcn_conv(params, GRAPH, use_beta=use_beta, backend=backend)
+    out = jax.jit(functools.partial(F.gcn_conv, use_beta=use_beta, backend=backend))(params, GRAPH)
     assert_close(out.nodes["features"], expected @ params["kernel"])
 
 
@@ -36,23 +38,25 @@ def test_chebyshev_matches_equation_2(backend, order):
     while len(terms) < order:
         terms.append(2 * scaled @ terms[-1] - terms[-2])
     expected = sum(t @ X @ k for t, k in zip(terms, np.asarray(params["kernel"]), strict=False))
-    out = F.cheb_conv(params, GRAPH, lambda_max=1.7, backend=backend)
+    out = jax.jit(functools.partial(F.cheb_conv, lambda_max=1.7, backend=backend))(params, GRAPH)
     assert_close(out.nodes["features"], expected)
 
 
+@functools.partial(jax.jit, static_argnames="backend")
+def gradients(params, graph, backend):
+    def loss(params, nodes, edges):
+        g = graph._replace(nodes=nodes, edges=edges)
+        g = F.gcn_conv(params[0], g, use_beta=True, backend=backend)
+        return (F.cheb_conv(params[1], g, backend=backend).nodes["features"] ** 2).sum()
+
+    return jax.grad(loss, (0, 1, 2))(params, graph.nodes, graph.edges)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "graph", [GRAPH, graph_from(3, [], [])._replace(edges={"weight": np.zeros(0)})]
 )
 def test_gradients_agree_with_the_reference_edge_weights_included(backend, graph):
     key = jax.random.key(0)
     params = F.init_gcn(key, 5, 5), F.init_cheb(key, 5, 20, 3)
-
-    def loss(params, nodes, edges, backend):
-        g = F.gcn_conv(
-            params[0], graph._replace(nodes=nodes, edges=edges), use_beta=True, backend=backend
-        )
-        return (F.cheb_conv(params[1], g, backend=backend).nodes["features"] ** 2).sum()
-
-    gradients = jax.jit(jax.grad(loss, (0, 1, 2)), static_argnums=3)
-    operands = params, graph.nodes, graph.edges
-    assert_close(gradients(*operands, backend), gradients(*operands, "segment"))
+    assert_close(gradients(params, graph, backend), gradients(params, graph, "segment"))

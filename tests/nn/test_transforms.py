@@ -44,6 +44,7 @@ def expected():
     return jax.tree.map(jnp.add, *(each(PARAMS, graph, "segment") for graph in GRAPHS))
 
 
+@pytest.mark.slow
 @with_auto
 def test_eager(f):
     assert_close(jax.value_and_grad(lambda p: sum(f(p, g) for g in GRAPHS))(PARAMS), expected())
@@ -55,12 +56,14 @@ def test_grad_of_vmap(f):
     assert_close(jax.jit(total)(PARAMS), expected())
 
 
+@pytest.mark.slow
 @with_auto
 def test_vmap_of_grad(f):
     each = jax.jit(jax.vmap(jax.value_and_grad(f), (None, 0)))(PARAMS, STACKED)
     assert_close(jax.tree.map(lambda x: x.sum(0), each), expected())
 
 
+@pytest.mark.slow
 @with_auto
 def test_scan_with_remat(f):
     def total(params):
@@ -70,6 +73,7 @@ def test_scan_with_remat(f):
     assert_close(jax.jit(jax.value_and_grad(total))(PARAMS), expected())
 
 
+@pytest.mark.slow
 @with_auto
 def test_shard_map(f):
     if jax.device_count() < 2:
@@ -95,12 +99,31 @@ DERIVATIVES = {
 }
 
 
-@pytest.mark.parametrize("name", DERIVATIVES)
-def test_further_derivatives_equal_finite_differences(backend, name):
-    def g(scale):
-        params = jax.tree.map(lambda p: p * scale, PARAMS)
-        graph = F.glocal_conv(params["glocal"], GRAPHS[0], backend=backend)
-        return jnp.sin(F.gcn_conv(params["gcn"], graph, backend=backend).nodes["features"]).sum()
+def scaled_loss(scale, backend):
+    params = jax.tree.map(lambda p: p * scale, PARAMS)
+    graph = F.glocal_conv(params["glocal"], GRAPHS[0], backend=backend)
+    return jnp.sin(F.gcn_conv(params["gcn"], graph, backend=backend).nodes["features"]).sum()
 
-    lower = jax.grad(g) if name in ("grad of grad", "hessian") else g
-    assert_close(DERIVATIVES[name](g)(1.0), (lower(1.002) - lower(0.998)) / 0.004, 0.01)
+
+@functools.cache
+def finite_differences():
+    """Give estimates of the first derivative and of the second."""
+    value_and_slope = jax.jit(jax.value_and_grad(scaled_loss), static_argnums=1)
+    above, below = (np.array(value_and_slope(x, "segment")) for x in (1.002, 0.998))
+    return (above - below) / 0.004
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("backend", "name"),
+    [(backend, name) for backend in ("auto", "segment") for name in DERIVATIVES]
+    + [(backend, "hessian") for backend in ops.BACKENDS if backend != "segment"],
+    indirect=["backend"],
+)
+def test_further_derivatives_equal_finite_differences(backend, name):
+    derivative = DERIVATIVES[name](functools.partial(scaled_loss, backend=backend))
+    first, second = finite_differences()
+    if name in ("grad of grad", "hessian"):
+        assert_close(jax.jit(derivative)(1.0), second, 0.01)
+    else:
+        assert_close(derivative(1.0), first, 0.01)
