@@ -22,90 +22,149 @@ constexpr int kLanes = 16;
 using namespace glocal;
 using Floats = std::vector<float>;
 
-int main() {
-  std::mt19937 random(0);
-  auto below = [&](int64_t n) { return static_cast<int64_t>(random() % n); };
-  auto input = [&](int64_t n) {
-    Floats x(n);
-    for (float& value : x) value = below(2000) / 1000.0f - 1;
-    return x;
-  };
-  auto output = [](int64_t n) { return Floats(n, NAN); };
-  const ParallelFor parallel = [](int64_t count, const std::function<void(int64_t)>& task) {
-    std::thread other([&] { for (int64_t i = 1; i < count; i += 2) task(i); });
-    for (int64_t i = 0; i < count; i += 2) task(i);
-    other.join();
-  };
+std::mt19937 generator(0);
+int64_t Below(int64_t n) { return generator() % n; }
 
+Floats Input(int64_t n) {
+  Floats x(n);
+  for (float& value : x) value = Below(2000) / 1000.0f - 1;
+  return x;
+}
+
+Floats Output(int64_t n) { return Floats(n, NAN); }
+float* OrNull(Floats& x) { return x.empty() ? nullptr : x.data(); }
+
+bool AllWritten(std::initializer_list<const Floats*> results) {
+  for (const Floats* result : results)
+    for (float x : *result)
+      if (std::isnan(x)) return false;
+  return true;
+}
+
+const ParallelFor parallel = [](int64_t count, const std::function<void(int64_t)>& task) {
+  std::thread other([&] { for (int64_t i = 1; i < count; i += 2) task(i); });
+  for (int64_t i = 0; i < count; i += 2) task(i);
+  other.join();
+};
+
+std::vector<int32_t> RandomEnds(int64_t n_edge, int64_t n_node) {
+  const int32_t bad[] = {-1, static_cast<int32_t>(n_node), INT32_MAX, INT32_MIN};
+  std::vector<int32_t> ends(n_edge);
+  for (int32_t& end : ends) end = !Below(10) ? bad[Below(4)] : Below(3) ? Below(n_node) : 0;
+  return ends;
+}
+
+bool RunAggregation(const Kernels& kernels, const Graph& graph) {
+  const Edges& edges = graph.edges;
+  const int64_t sent = edges.n_sender * graph.row(), received = edges.n_receiver * graph.row();
+  const bool weighted = graph.heads > 1 || Below(2);
+  Floats values = Input(sent), shares = Input(received);
+  Floats weights = Input(weighted * edges.n_edge * graph.heads), d_weights = Output(weights.size());
+  Floats sums = Output(received), largest = Output(received), ties = Output(Below(2) * received);
+  Floats d_values = Output(sent), dots = Output(edges.n_edge * graph.heads);
+
+  const Weighted w{graph, values.data(), OrNull(weights)};
+  kernels.weighted_sum(w, sums.data(), parallel);
+  kernels.weighted_max(w, largest.data(), OrNull(ties), parallel);
+  kernels.max_values_gradient(w, largest.data(), shares.data(), d_values.data(), parallel);
+  if (w.weights)
+    kernels.max_weights_gradient(w, largest.data(), shares.data(), d_weights.data(), parallel);
+  kernels.edge_dot(graph, values.data(), shares.data(), dots.data(), parallel);
+  return AllWritten({&sums, &largest, &ties, &d_values, &d_weights, &dots});
+}
+
+bool RunAttention(const Kernels& kernels, const Graph& graph) {
+  const int64_t n_sender = graph.edges.n_sender, n_receiver = graph.edges.n_receiver;
+  const int64_t heads = graph.heads, row = graph.row(), per_message = graph.edges.n_message() * heads;
+  const bool node_terms = Below(3), vectors = node_terms && n_sender == n_receiver && Below(4);
+  const bool node_logits = node_terms && !vectors;
+  const uint32_t seed[] = {1, 2};
+  Floats values = Input(n_sender * row), d_out = Input(n_receiver * row);
+  Floats sender = Input(vectors * row), receiver = Input(vectors * row);
+  Floats sender_logits = Input(node_logits * n_sender * heads);
+  Floats receiver_logits = Input(node_logits * n_receiver * heads);
+  Floats edge_logits = Input(Below(2) * per_message), beta = Input(Below(2) * n_sender);
+  const Attention a{graph, values.data(), OrNull(sender), OrNull(receiver), OrNull(sender_logits),
+                    OrNull(receiver_logits), OrNull(edge_logits), OrNull(beta), seed, 0.2f,
+                    Below(2) * 0.5f};
+
+  Floats out = Output(d_out.size()), saved = Output(n_receiver * kSavedCount * RoundUp(heads));
+  Floats computed_logits = Output(vectors * n_sender * heads);
+  kernels.attend(a, {out.data(), saved.data(), OrNull(computed_logits)}, parallel);
+
+  Floats d_values = Output(values.size()), d_beta = Output(beta.size());
+  Floats d_sender = Output(sender.size()), d_receiver = Output(receiver.size());
+  Floats d_sender_logits = Output(node_terms * n_sender * heads);
+  Floats d_receiver_logits = Output(node_terms * n_receiver * heads);
+  Floats d_edge_logits = Output(per_message), out_dots = Output(n_receiver * heads);
+  const AttentionGradients d{d_values.data(), OrNull(d_sender), OrNull(d_receiver),
+                             OrNull(d_sender_logits), OrNull(d_receiver_logits),
+                             OrNull(d_edge_logits), OrNull(d_beta), out_dots.data()};
+  kernels.attend_backward(a, out.data(), saved.data(), OrNull(computed_logits), d_out.data(), d,
+                          parallel);
+  return AllWritten({&out, &saved, &computed_logits, &d_values, &d_sender, &d_receiver, &d_beta,
+                     &d_sender_logits, &d_receiver_logits}) &&
+         (!a.edge_logits || AllWritten({&d_edge_logits}));
+}
+
+bool RunGatv2(const Kernels& kernels, const Graph& graph) {
+  const Gatv2 p{graph, Below(4), 0.2f};
+  const int64_t row = p.row(), n_message = p.edges.n_message();
+  Floats at_sender = Input(p.edges.n_sender * row), at_receiver = Input(p.edges.n_receiver * row);
+  Floats attention = Input(row), features = Input(n_message * p.features);
+  Floats kernel = Input(p.features * row), d_logits = Input(n_message * p.heads);
+  Floats logits = Output(d_logits.size()), sums = Output(at_receiver.size());
+  Floats d_kernel = Output(kernel.size()), d_features = Output(features.size());
+  std::vector<uint8_t> mask(n_message * p.mask_bytes());
+
+  kernels.gatv2_logits(p, at_sender.data(), at_receiver.data(), attention.data(), features.data(),
+                       kernel.data(), logits.data(), mask.data(), parallel);
+  kernels.masked_sums(p, mask.data(), d_logits.data(), sums.data(), parallel);
+  kernels.masked_features(p, mask.data(), d_logits.data(), features.data(), d_kernel.data(), parallel);
+  kernels.masked_products(p, mask.data(), d_logits.data(), kernel.data(), d_features.data(), parallel);
+  return AllWritten({&logits, &sums, &d_kernel, &d_features});
+}
+
+int main() {
   int graphs = 0;
   for (; graphs < 300; ++graphs) {
-    const int64_t n = graphs % 10 ? below(40) : below(400), n_edge = below(4) ? below(600) : 0;
-    const int64_t heads = 1 + below(17), width = kGroup * (1 + below(graphs % 7 ? 4 : 18));
-    const int64_t row = heads * width, padded = RoundUp(heads);
-    const int32_t bad[] = {-1, static_cast<int32_t>(n), INT32_MAX, INT32_MIN};
-    std::vector<int32_t> senders(n_edge), receivers(n_edge);
-    for (auto* ends : {&senders, &receivers})
-      for (int32_t& end : *ends) end = !n || !below(10) ? bad[below(4)] : below(3) ? below(n) : 0;
+    const int64_t n_sender = 1 + Below(graphs % 10 ? 40 : 400);
+    const int64_t n_receiver = Below(2) ? n_sender : 1 + Below(graphs % 11 ? 40 : 400);
+    const int64_t n_edge = Below(4) ? Below(600) : 0;
+    const auto senders = RandomEnds(n_edge, n_sender), receivers = RandomEnds(n_edge, n_receiver);
+    Edges edges{senders.data(), receivers.data(), n_edge, n_sender, n_receiver, false};
+    const int set = graphs % 3;
 
-    const Edges edges{senders.data(), receivers.data(), n_edge, n, below(2) == 0};
-    const Kernels& kernels = Choose(graphs % 3, width);
-    Floats values = input(n * row), d_out = input(n * row), sender = input(row),
-           receiver = input(row), beta = input(n), weights = input(n_edge),
-           terms = input(edges.slots() * heads);
-    Floats out = output(n * row), saved = output(n * kSavedCount * padded),
-           d_values = output(n * row), d_sender = output(row), d_receiver = output(row),
-           d_beta = output(n), node_scratch = output(n * portable::kScratchCount * padded),
-           d_terms = output(edges.slots() * heads), sums = output(n * row), products = output(n_edge);
-
-    const Attention a{edges, heads, width, values.data(), sender.data(), receiver.data(),
-                      beta.data(), below(2) ? terms.data() : nullptr, 0.2f, below(2) * 0.5f, {1, 2}};
-    kernels.attend(a, out.data(), saved.data(), parallel);
-    kernels.attend_backward(a, out.data(), saved.data(), d_out.data(),
-                            {d_values.data(), d_sender.data(), d_receiver.data(), d_beta.data(),
-                             d_terms.data(), node_scratch.data()},
-                            parallel);
-    kernels.propagate({edges, row, values.data(), weights.data()}, sums.data(), parallel);
-    kernels.edge_products(edges, row, values.data(), d_out.data(), products.data(), parallel);
-
-    const Pairs p{edges, heads, width, below(4), 0.2f};
-    Floats features = input(edges.slots() * p.features), kernel = input(p.features * row);
-    Floats logits = output(terms.size()), gated = output(n * row), d_kernel = output(kernel.size()),
-           d_features = output(features.size());
-    std::vector<uint32_t> gates(edges.slots() * p.gate_words());
-    kernels.pair_logits(p, values.data(), d_out.data(), sender.data(), features.data(),
-                        kernel.data(), logits.data(), gates.data(), parallel);
-    kernels.gated_sums(p, gates.data(), terms.data(), nullptr, gated.data(), parallel);
-    kernels.gated_features(p, gates.data(), terms.data(), features.data(), d_kernel.data(), parallel);
-    kernels.gated_products(p, gates.data(), terms.data(), kernel.data(), d_features.data(), parallel);
-    for (auto* result : {&out, &saved, &d_values, &d_sender, &d_receiver, &d_beta, &sums, &products,
-                         &logits, &gated, &d_kernel, &d_features})
-      for (float x : *result)
-        if (std::isnan(x)) return std::fprintf(stderr, "NaN in graph %d\n", graphs), 1;
+    const Graph any{edges, Below(2) ? 1 : 1 + Below(17), Below(4) ? 1 + Below(Below(2) ? 20 : 300) : 16};
+    edges.self_loops = Below(2);
+    const Graph whole{edges, 1 + Below(17), kGroup * (1 + Below(graphs % 7 ? 4 : 18))};
+    if (!RunAggregation(ChooseForAnyWidth(set, any.width), any) ||
+        !RunAttention(Choose(set, whole.width), whole) || !RunGatv2(Choose(set, whole.width), whole))
+      return std::fprintf(stderr, "NaN in graph %d\n", graphs), 1;
   }
 
   int lstms = 0;
   for (; lstms < 60; ++lstms) {
     const bool wide = lstms % 20 == 0;  // more units than one part of a row holds
-    const int64_t batch = wide ? 13 : below(120), time = wide ? 3 : below(5);
-    const int64_t hidden = wide ? 305 : 1 + below(20), size = batch * time * hidden;
+    const int64_t batch = wide ? 13 : Below(120), time = wide ? 3 : Below(5);
+    const int64_t hidden = wide ? 305 : 1 + Below(20), size = batch * time * hidden;
     std::vector<int32_t> lengths(batch);
-    for (int32_t& length : lengths) length = below(9) ? below(time + 3) - 1 : INT32_MAX;
-    Floats forward = input(4 * hidden * hidden), backward = input(4 * hidden * hidden),
-           first = input(4 * size), second = input(4 * size), d_states = input(2 * size);
-    Floats states = output(2 * size), saved = output(2 * kSavedPerUnit * size),
-           d_first = output(4 * size), d_second = output(4 * size);
+    for (int32_t& length : lengths) length = Below(9) ? Below(time + 3) - 1 : INT32_MAX;
+    Floats forward = Input(4 * hidden * hidden), backward = Input(4 * hidden * hidden),
+           first = Input(4 * size), second = Input(4 * size), d_states = Input(2 * size);
+    Floats states = Output(2 * size), saved = Output(2 * kSavedPerUnit * size),
+           d_first = Output(4 * size), d_second = Output(4 * size);
 
-    const Lstm lstm{batch, time, hidden, lengths.data(), {forward.data(), backward.data()}, below(9)};
+    const Lstm lstm{batch, time, hidden, lengths.data(), {forward.data(), backward.data()}, Below(9)};
     const float* inputs[2] = {first.data(), second.data()};
     float* d_inputs[2] = {d_first.data(), d_second.data()};
     const Kernels& kernels = Choose(lstms % 3);
     kernels.recur(lstm, inputs, states.data(), saved.data(), parallel);
     kernels.recur_backward(lstm, saved.data(), d_states.data(), d_inputs, parallel);
-    for (auto* result : {&states, &saved, &d_first, &d_second})
-      for (float x : *result)
-        if (std::isnan(x)) return std::fprintf(stderr, "NaN in LSTM %d\n", lstms), 1;
+    if (!AllWritten({&states, &saved, &d_first, &d_second}))
+      return std::fprintf(stderr, "NaN in LSTM %d\n", lstms), 1;
 
-    Floats other_states = output(2 * size), other_first = output(4 * size);
+    Floats other_states = Output(2 * size), other_first = Output(4 * size);
     d_inputs[0] = other_first.data();
     sixteen::Recur(lstm, inputs, other_states.data(), nullptr, parallel);
     sixteen::RecurBackward(lstm, saved.data(), d_states.data(), d_inputs, parallel);

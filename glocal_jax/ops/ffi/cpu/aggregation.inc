@@ -3,12 +3,30 @@
 // A task keeps up to eight vectors of a receiver's row in registers while its edges go by. Nothing
 // here is sized by the senders, but for the gradient of their values.
 
-// C vectors of a row: where each starts, and which head's weight it takes.
+// Any C vectors of a row: where each starts, and which head's weight it takes.
 template <typename V, int C>
-struct Columns {
+struct AnyColumns {
   using Vector = V;
   static constexpr int kCount = C;
-  int64_t at[C], head[C];
+  template <typename T>
+  GLOCAL_INLINE T* In(T* row, int c) const { return row + starts[c]; }
+  GLOCAL_INLINE float Weight(const float* of_edge, int c) const { return of_edge[heads[c]]; }
+
+  int64_t starts[C], heads[C];
+};
+
+// Eight consecutive vectors, kPerHead from each head. Their constant offsets spare registers.
+template <int kPerHead>
+struct ConsecutiveColumns {
+  using Vector = Wide;
+  static constexpr int kCount = 8;
+  template <typename T>
+  GLOCAL_INLINE T* In(T* row, int c) const { return row + start + c * kLanes; }
+  GLOCAL_INLINE float Weight(const float* of_edge, int c) const {
+    return (of_edge + first_head)[c / kPerHead];
+  }
+
+  int64_t start, first_head;
 };
 
 // Calls f(columns) for groups of vectors that cover a row. A head's last vector may overlap the one
@@ -17,23 +35,32 @@ template <typename V, typename F>
 GLOCAL_INLINE void ForColumnsOf(const Graph& graph, F f) {
   constexpr int64_t kFloats = sizeof(V) / sizeof(float);
   const int64_t per_head = Ceil(graph.width, kFloats), count = graph.heads * per_head;
-  auto run = [&](auto columns, int64_t first) GLOCAL_LAMBDA {
-    for (int c = 0; c < columns.kCount; ++c) {
+  for (int64_t first = 0; first < count; first += 8) {
+    AnyColumns<V, 8> eight;
+    for (int c = 0; c < 8; ++c) {
       const int64_t vector = std::min(first + c, count - 1);
       const int64_t column = std::min(vector % per_head * kFloats, graph.width - kFloats);
-      columns.head[c] = vector / per_head;
-      columns.at[c] = columns.head[c] * graph.width + column;
+      eight.heads[c] = vector / per_head;
+      eight.starts[c] = eight.heads[c] * graph.width + column;
     }
-    f(columns);
-  };
-  for (int64_t first = 0; first < count; first += 8) {
-    const int64_t left = count - first;
-    if (left > 4)
-      run(Columns<V, 8>(), first);
-    else if (left > 1)
-      run(Columns<V, 4>(), first);
+    const auto& [at, head] = eight;
+    if constexpr (kFloats == kLanes) {
+      const bool consecutive = at[7] - at[0] == 7 * kLanes;
+      if (consecutive && head[7] == head[0]) {
+        f(ConsecutiveColumns<8>{at[0], head[0]});
+        continue;
+      }
+      if (consecutive && graph.width == kUsualWidth) {
+        f(ConsecutiveColumns<kUsualWidth / kLanes>{at[0], head[0]});
+        continue;
+      }
+    }
+    if (count - first > 4)
+      f(eight);
+    else if (count - first > 1)
+      f(AnyColumns<V, 4>{{at[0], at[1], at[2], at[3]}, {head[0], head[1], head[2], head[3]}});
     else
-      run(Columns<V, 1>(), first);
+      f(AnyColumns<V, 1>{{at[0]}, {head[0]}});
   }
 }
 
@@ -68,9 +95,10 @@ struct Weights {
 };
 
 // Writes the sum of term(k, c) over a node's edges k, for each vector c.
-template <typename V, int C, typename Term>
-GLOCAL_INLINE void WriteSums(const Columns<V, C>& columns, const Neighbours& from, float* row,
-                             Term term) {
+template <typename Columns, typename Term>
+GLOCAL_INLINE void WriteSums(const Columns& columns, const Neighbours& from, float* row, Term term) {
+  using V = typename Columns::Vector;
+  constexpr int C = Columns::kCount;
   V sums[C];
   auto sum_block = [&](int64_t start, int64_t count) GLOCAL_LAMBDA {
     GLOCAL_UNROLL for (int c = 0; c < C; ++c) sums[c] = V{};
@@ -87,7 +115,7 @@ GLOCAL_INLINE void WriteSums(const Columns<V, C>& columns, const Neighbours& fro
     });
     GLOCAL_UNROLL for (int c = 0; c < C; ++c) sums[c] = totals[c].total;
   }
-  GLOCAL_UNROLL for (int c = 0; c < C; ++c) Store(row + columns.at[c], sums[c]);
+  GLOCAL_UNROLL for (int c = 0; c < C; ++c) Store(columns.In(row, c), sums[c]);
 }
 
 void WeightedSum(const Weighted& w, float* out, const ParallelFor& parallel) {
@@ -97,10 +125,13 @@ void WeightedSum(const Weighted& w, float* out, const ParallelFor& parallel) {
   const bool cold = w.edges.n_sender > w.edges.n_edge;  // few rows are read twice
   ForReceivers(w, parallel, [=](const auto& columns, int64_t i, Neighbours from) GLOCAL_LAMBDA {
     using V = typename std::decay_t<decltype(columns)>::Vector;
+    for (int64_t k = 0; cold && k < std::min(from.degree, kBlock); ++k) {
+      const float* later = values + from[k + Csr::kLookAhead].node * row;
+      GLOCAL_UNROLL for (int c = 0; c < columns.kCount; ++c) __builtin_prefetch(columns.In(later, c));
+    }
     WriteSums(columns, from, out + i * row, [&](int64_t k, int c) GLOCAL_LAMBDA {
-      const float* column = values + columns.at[c];
-      if (cold) __builtin_prefetch(column + from[k + Csr::kLookAhead].node * row);
-      return weights[from[k].id][columns.head[c]] * Load<V>(column + from[k].node * row);
+      const V value = Load<V>(columns.In(values + from[k].node * row, c));
+      return columns.Weight(weights[from[k].id], c) * value;
     });
   });
 }
@@ -114,8 +145,8 @@ void WeightedMax(const Weighted& w, float* out, float* ties, const ParallelFor& 
     using V = typename std::decay_t<decltype(columns)>::Vector;
     constexpr int C = std::decay_t<decltype(columns)>::kCount;
     auto message = [&](int64_t k, int c) GLOCAL_LAMBDA {
-      const V value = Load<V>(values + from[k].node * row + columns.at[c]);
-      return weights[from[k].id][columns.head[c]] * value;
+      const V value = Load<V>(columns.In(values + from[k].node * row, c));
+      return columns.Weight(weights[from[k].id], c) * value;
     };
     V largest[C];
     GLOCAL_UNROLL for (int c = 0; c < C; ++c) largest[c] = from.degree ? message(0, c) : V{};
@@ -125,7 +156,7 @@ void WeightedMax(const Weighted& w, float* out, float* ties, const ParallelFor& 
         const V larger = x > largest[c] ? x : largest[c];
         largest[c] = x == x ? larger : x;  // NaN stays
       }
-    GLOCAL_UNROLL for (int c = 0; c < C; ++c) Store(out + i * row + columns.at[c], largest[c]);
+    GLOCAL_UNROLL for (int c = 0; c < C; ++c) Store(columns.In(out + i * row, c), largest[c]);
     if (!ties) return;
     WriteSums(columns, from, ties + i * row, [&](int64_t k, int c) GLOCAL_LAMBDA {
       return message(k, c) == largest[c] ? V{} + 1 : V{};
@@ -143,10 +174,11 @@ void MaxValuesGradient(const Weighted& w, const float* out, const float* shares,
   ForReceivers(reversed, parallel, [=](const auto& columns, int64_t j, Neighbours to) GLOCAL_LAMBDA {
     using V = typename std::decay_t<decltype(columns)>::Vector;
     WriteSums(columns, to, d_values + j * row, [&](int64_t k, int c) GLOCAL_LAMBDA {
-      const float weight = weights[to[k].id][columns.head[c]];
-      const int64_t at = to[k].node * row + columns.at[c];
-      const V message = weight * Load<V>(values + j * row + columns.at[c]);
-      return message == Load<V>(out + at) ? weight * Load<V>(shares + at) : V{};
+      const float weight = columns.Weight(weights[to[k].id], c);
+      const V message = weight * Load<V>(columns.In(values + j * row, c));
+      const V largest = Load<V>(columns.In(out + to[k].node * row, c));
+      const V share = Load<V>(columns.In(shares + to[k].node * row, c));
+      return message == largest ? weight * share : V{};
     });
   });
 }

@@ -46,26 +46,28 @@ GLOCAL_INLINE int64_t SavedAt(const Attention& a, int64_t receiver, Saved which)
 }
 
 // Gives each receiver's term its place in `saved`, and with vectors computes both ends' terms.
-template <int G>
+template <typename Group>
 void SaveLogits(const Attention a, int64_t head, int64_t begin, int64_t end,
                 const AttentionResults results) {
-  const int64_t offset = head * a.width;
+  constexpr int G = Group::kCount;
+  const int64_t width = Group::Width(a.width), offset = head * width;
   for (int64_t i = begin; i < end; ++i) {
     F8 as_receiver = NodeLogits<G>(a, a.receiver_logits, i, head);
     if (a.sender_attention) {
       const float* row = a.values + i * a.row() + offset;
-      const F8 as_sender = RowDots<G>(row, a.sender_attention + offset, a.width);
-      as_receiver = RowDots<G>(row, a.receiver_attention + offset, a.width);
+      const F8 as_sender = RowDots<G>(row, a.sender_attention + offset, width);
+      as_receiver = RowDots<G>(row, a.receiver_attention + offset, width);
       StoreHeads<G>(results.sender_logits + i * a.heads + head, as_sender);
     }
     StoreHeads<G>(results.saved + SavedAt(a, i, kReceiverLogit) + head, as_receiver);
   }
 }
 
-template <int G>
+template <typename Group>
 void Receive(const Attention a, const Csr& csr, int64_t head, int64_t begin, int64_t end,
              const AttentionResults results, float* lost) {
-  const int64_t width = a.width, stride = a.row();
+  constexpr int G = Group::kCount;
+  const int64_t width = Group::Width(a.width), stride = a.row();
   const float* values = a.values + head * width;
   const float* sender_logits = a.sender_attention ? results.sender_logits : a.sender_logits;
   float* saved = results.saved + head;
@@ -125,11 +127,14 @@ void Attend(const Attention& a, const AttentionResults& results, const ParallelF
     if (task == 0) return csr.Fill();
     const int64_t begin = chunks.begin(task - 1), end = chunks.end(task - 1);
     if (a.heads % kGroup) std::fill_n(results.saved + begin * per_node, (end - begin) * per_node, 0);
-    ForHeads(a.heads, [&](auto g, int64_t head) { SaveLogits<g>(a, head, begin, end, results); });
+    ForHeads(a.heads, a.width, [&](auto group, int64_t head) {
+      SaveLogits<decltype(group)>(a, head, begin, end, results);
+    });
   });
   parallel(chunks.count, [&](int64_t chunk) {
-    ForHeads(a.heads, [&](auto g, int64_t head) {
-      Receive<g>(a, csr, head, chunks.begin(chunk), chunks.end(chunk), results, lost[chunk]);
+    const int64_t begin = chunks.begin(chunk), end = chunks.end(chunk);
+    ForHeads(a.heads, a.width, [&](auto group, int64_t head) {
+      Receive<decltype(group)>(a, csr, head, begin, end, results, lost[chunk]);
     });
   });
 }

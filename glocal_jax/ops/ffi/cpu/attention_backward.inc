@@ -2,11 +2,12 @@
 // the saved maximum and sum.
 
 // Gives the gradients of some senders' values, logits and β, and of their messages' logits.
-template <int G>
+template <typename Group>
 void Send(const Attention a, const Csr& csr, int64_t head, int64_t begin, int64_t end,
           const float* saved, const float* sender_logits, const float* d_out,
           const AttentionGradients d, float* lost) {
-  const int64_t width = a.width, stride = a.row();
+  constexpr int G = Group::kCount;
+  const int64_t width = Group::Width(a.width), stride = a.row();
   const Dropout dropout(a, head);
   auto of_receiver = [&](int64_t i, Saved which) GLOCAL_LAMBDA {
     return LoadHeads<G>(saved + SavedAt(a, i, which) + head);
@@ -37,6 +38,10 @@ void Send(const Attention a, const Csr& csr, int64_t head, int64_t begin, int64_
         dots[k] = F8{};
         sources[k] = d_out + i * stride + head * width;
         Prefetch<G>(sources[k]);
+        // In this order a sender's messages lie far apart, so ask early for a later one's logits.
+        const int64_t later = a.edges.Message(to[start + k + Csr::kLookAhead].id) * a.heads + head;
+        __builtin_prefetch(d.edge_logits + later);
+        if (a.edge_logits) __builtin_prefetch(a.edge_logits + later);
       }
       ForTiles<G>(width, [&](auto tile, int64_t column) GLOCAL_LAMBDA {
         auto own_value = tile;
@@ -67,9 +72,10 @@ void Send(const Attention a, const Csr& csr, int64_t head, int64_t begin, int64_
 }
 
 // Gives the gradients of some receivers' logits: the sums of their messages'.
-template <int G>
+template <typename Group>
 void SumByReceiver(const Attention a, const Csr& csr, int64_t head, int64_t begin, int64_t end,
                    const AttentionGradients d) {
+  constexpr int G = Group::kCount;
   for (int64_t i = begin; i < end; ++i) {
     const Neighbours from = csr[i];
     LongSum<F8> sum;
@@ -84,10 +90,11 @@ void SumByReceiver(const Attention a, const Csr& csr, int64_t head, int64_t begi
 }
 
 // Carries some nodes' logits' gradients on to their values and to their share of the two vectors.
-template <int G>
+template <typename Group>
 void ThroughVectors(const Attention a, int64_t head, int64_t begin, int64_t end,
                     const AttentionGradients d, float* shares) {
-  const int64_t width = a.width, stride = a.row();
+  constexpr int G = Group::kCount;
+  const int64_t width = Group::Width(a.width), stride = a.row();
   ForTiles<G>(width, [&](auto tile, int64_t column) {
     const int64_t offset = head * width + column;
     auto to_sender = tile, to_receiver = tile;
@@ -130,26 +137,30 @@ void AttendBackward(const Attention& a, const float* out, const float* saved,
       if (a.edge_logits) ClearAbsent(a, d.edge_logits);
       return;
     }
-    ForHeads(a.heads, [&](auto g, int64_t head) {
+    ForHeads(a.heads, a.width, [&](auto group, int64_t head) {
+      constexpr int G = decltype(group)::kCount;
+      const int64_t width = group.Width(a.width);
       for (int64_t i = receivers.begin(task - 2); i < receivers.end(task - 2); ++i) {
-        const int64_t at = i * stride + head * a.width;
-        StoreHeads<g>(d.out_dots + i * a.heads + head, RowDots<g>(out + at, d_out + at, a.width));
+        const int64_t at = i * stride + head * width;
+        StoreHeads<G>(d.out_dots + i * a.heads + head, RowDots<G>(out + at, d_out + at, width));
       }
     });
   });
   parallel(senders.count, [&](int64_t chunk) {
     const int64_t begin = senders.begin(chunk), end = senders.end(chunk);
-    ForHeads(a.heads, [&](auto g, int64_t head) {
-      Send<g>(a, by_sender, head, begin, end, saved, sender_logits, d_out, d, lost[chunk]);
+    ForHeads(a.heads, a.width, [&](auto group, int64_t head) {
+      using Group = decltype(group);
+      Send<Group>(a, by_sender, head, begin, end, saved, sender_logits, d_out, d, lost[chunk]);
     });
   });
   if (!sender_logits) return;
 
   parallel(receivers.count, [&](int64_t chunk) {
     const int64_t begin = receivers.begin(chunk), end = receivers.end(chunk);
-    ForHeads(a.heads, [&](auto g, int64_t head) {
-      SumByReceiver<g>(a, by_receiver, head, begin, end, d);
-      if (a.sender_attention) ThroughVectors<g>(a, head, begin, end, d, shares[chunk]);
+    ForHeads(a.heads, a.width, [&](auto group, int64_t head) {
+      using Group = decltype(group);
+      SumByReceiver<Group>(a, by_receiver, head, begin, end, d);
+      if (a.sender_attention) ThroughVectors<Group>(a, head, begin, end, d, shares[chunk]);
     });
   });
   if (!a.sender_attention) return;

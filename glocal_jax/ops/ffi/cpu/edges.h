@@ -48,7 +48,7 @@ struct Neighbours {
 // Compressed sparse rows: each receiver's added loop, and then its present edges in input order.
 class Csr {
  public:
-  static constexpr int64_t kLookAhead = 8;  // so many entries past the last may be read
+  static constexpr int64_t kLookAhead = 16;  // so many entries past the last may be read
 
   // Allocates only, so that Fill can run as a task that cannot fail.
   explicit Csr(const Edges& edges)

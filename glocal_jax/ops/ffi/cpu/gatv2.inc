@@ -49,9 +49,11 @@ void Gatv2Logits(const Gatv2& graph, const float* at_sender, const float* at_rec
                  uint8_t* mask, const ParallelFor& parallel) {
   const Chunks chunks(graph.edges.n_message());
   parallel(chunks.count, [&](int64_t chunk) {
-    ForHeads(graph.heads, [=](auto g, int64_t head) {
-      constexpr int G = decltype(g)::value;
-      const int64_t width = graph.width, row = graph.row(), mask_bytes = graph.mask_bytes();
+    ForHeads(graph.heads, graph.width, [=](auto group, int64_t head) {
+      constexpr int G = decltype(group)::kCount;
+      const int64_t width = group.Width(graph.width);
+      const int64_t row = graph.row(), mask_bytes = graph.mask_bytes();
+      const float slope = graph.slope;
       auto present = [&](int64_t m, int64_t sender, int64_t receiver) GLOCAL_LAMBDA {
         F8 dots = {};
         ForTiles<G>(width, [&](auto tile, int64_t column) GLOCAL_LAMBDA {
@@ -61,10 +63,12 @@ void Gatv2Logits(const Gatv2& graph, const float* at_sender, const float* at_rec
             tile.ForEach(width, [&](Wide& sums, int, int64_t at) GLOCAL_LAMBDA {
               sums += features[m * graph.features + f] * Load<Wide>(kernel + f * row + first + at);
             });
+          const float* other = at_receiver + receiver * row + first;
+          uint8_t* bits = mask + m * mask_bytes + (first >> 3);
           tile.ForEach(width, [&](Wide& sums, int, int64_t at) GLOCAL_LAMBDA {
-            sums += Load<Wide>(at_receiver + receiver * row + first + at);
-            StoreMask(mask + m * mask_bytes + (first >> 3) + (at >> 3), sums);
-            sums = sums > 0 ? sums : sums * graph.slope;
+            sums += Load<Wide>(other + at);
+            StoreMask(bits + (at >> 3), sums);
+            sums = sums > 0 ? sums : sums * slope;
           });
           dots += tile.Dot(attention + first, width);
         });
@@ -88,13 +92,13 @@ void MaskedSums(const Gatv2& graph, const uint8_t* mask, const float* d_logits, 
   const Scratch scratch(chunks, graph.row());
   parallel(chunks.count, [&](int64_t chunk) {
     float* lost = scratch[chunk];
-    ForHeads(graph.heads, [=, &csr](auto g, int64_t head) {
-      const int64_t width = graph.width, mask_bytes = graph.mask_bytes();
+    ForHeads(graph.heads, graph.width, [=, &csr](auto group, int64_t head) {
+      const int64_t width = group.Width(graph.width), mask_bytes = graph.mask_bytes();
       for (int64_t i = chunks.begin(chunk); i < chunks.end(chunk); ++i) {
         const Neighbours from = csr[i];
         float* row = out + i * graph.row() + head * width;
         ForBlocks(from, [&](const Block block) GLOCAL_LAMBDA {
-          ForTiles<decltype(g)::value>(width, [&](auto tile, int64_t column) GLOCAL_LAMBDA {
+          ForTiles<decltype(group)::kCount>(width, [&](auto tile, int64_t column) GLOCAL_LAMBDA {
             tile.Clear();
             for (int64_t k = block.start; k < block.start + block.count; ++k) {
               const int64_t m = graph.edges.Message(from[k].id);

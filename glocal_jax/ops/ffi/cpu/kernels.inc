@@ -3,6 +3,7 @@
 #include "vectors.inc"
 
 #include "products.inc"
+#include "tiles.inc"
 
 #include "sums.inc"
 
@@ -14,7 +15,8 @@
 
 #include "attention_backward.inc"
 
-constexpr Kernels kKernels = {
-    WeightedSum,    WeightedMax, MaxValuesGradient, MaxWeightsGradient, EdgeDot,
-    Attend,         AttendBackward, Gatv2Logits,    MaskedSums,         MaskedFeatures,
-    MaskedProducts, Recur,       RecurBackward};
+// In the order of `Kernels`.
+constexpr Kernels kKernels = {WeightedSum, WeightedMax, MaxValuesGradient, MaxWeightsGradient, EdgeDot,
+                              Attend, AttendBackward,
+                              Gatv2Logits, MaskedSums, MaskedFeatures, MaskedProducts,
+                              Recur, RecurBackward};
