@@ -3,6 +3,7 @@
 import jax
 import numpy as np
 
+from glocal_jax.graphs import Edges
 from glocal_jax.graphs.converters import make_graph
 
 
@@ -73,3 +74,19 @@ def assert_close(actual, expected, tolerance=1e-5):
         assert np.isfinite(a).all()
         scale = max(np.abs(e).max(initial=0), 0.1)
         np.testing.assert_allclose(a, e, rtol=0, atol=tolerance * scale)
+
+
+def bipartite_edges(n_sender, n_receiver, n_edge):
+    """Unsorted edges, with absent ones among them. The last receiver has none."""
+    random = np.random.default_rng(0)
+    senders = random.integers(-1, n_sender + 1, n_edge)
+    receivers = random.integers(-1, n_receiver - 1, n_edge)
+    return Edges(senders, receivers, n_sender, n_receiver)
+
+
+def present_edges(edges):
+    """List (index, sender, receiver) for the edges with both ends in range."""
+    ends = enumerate(zip(edges.senders.tolist(), edges.receivers.tolist(), strict=True))
+    return [
+        (e, j, i) for e, (j, i) in ends if 0 <= j < edges.n_sender and 0 <= i < edges.n_receiver
+    ]

@@ -227,5 +227,6 @@ CASES = [
     Case("rows of edges of width 3", aggregate_operands((3,), (3,)), _through_edges, NARROWING),
     Case("edge_dot 8 x 16", edge_dot_operands(8, 16), dotted, NARROWING),
     Case("edge_dot 11 x 19", edge_dot_operands(11, 19), dotted, WIDENING),
+    Case("sums 16 x 16, head weights", aggregate_operands((16, 16), (16,)), reduced("sum")),
     Case("BiLSTM", _recurrence, recur, table=LSTM_BACKENDS, reference="scan"),
 ]

@@ -17,7 +17,10 @@ from glocal_jax.ops.graph import teams
 from tests.cuda import emulation
 
 SANITIZERS = {"address": "-fsanitize=address,undefined", "thread": "-fsanitize=thread"}
-CASES = ["4 x 8, no loops", "11 x 17", "bfloat16", "2 x 136", "width 130"]
+CASES = ["4 x 8, no loops", "11 x 17", "bfloat16", "bipartite attention 4 x 8", "2 x 136"]
+CASES += ["bipartite GATv2", "width 130", "3 x 11", "rows of edges", "edge_dot 11 x 19"]
+
+pytestmark = pytest.mark.slow
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,8 +63,9 @@ def launches(builds):
             case = next(case for case in cases.CASES if name in case.name)
             operands = case.inputs()["bad indices"]
             values_and_gradients(lambda x, case=case: case.function(x, "cuda"), operands)
-        giant = cases.awkward_graphs(cases.Size(1100, 6000))["bad indices"]
-        teams.group(ops.Edges(giant[0], np.where(giant[1] % 7, 3, giant[1])), 1100)
+        giant = cases.awkward_graphs(cases.Size(1100, 1100, 6000))["bad indices"]
+        receivers = np.where(giant.receivers % 7, 3, giant.receivers)
+        teams.csr(ops.Edges(giant.senders, receivers, 1100))
 
     with emulation.emulated(builds):
         return record(run)
@@ -90,7 +94,7 @@ def replay(builds, sanitizer, launches):
 
 @pytest.mark.parametrize("sanitizer", SANITIZERS)
 def test_every_kernel_is_clean(builds, launches, sanitizer):
-    files = ("grouping", "attention", "gatv2", "aggregation")
+    files = ("grouping", "attention", "gatv2", "aggregation", "edge_dot")
     kernels = {kernel for file in files for kernel in Module(file).names}
     assert {launch.kernel for launch in launches} == kernels
     assert replay(builds, sanitizer, launches) == (f"{len(launches)} launches\n", "")

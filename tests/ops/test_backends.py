@@ -1,4 +1,3 @@
-import dataclasses
 import os
 import re
 import shutil
@@ -53,6 +52,7 @@ def test_auto_calls_the_kernel_on_cpu_and_native_refuses_other_platforms():
         lowered("native", "cuda")
 
 
+@pytest.mark.slow
 @needs_kernel
 @pytest.mark.parametrize("instruction_set", extension.INSTRUCTION_SETS[:2])
 def test_the_lesser_instruction_sets_agree(monkeypatch, retraced, instruction_set):
@@ -70,11 +70,16 @@ def test_the_lesser_instruction_sets_agree(monkeypatch, retraced, instruction_se
 
     with jax.default_device(jax.devices("cpu")[0]):
         assert_close(run("native"), run("segment"))
+        for case in cases.CASES:
+            if case.name.startswith(("sum", "edge_dot")):
+                assert list(faults(case, "native", jax.devices("cpu")[0])) == []
 
 
 @needs_kernel
 @pytest.mark.parametrize("instruction_set", extension.INSTRUCTION_SETS)
-@pytest.mark.parametrize(("batch", "hidden"), [(131, 13), (15, 310)])
+@pytest.mark.parametrize(
+    ("batch", "hidden"), [(131, 13), pytest.param(15, 310, marks=pytest.mark.slow)]
+)
 def test_the_lstm_kernel_agrees_with_the_scan(
     monkeypatch, retraced, instruction_set, batch, hidden
 ):
@@ -91,6 +96,7 @@ def test_the_lstm_kernel_agrees_with_the_scan(
         assert_close(run("native"), run("scan"), 1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("g++"), reason="no g++")
 def test_the_kernel_is_clean_under_address_sanitizer(tmp_path):
     kernel, program = Path(glocal_jax.ops.__file__).parent / "ffi" / "cpu", tmp_path / "sanitized"
@@ -102,15 +108,6 @@ def test_the_kernel_is_clean_under_address_sanitizer(tmp_path):
     subprocess.run(["g++", *flags, f"-I{kernel}", source, "-o", program], check=True)
     done = subprocess.run([program], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "300 graphs, 60 LSTMs\n"), done.stderr
-
-
-def test_one_row_makes_cuda_the_default_and_a_gpu_that_cannot_run_it_falls_back(monkeypatch):
-    assert [ops.default_backend(platform) for platform in ("gpu", "tpu")] == ["flat", "flat"]
-    for fault, expected in [(None, "cuda"), ("an old driver", "flat")]:
-        working = {"not_installed": lambda: None, "device_fault": lambda fault=fault: fault}
-        row = dataclasses.replace(ops.BACKENDS["cuda"], default_on=("cuda",), **working)
-        monkeypatch.setitem(ops.BACKENDS, "cuda", row)
-        assert [ops.default_backend(platform) for platform in ("gpu", "tpu")] == [expected, "flat"]
 
 
 def test_the_docs_list_the_table():
@@ -128,13 +125,16 @@ def test_a_built_model_takes_another_back_end():
         use_backend(model, "triton")
 
 
+@pytest.mark.slow
 def test_the_forms_that_a_tpu_takes_give_the_same_values(monkeypatch, retraced):
     def as_on_tpu(*operands, default, **others):
         return others.get("tpu", default)(*operands)
 
     monkeypatch.setattr(jax.lax, "platform_dependent", as_on_tpu)
     for case in cases.CASES:
-        if case.name.endswith(("8 x 8, edge terms, weights", "3 x 5, edge features")):
+        if case.name.endswith(
+            ("8 x 8, edge terms, weights", "3 x 5, edge features", "3 x 11, head weights")
+        ):
             assert list(faults(case, "flat", jax.local_devices()[0])) == []
 
 

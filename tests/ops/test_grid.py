@@ -10,8 +10,21 @@ from glocal_jax.cli import main
 from glocal_jax.ops import cases
 from glocal_jax.ops.checking import faults
 
+REPRESENTATIVE = {
+    "native": ("8 x 8", "bipartite", "3 x 11", "edge_dot 11 x 19", "BiLSTM"),
+    "cuda": ("bipartite attention 4 x 8", "3 x 11"),
+    "flat": ("bipartite attention 4 x 8",),
+    "gather": ("bipartite attention 4 x 8",),
+}
+
+
+def marks(case, backend):
+    quick = any(words in case.name for words in REPRESENTATIVE.get(backend, ()))
+    return () if quick else pytest.mark.slow
+
+
 GRID = [
-    pytest.param(case, name, id=f"{case.name}-{name}")
+    pytest.param(case, name, id=f"{case.name}-{name}", marks=marks(case, name))
     for case in cases.CASES
     for name in case.table
     if name != case.reference or jax.default_backend() != "cpu"

@@ -1,0 +1,85 @@
+"""The reference's attention against loops in NumPy, and what a back end may leave out."""
+
+import dataclasses
+
+import jax
+import numpy as np
+import pytest
+
+from glocal_jax import ops
+from glocal_jax.ops import cases
+from glocal_jax.ops.checking import faults, values_and_gradients
+from glocal_jax.ops.graph import segment
+from glocal_jax.ops.graph.protocol import Primitives
+from glocal_jax.ops.table import BackendSpec
+from tests.oracles import assert_close, bipartite_edges, present_edges
+
+RANDOM = np.random.default_rng(0)
+both_ways = pytest.mark.parametrize("counts", [(9, 6), (6, 9)])
+
+
+def normal(*shape):
+    return RANDOM.normal(size=shape).astype(np.float32)
+
+
+def with_loops(edges):
+    """List the messages as PyG does: no given loop, and one for each node on both sides."""
+    loops = [(edges.n_edge + i, i, i) for i in range(min(edges.n_sender, edges.n_receiver))]
+    return [(e, j, i) for e, j, i in present_edges(edges) if i != j] + loops
+
+
+def leaky_relu(x):
+    return np.maximum(x, 0.2 * x)
+
+
+@both_ways
+def test_bipartite_attention_equals_a_loop(counts):
+    edges = bipartite_edges(*counts, 30)
+    a = cases.attention_operands(2, 3, edge_logits=True)(normal, edges)
+    sums, totals = np.zeros((edges.n_receiver, 2, 3)), np.zeros((edges.n_receiver, 2))
+    shares = np.zeros((30 + edges.n_receiver, 2))
+    for m, j, i in with_loops(edges):
+        logit = (a.values[j] * a.sender_attention).sum(1) + a.receiver_logits[i] + a.edge_logits[m]
+        shares[m] = np.exp(leaky_relu(logit))
+        totals[i] += shares[m]
+        sums[i] += shares[m][:, None] * a.beta[j] * a.values[j]
+    for m, _, i in with_loops(edges):
+        shares[m] /= totals[i]
+
+    assert_close(ops.attend(a, "segment"), sums / totals.clip(1e-30)[..., None])
+    assert_close(ops.attention_weights(a, "segment"), (shares[:30], shares[30:]))
+
+
+@both_ways
+def test_bipartite_gatv2_logits_equal_a_loop(counts):
+    edges = bipartite_edges(*counts, 30)
+    p = cases.gatv2_operands(2, 3, features=4)(normal, edges)
+    expected = np.zeros((36, 2))
+    for m, j, i in with_loops(edges):
+        sums = p.at_sender[j] + p.at_receiver[i] + p.features[m] @ p.kernel
+        expected[m] = (leaky_relu(sums).reshape(2, 3) * p.attention).sum(1)
+    assert_close(ops.gatv2_logits(p, "segment"), expected)
+
+
+@pytest.mark.parametrize("rate", [0.0, 0.3])
+def test_the_gradients_of_flat_are_right_with_features_times_1e8(rate):
+    a = cases.attention_operands(4, 8, rate=rate)(normal, bipartite_edges(30, 30, 200))
+    a = dataclasses.replace(a, values=a.values * 1e8)
+
+    def run(backend):
+        return jax.jit(lambda a: values_and_gradients(lambda a: ops.attend(a, backend), a))(a)
+
+    assert_close(run("flat"), run("segment"))
+
+
+def test_a_back_end_takes_the_reference_for_what_it_lacks(monkeypatch):
+    class Doubling(Primitives):
+        def weighted_sum(self, edges, values, weights):
+            return 2 * segment.weighted_sum(edges, values, weights)
+
+    monkeypatch.setitem(ops.BACKENDS, "doubling", BackendSpec("a test's", Doubling()))
+    sums = cases.Case("sums", cases.aggregate_operands((3,), None), cases.reduced("sum"))
+    dots = cases.Case("dots", cases.edge_dot_operands(3), cases.dotted)
+    device = jax.local_devices()[0]
+    assert "is off by" in next(faults(sums, "doubling", device))
+    assert list(faults(dots, "doubling", device)) == []
