@@ -19,24 +19,6 @@ markdown_extensions:
   - pymdownx.highlight
   - toc: { permalink: true, slugify: !!python/object/apply:pymdownx.slugs.slugify { kwds: { case: lower } } }
 
-plugins:
-  - search
-  - mkdocstrings:
-      handlers:
-        python:
-          options:
-            force_inspection: true  # the layers compose their docstrings when imported
-            show_root_heading: true
-            show_root_full_path: false
-            show_source: false
-            show_bases: false
-            separate_signature: true
-            show_signature_annotations: false
-            merge_init_into_class: true
-            members_order: source
-            docstring_section_style: list
-            filters: ["!^_", "^__call__$"]
-
 nav:
   - Home: index.md
   - Installing: installing.md
