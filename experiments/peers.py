@@ -35,8 +35,8 @@ def keybert(texts: list[str], words: int, least_count: int) -> list[list[str]]:
     return found
 
 
-def yake(texts: list[str], words: int) -> list[list[str]]:
-    extractor = require("yake", extra="bench").KeywordExtractor(lan="en", n=words, top=_ASKED)
+def yake(texts: list[str], words: int, language: str = "en") -> list[list[str]]:
+    extractor = require("yake", extra="bench").KeywordExtractor(lan=language, n=words, top=_ASKED)
     return [[phrase for phrase, _ in extractor.extract_keywords(text)] for text in texts]
 
 

@@ -1,4 +1,4 @@
-"""Three small collections that no model is trained on, for judging how one travels."""
+"""Small collections that no model is trained on, for judging how one travels."""
 
 from pathlib import Path
 
@@ -18,6 +18,15 @@ UNSEEN = {
     name: Remote(f"{_LIAAD}/{_COMMIT}/datasets/{name}.zip", sha256)
     for name, sha256 in _SHA256.items()
 }
+PORTUGUESE_NEWS = Remote(
+    f"{_LIAAD}/{_COMMIT}/datasets/110-PT-BN-KP.zip",
+    "fb07881662913ea3118b477bab0adb9f1b549c561a42b8fc85328da994813375",
+)
+
+
+def read_portuguese_news(data: str | Path | None = None) -> list[Document]:
+    """Find or download 110 transcripts of broadcast news (Marujo, Viveiros and Neto 2011)."""
+    return read_all("Portuguese news", locate("languages", (PORTUGUESE_NEWS,), data), read_keyed)
 
 
 def read_unseen(name: str, data: str | Path | None = None) -> list[Document]:

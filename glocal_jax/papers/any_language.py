@@ -1,6 +1,6 @@
 """Keyphrases in a language that the network has not learned, from counts, places and capitals."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -110,7 +110,9 @@ def weigh(e: Evidence) -> Column:
     return frequency * earliness * names * form * bounds * (0.1 + 0.9 * e.noun_phrase)
 
 
-def rank_in(text: str, language: str) -> Iterator[Keyphrase]:
+def rank_in(
+    text: str, language: str, weigh: Callable[[Evidence], Column] = weigh
+) -> Iterator[Keyphrase]:
     """Give a text's phrases, best first. Scores are between 0 and 1, and only rank."""
     tokens = tokenise_in(text, language)
     candidates = find_phrases(tokens)
