@@ -1,4 +1,4 @@
-"""The `papers` model: its scores, its training on all five training splits, and its ablations."""
+"""The `papers` model: its scores, its training, and its ablations."""
 
 import dataclasses
 import functools
@@ -17,7 +17,7 @@ from glocal_jax.corpora.unseen import UNSEEN, read_unseen
 from glocal_jax.documents import Document
 from glocal_jax.evaluation.scores import CUTOFFS
 from glocal_jax.papers.baselines import tfidf_scores
-from glocal_jax.papers.config import STYLES
+from glocal_jax.papers.config import PLAIN_PHRASES, STYLES
 from glocal_jax.papers.model import PaperModel
 from glocal_jax.papers.training import count_hits, coverage
 from glocal_jax.text.stemming import stem
@@ -83,7 +83,16 @@ def _travel(job: Job) -> Result:
     return _scored(job, model, documents) | {"no fallback": plain}
 
 
-_ONE = SCORER.but(network={"members": 1})  # a third of the cost, for the comparisons
+def _train(job: Job) -> PaperModel:
+    """Only the shipped model's own recipe adds NUS, and hands other languages on."""
+    is_shipped = set(job.corpora) == set(HEADLINE) and not job.options.quick
+    model = phrase_scorer.trained(job, job.corpora, nus=is_shipped)
+    model.multilingual = is_shipped
+    return model
+
+
+# The comparisons have a third of the cost, and score the network's own ranking.
+_ONE = SCORER.but(network={"members": 1}, phrases=PLAIN_PHRASES)
 _WITHOUT = dataclasses.replace(_ONE, run=phrase_scorer.run_without, seeds=1)
 _SCORE = Row(
     _score,
@@ -97,7 +106,7 @@ _TRAVEL = Row(
     _never_trained_on,
     seeds=0,
 )
-_TRAIN = saved.saving(SCORER, lambda job: phrase_scorer.trained(job, job.corpora))
+_TRAIN = saved.saving(SCORER, _train)
 _GRAPHS = {
     "Glocal": _ONE,
     "GAT": _ONE.but(network={"layer": "gat"}),

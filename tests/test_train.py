@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import pytest
 import glocal_jax
 from glocal_jax.cli import main
 from glocal_jax.documents import Document
+from glocal_jax.extraction.requests import say_comparison
 from glocal_jax.papers.cache import CachedCorpus
 from glocal_jax.papers.training import validator
 from glocal_jax.text.documents import with_gold
@@ -24,6 +26,7 @@ def record(n):
     return {"text": f"{text} {FILLER}", "keyphrases": phrases[-1:]}
 
 
+@pytest.mark.slow
 def test_it_gives_the_model_that_the_command_gives_with_centred_vectors(tmp_path):
     data, lines = tmp_path / "data.jsonl", []
     data.write_text("".join(json.dumps(record(n)) + "\n" for n in range(20)))
@@ -41,6 +44,7 @@ def test_it_gives_the_model_that_the_command_gives_with_centred_vectors(tmp_path
         model.extract(PAPER, style="indexer")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", ["author", "indexer"])
 def test_tuning_starts_from_the_style_that_fits_the_labels(style, tmp_path):
     shipped, texts = glocal_jax.load("papers"), [p for p in PAPER.split("\n\n") if len(p) > 200]
@@ -53,6 +57,7 @@ def test_tuning_starts_from_the_style_that_fits_the_labels(style, tmp_path):
     assert model.extract(PAPER) == model.extract(PAPER, style=style)
 
 
+@pytest.mark.slow
 def test_a_kept_fallback_is_reported_with_the_saved_model_s_score(tmp_path):
     shipped, lines = glocal_jax.load("papers"), []
     texts = [f"{PAPER} {record(n)['text']}" for n in range(2)]
@@ -66,6 +71,14 @@ def test_a_kept_fallback_is_reported_with_the_saved_model_s_score(tmp_path):
     assert any(line.endswith("so it is kept") for line in lines)
     saved = validator(model, CachedCorpus([with_gold(held)], model.config, tmp_path / "cache"))()
     assert f"(F1 {saved:.4g})" in lines[-1]
+
+
+@pytest.mark.parametrize(("new", "is_worse"), [(30.0, True), (31.0, False)])
+def test_a_model_that_is_worse_than_its_start_is_said_to_be(new, is_worse):
+    lines = []
+    say_comparison(SimpleNamespace(say=lines.append), "F1", 31.0, new)
+    assert lines[0] == f"validation F1: 31 for the starting model, {new:.0f} for the new"
+    assert ("is worse" in lines[-1]) == is_worse
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,9 @@ from glocal_jax.extraction.results import Keyphrase, WordGraph, WordWeight
 from glocal_jax.extraction.selection import Listing, Selection
 from glocal_jax.forking import check_not_forked
 
+# Characters, or some twenty papers. After each such group the host waits for the network.
+_READ_AHEAD = 1_000_000
+
 
 class Text(NamedTuple):
     """A text that has been checked, and the language that it is read in."""
@@ -116,7 +119,7 @@ class Extractor(abc.ABC):
         checked = (self._checked(text, selection.language) for text in texts)
         return (
             self._choose(text, ranking, selection)
-            for chunk in chunked(checked, lambda each: len(each.text))
+            for chunk in chunked(checked, lambda each: len(each.text), _READ_AHEAD)
             for text, ranking in zip(chunk, model._rank_each(chunk), strict=True)
         )
 
@@ -202,7 +205,7 @@ class Extractor(abc.ABC):
         if checked.language == "en":
             ranking, graph = model._rank_with_graph(text)
         else:
-            ranking, graph = model._rank_each([checked])[0], None
+            [ranking], graph = model._rank_each([checked]), None
         return self._choose(checked, ranking, selection), graph, self.attention(text)
 
     def styled(self, style: str | None) -> Self:
@@ -231,13 +234,14 @@ class Extractor(abc.ABC):
 
     def _rank_with_graph(self, text: str) -> tuple[Iterator[Keyphrase], WordGraph | None]:
         """A model with a word graph makes both from one analysis."""
-        return self._rank([text])[0], self.word_graph(text)
+        [ranking] = self._rank([text])
+        return ranking, self.word_graph(text)
 
     @abc.abstractmethod
-    def _rank(self, texts: list[str]) -> list[Iterator[Keyphrase]]:
+    def _rank(self, texts: list[str]) -> Iterable[Iterator[Keyphrase]]:
         """Give all of each English text's phrases, best first, built as they are asked for."""
 
-    def _rank_each(self, texts: list[Text]) -> list[Iterator[Keyphrase]]:
+    def _rank_each(self, texts: list[Text]) -> Iterable[Iterator[Keyphrase]]:
         """A `multilingual` model ranks each text in its own language."""
         return self._rank([each.text for each in texts])
 

@@ -125,26 +125,24 @@ class PaperModel(Extractor):
     def _named(self, text: str, tokens: Tokens) -> Tokens:
         return with_dotted_names(text, tokens) if self.config.phrases.dotted_names else tokens
 
-    def _rank_each(self, texts: list[Text]) -> list[Iterator[Keyphrase]]:
-        english = iter(self._rank([text for text, language in texts if language == "en"]))
-        return [
-            next(english) if language == "en" else rank_in(text, language)
-            for text, language in texts
-        ]
+    def _rank_each(self, texts: list[Text]) -> Iterator[Iterator[Keyphrase]]:
+        english = self._rank([text for text, language in texts if language == "en"])
+        for text, language in texts:
+            yield next(english) if language == "en" else rank_in(text, language)
 
-    def _rank(self, texts: list[str]) -> list[Iterator[Keyphrase]]:
+    def _rank(self, texts: list[str]) -> Iterator[Iterator[Keyphrase]]:
         return self.rank_tokens(texts, map(self.tokeniser, texts))
 
-    def rank_tokens(self, texts: list[str], tokens: Iterable[Tokens]) -> list[Iterator[Keyphrase]]:
-        """Texts are analysed as the batches need them, while the network runs on earlier ones."""
+    def rank_tokens(
+        self, texts: list[str], tokens: Iterable[Tokens]
+    ) -> Iterator[Iterator[Keyphrase]]:
+        """Texts are analysed while the network runs on earlier ones, and given while on later."""
         named = map(self._named, texts, tokens)
         each = ((t, *analyse(t, self.config.graph, self.config.scored)) for t in named)
         analysed, again = itertools.tee(each)
         scores = self.score(a for _, a, _ in again)
-        return [
-            RankedCandidates(text, own, candidates, own_scores)
-            for text, (own, _, candidates), own_scores in zip(texts, analysed, scores, strict=True)
-        ]
+        for text, (own, _, candidates), own_scores in zip(texts, analysed, scores, strict=True):
+            yield RankedCandidates(text, own, candidates, own_scores)
 
     def extract_tagged(self, text: str, tokens: Tokens, selection: Selection) -> list[Keyphrase]:
         """Do as `extract`, for a text that a spaCy pipeline has tagged already."""

@@ -23,8 +23,12 @@ _PARTICLE = re.compile(
 )
 _WORD = re.compile(r"(?<![\w@/.\\])[^\W\d_]+(?![\w@/])")
 _LETTER = re.compile(r"[^\W\d_]")
-_LEAST_FOREIGN = 2  # lower-case words that English lacks
-_FOREIGN_SHARE = 0.35  # of a text's lower-case words; English has under a tenth
+_FUNCTION_WORDS = {
+    word
+    for row in LANGUAGES.values()
+    for word in f"{row.articles} {row.prepositions} {row.joiners}".split()
+} - {*_ENGLISH, "a", "an", "as", "i", "in", "no"}
+_FOREIGN_SHARE = 0.35  # of a text's lower-case words, which the English lexicon lacks
 _LEAST_STOP_SHARE = 0.08  # of the words of a text in the Latin script
 _SUPPORTED_ODDS = 8  # a short Spanish text is more likely than a short Aragonese one
 
@@ -61,11 +65,14 @@ def _common_words(sample: str) -> list[str]:
 
 
 def _may_be_foreign(words: list[str]) -> bool:
+    """Say whether the identifier is worth loading. Unknown words alone may be English jargon."""
+    if sum(word in _ENGLISH for word in words) >= _ENGLISH_SHARE * len(words):
+        return False
     longer = [word for word in words if len(word) > 2]
-    foreign = sum(not is_known(word) for word in longer)
-    english = sum(word in _ENGLISH for word in words)
-    enough = foreign >= max(_LEAST_FOREIGN, _FOREIGN_SHARE * len(longer))
-    return enough and english < _ENGLISH_SHARE * len(words)
+    unknown = sum(not is_known(word) for word in longer)
+    if any(word in _FUNCTION_WORDS or not word.isascii() for word in words):
+        return unknown >= max(2, _FOREIGN_SHARE * len(longer))
+    return unknown >= max(5, 2 * _FOREIGN_SHARE * len(longer))
 
 
 @functools.cache

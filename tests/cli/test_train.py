@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 import subprocess
 import sys
 import warnings
@@ -47,6 +48,10 @@ def test_a_folder_of_texts_and_keys_tunes_the_shipped_model(capsys):
     err = capsys.readouterr().err
     assert err.count("docs/lone.txt: no file named lone.key") == 1
     assert err.index("16 of 32 gold phrases (50%) can be reached") < err.index("epoch 1")
+    assert err.index("analysing the documents") < err.index("can be reached")
+    compared = re.search(r"F1: (\S+) for the starting model, (\S+) for the new", err)
+    assert float(compared[1]) <= float(compared[2]) and "worse" not in err
+    assert not glocal_jax.load("runs/a").multilingual
     assert {p.name for p in Path("runs/a").iterdir()} == {
         "arrays",
         "glocal.json",
@@ -59,9 +64,12 @@ def test_a_folder_of_texts_and_keys_tunes_the_shipped_model(capsys):
     assert "runs/a: already holds a model" in capsys.readouterr().err
     assert main(["evaluate", "data.jsonl", "--model", "runs/a", "--format", "json"]) == 0
     top = json.loads(capsys.readouterr().out)["top 5"]
-    assert (top["precision"], top["recall"]) == (20, 100)
+    assert (top["precision"], top["recall"], top["documents"]) == (20, 100, 20)
+    assert main(["evaluate", "data.jsonl", "--model", "runs/a"]) == 0
+    assert capsys.readouterr().out.endswith("scored 20 documents\n")
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_model(capsys):
     call = ["train", "papers", "data.jsonl", "--epochs", "3", "--out"]
     script = "from glocal_jax import cli; from glocal_jax.extraction import requests as r; "
@@ -85,6 +93,7 @@ def test_a_killed_run_resumes_to_the_same_model(capsys):
     assert Path("broken/metrics.jsonl").read_text() == Path("whole/metrics.jsonl").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start", [[], ["--from", "posts"]])
 def test_posts_train_and_evaluate(start, capsys):
     rows = (
@@ -139,11 +148,15 @@ def test_the_spacy_component(spacy):
         spacy.tokens.Doc(nlp.vocab).from_bytes(doc.to_bytes())._.keyphrases[0]["text"]
         == "solar cell"
     )
+    nlp.add_pipe("glocal", "terms", config={"options": {"vocabulary": ["panneau solaire"]}})
+    french = nlp.get_pipe("terms")(nlp.make_doc("Les panneaux solaires réduisent la facture."))
+    assert [span.text for span in french.spans["keyphrases"]] == ["panneaux solaires"]
     for component in (nlp.get_pipe("glocal"), pickle.loads(pickle.dumps(nlp.get_pipe("glocal")))):
         assert component.model.styles[0] == "indexer"
         assert component.model.extract("Osmosis.")[0].text == "Osmosis"
 
 
+@pytest.mark.slow
 def test_training_on_another_language_s_tags(spacy):
     nlp = spacy.blank("de")
     ruler = nlp.add_pipe("attribute_ruler")

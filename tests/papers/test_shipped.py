@@ -164,6 +164,7 @@ def test_it_is_under_15_megabytes():
     assert 0 < sum(path.stat().st_size for path in files) < 15e6
 
 
+@pytest.mark.slow
 def test_it_scores_on_semeval_what_the_results_record(model, data):
     documents = read_corpus("semeval", data / "semeval2010").test
     found = model.extract_many((d.text for d in documents), top=15)

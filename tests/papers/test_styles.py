@@ -78,12 +78,14 @@ def test_only_a_strange_text_in_the_author_s_style_falls_back(model):
     assert np.max(weights(strange, "author")[:, 1]) == pytest.approx(model.config.fallback.words)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", UNSEEN)
 def test_it_beats_tfidf_on_collections_that_it_has_not_seen(model, name, data):
     documents = read_unseen(name, data)
     assert f1(model, documents, 10) > f1(glocal_jax.load("tfidf"), documents, 10)
 
 
+@pytest.mark.slow
 def test_the_indexer_style_scores_on_inspec_what_the_results_record(model, data):
     recorded = json.loads((ROOT / "experiments" / "results" / "shipped.json").read_text())
     score = f1(model, read_corpus("inspec", data / "inspec").test, 10, style="indexer")

@@ -38,7 +38,7 @@ def untrained(name, folder, documents):
     return PaperModel(config, Tables.count(corpus), VECTORS), Collection(corpus[4:], corpus[:4])
 
 
-@pytest.mark.parametrize("name", ["paper", "rich"])
+@pytest.mark.parametrize("name", ["paper", pytest.param("rich", marks=pytest.mark.slow)])
 def test_a_model_learns_and_is_the_same_once_saved(name, tmp_path):
     documents = [*map(document, range(40)), Document("empty", "", stem_gold(["absent"]))]
     model, collection = untrained(name, tmp_path / "cache", documents)
@@ -57,7 +57,7 @@ def test_gold_that_matches_no_candidate_is_an_error(tmp_path):
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
-@pytest.mark.parametrize("name", ["default", "paper"])
+@pytest.mark.parametrize("name", [pytest.param("default", marks=pytest.mark.slow), "paper"])
 def test_the_full_training_step_lowers_for_accelerators(name, platform, tmp_path):
     model, collection = untrained(name, tmp_path, map(document, range(6)))
     [batch] = Batcher([model.encoder(*labelled) for labelled in collection.train])

@@ -88,7 +88,8 @@ def acronym(o: Occurrences) -> np.ndarray:
     bracketed = np.flatnonzero((o.after == Tag.OPEN) & (o.end + 2 < len(tokens)))
     closed = tokens.tags[o.end[bracketed] + 2] == Tag.CLOSE
     cites = tokens.tags[o.end[bracketed] + 1] == Tag.NUMBER
-    bracketed = bracketed[closed & ~cites]
+    is_letter = tokens.shapes[o.end[bracketed] + 1] == 1 << LENGTH_SHIFT  # as in "f(x)"
+    bracketed = bracketed[closed & ~cites & ~is_letter]
     for owner, start, end in zip(
         *(x[bracketed].tolist() for x in (o.owner, o.start, o.end)), strict=True
     ):
