@@ -3,7 +3,7 @@
 import dataclasses
 import operator
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import jax
 import jax.numpy as jnp
@@ -36,7 +36,7 @@ def _as_indices(name: str, given: Indices) -> Int[Array, " edge"]:
 
 def _as_count(name: str, given: int) -> int:
     if jax.export.is_symbolic_dim(given):
-        return given
+        return cast(int, given)
     try:
         count = operator.index(given)
     except TypeError:

@@ -9,19 +9,15 @@ from glocal_jax.ops.graph.cuda_attention import CudaAttention
 from glocal_jax.ops.graph.cuda_gatv2 import CudaGATv2
 from glocal_jax.ops.graph.heads import flatten, widen_heads
 from glocal_jax.ops.graph.operands import Attention
-from glocal_jax.ops.graph.sum_passes import MaxPasses, Weighted, kernel_rows
+from glocal_jax.ops.graph.sum_passes import MaxPasses, Weighted, head_count, kernel_rows
 from glocal_jax.ops.graph.teams import QUAD, Teams, csr, sizes_of
-
-
-def _heads(weights: Array | None) -> int:
-    return 1 if weights is None else weights.shape[1]
 
 
 def _reduce(
     kernel: str, edges: Edges, values: Array, weights: Array | None, *more: Array
 ) -> Float[Array, "receiver row"]:
     """Run a kernel of aggregation.cu, on rows whose heads are padded to whole quads."""
-    heads = _heads(weights)
+    heads = head_count(weights)
     width = values.shape[1] // heads
     wide_values, *wide_more = (widen_heads(rows, heads, QUAD) for rows in (values, *more))
     row = wide_values.shape[1]
@@ -42,7 +38,7 @@ def _per_edge(
 
 
 def _readable(edges: Edges, values: Array, weights: Array | None) -> tuple[Edges, Array]:
-    width = values.shape[1] // _heads(weights)
+    width = values.shape[1] // head_count(weights)
     return kernel_rows(edges, values, needs_padding=width % QUAD != 0)
 
 
@@ -69,7 +65,7 @@ class Cuda(MaxPasses, CudaAttention, CudaGATv2):
 
     def max_weights_gradient(self, operands: Weighted, out: Array, shares: Array) -> Array:
         edges, values, weights = operands
-        heads = _heads(weights)
+        heads = head_count(weights)
         values, out, shares = (widen_heads(rows, heads, QUAD) for rows in (values, out, shares))
         arrays = [values, weights, out, shares]
         return _per_edge("max_weights_gradient", edges, heads, arrays, values.shape[1])

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float
 
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.ops.graph import segment
-from glocal_jax.ops.graph.attention_passes import AttentionPasses, GATv2Passes
+from glocal_jax.ops.graph.attention_passes import AttentionPasses, GATv2Passes, weights_by_sums
 from glocal_jax.ops.graph.heads import flatten, scale_heads
 from glocal_jax.ops.graph.indexing import by_receiver, by_sender, take_clipped, zero_absent
 from glocal_jax.ops.graph.neighbours import NeighbourTable, build_table
@@ -104,6 +104,9 @@ class Gather(SumPasses, AttentionPasses, GATv2Passes):
             edge_logits=incoming.by_edge(d_incoming, messages),
             beta=jnp.sum(d_scaled * a.values, axis=(1, 2)),
         )
+
+    def attention_weights(self, a: Attention) -> Float[Array, "message head"]:
+        return weights_by_sums(self, a)
 
     def gatv2_forward(self, p: GATv2, keep: bool) -> tuple[Array, Array]:
         messages = p.messages()

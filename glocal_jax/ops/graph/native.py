@@ -12,7 +12,7 @@ from glocal_jax.ops.ffi.extension import Result
 from glocal_jax.ops.graph.attention_passes import AttentionPasses, GATv2Passes
 from glocal_jax.ops.graph.heads import flatten
 from glocal_jax.ops.graph.operands import Attention, GATv2
-from glocal_jax.ops.graph.sum_passes import MaxPasses, Weighted, kernel_rows
+from glocal_jax.ops.graph.sum_passes import MaxPasses, Weighted, head_count, kernel_rows
 
 _GROUP = 8  # kGroup in ffi/cpu/graph.h
 _SAVED_PER_HEAD = 3  # kSavedCount
@@ -35,7 +35,7 @@ def _call(
     rate: float = 0.0,
 ) -> list[Array]:
     """Call a kernel on rows of shape [head, width]. It takes an operand that is None as empty."""
-    arrays = [np.zeros(0, np.float32) if x is None else x for x in operands]
+    arrays = [jnp.zeros(0, jnp.float32) if x is None else x for x in operands]
     return extension.call(
         name,
         results,
@@ -53,7 +53,7 @@ def _call_weighted(
     name: str, operands: Weighted, more: Sequence[Array], results: Sequence[Result]
 ) -> list[Array]:
     edges, values, weights = operands
-    heads = 1 if weights is None else weights.shape[1]
+    heads = head_count(weights)
     return _call(name, edges, (heads, values.shape[1] // heads), [values, weights, *more], results)
 
 
@@ -108,8 +108,8 @@ class Native(MaxPasses, AttentionPasses, GATv2Passes):
         return _call_weighted("max_values_gradient", operands, [out, shares], [values.shape])[0]
 
     def max_weights_gradient(self, operands: Weighted, out: Array, shares: Array) -> Array:
-        _, _, weights = operands
-        shape = np.shape(weights)
+        edges, _, weights = operands
+        shape = edges.n_edge, head_count(weights)
         return _call_weighted("max_weights_gradient", operands, [out, shares], [shape])[0]
 
     def attend(self, a: Attention) -> Float[Array, "receiver head width"]:

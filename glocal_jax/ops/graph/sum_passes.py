@@ -58,6 +58,10 @@ class KernelSegments:
         return function((self.edges, per_node))
 
 
+def head_count(weights: Float[Array, "edge head"] | None) -> int:
+    return 1 if weights is None else weights.shape[1]
+
+
 def kernel_rows(edges: Edges, values: Array, needs_padding: bool = False) -> tuple[Edges, Array]:
     """Give values as a kernel reads them. No table that outnumbers the edges is copied whole."""
     needs_copy = needs_padding or values.dtype != jnp.float32

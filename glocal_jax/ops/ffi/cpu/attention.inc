@@ -101,7 +101,7 @@ void Receive(const Attention a, const Csr& csr, int64_t head, int64_t begin, int
         shares += share;
         Store(weights[k], dropout.Apply(a.beta ? share * a.beta[e.node] : share, e.id));
         sources[k] = values + e.node * stride;
-        Prefetch<G>(sources[k]);
+        Prefetch<G>(values + from[block.start + k + Csr::kLookAhead].node * stride);
       }
       sum.Add(shares);
       if (block.last) Store(inverse, 1 / Max(Splat(1), sum.total));  // the largest share is 1

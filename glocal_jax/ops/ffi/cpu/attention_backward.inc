@@ -12,6 +12,16 @@ void Send(const Attention a, const Csr& csr, int64_t head, int64_t begin, int64_
   auto of_receiver = [&](int64_t i, Saved which) GLOCAL_LAMBDA {
     return LoadHeads<G>(saved + SavedAt(a, i, which) + head);
   };
+  // In the senders' order, all that a message reads and writes lies far from the last one's.
+  auto prefetch = [&](Neighbour later) GLOCAL_LAMBDA {
+    const int64_t of_message = a.edges.Message(later.id) * a.heads + head;
+    Prefetch<G>(d_out + later.node * stride + head * width);
+    __builtin_prefetch(saved + SavedAt(a, later.node, kReceiverLogit) + head);
+    __builtin_prefetch(saved + SavedAt(a, later.node, kInverseSum) + head);
+    __builtin_prefetch(d.out_dots + later.node * a.heads + head);
+    __builtin_prefetch(d.edge_logits + of_message);
+    if (a.edge_logits) __builtin_prefetch(a.edge_logits + of_message);
+  };
   alignas(32) float weights[kBlock][8], betas[8];
   F8 dots[kBlock], slopes[kBlock], through_sum[kBlock];
   const float* sources[kBlock];
@@ -37,11 +47,7 @@ void Send(const Attention a, const Csr& csr, int64_t head, int64_t begin, int64_
         through_sum[k] = alpha * LoadHeads<G>(d.out_dots + i * a.heads + head);
         dots[k] = F8{};
         sources[k] = d_out + i * stride + head * width;
-        Prefetch<G>(sources[k]);
-        // In this order a sender's messages lie far apart, so ask early for a later one's logits.
-        const int64_t later = a.edges.Message(to[start + k + Csr::kLookAhead].id) * a.heads + head;
-        __builtin_prefetch(d.edge_logits + later);
-        if (a.edge_logits) __builtin_prefetch(a.edge_logits + later);
+        prefetch(to[start + k + Csr::kLookAhead]);
       }
       ForTiles<G>(width, [&](auto tile, int64_t column) GLOCAL_LAMBDA {
         auto own_value = tile;

@@ -48,7 +48,8 @@ struct Neighbours {
 // Compressed sparse rows: each receiver's added loop, and then its present edges in input order.
 class Csr {
  public:
-  static constexpr int64_t kLookAhead = 16;  // so many entries past the last may be read
+  // Kernels prefetch what the entry so many places on will need, so that many past the last exist.
+  static constexpr int64_t kLookAhead = 12;
 
   // Allocates only, so that Fill can run as a task that cannot fail.
   explicit Csr(const Edges& edges)

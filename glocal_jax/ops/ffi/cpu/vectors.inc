@@ -81,7 +81,7 @@ GLOCAL_INLINE F8 LaneSums(const V (&v)[G]) {
          GLOCAL_SHUFFLE(low, high, 4, 5, 6, 7, 12, 13, 14, 15);
 }
 
-// Asks for the start of a row, so that it arrives while its weight is computed.
+// Asks for the start of a row, so that it has arrived when it is needed.
 template <int G>
 GLOCAL_INLINE void Prefetch(const float* row) {
   GLOCAL_UNROLL for (int line = 0; line < G; ++line) __builtin_prefetch(row + 16 * line);
