@@ -78,6 +78,7 @@ def recur(r: Recurrence, backend: str) -> Float[Array, "batch time both_ways"]:
     if not r.inputs[0].size:
         return jnp.zeros((*r.inputs[0].shape[:2], 2 * len(r.kernels[0])), r.inputs[0].dtype)
     run = functools.partial(_recur, backend)
-    if any(spec := jax.typeof(r.inputs[0]).sharding.spec):  # the passes know no explicit axes
+    spec = jax.typeof(r.inputs[0]).sharding.spec
+    if any(spec):  # the passes know no explicit axes
         run = jax.sharding.auto_axes(run, out_sharding=jax.P(spec[0]))
     return run(vary_alike(r))

@@ -4,13 +4,13 @@ The backward direction reads the padded rows flipped. Its state stays zero throu
 it starts at the last word.
 """
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from glocal_jax.ops.lstm.operands import Recurrence
+
+_State = tuple[Array, Array]  # the hidden state and the cell, or their gradients
 
 
 def _by_step(forward: Array, backward: Array) -> Array:
@@ -31,11 +31,13 @@ def _sigmoid(x: Array) -> Array:
     return 0.5 * jnp.tanh(0.5 * x) + 0.5  # XLA's tanh is cheaper than its exp and divide
 
 
-def recur(r: Recurrence, keep: bool) -> tuple[Float[Array, "batch time both_ways"], Any]:
-    kernel, inputs = jnp.stack(r.kernels), _by_step(*r.inputs)
+def recur(r: Recurrence, keep: bool) -> tuple[Float[Array, "batch time both_ways"], Array | None]:
+    kernel = jnp.stack(r.kernels)
+    inputs = _by_step(*r.inputs)
 
-    def step(state: tuple[Array, Array], at: tuple[Array, Array]) -> Any:
-        (hidden, cell), (projected, real) = state, at
+    def step(state: _State, at: tuple[Array, Array]) -> tuple[_State, tuple[Array, Array | None]]:
+        hidden, cell = state
+        projected, real = at
         i, f, g, o = jnp.split(projected + hidden @ kernel, 4, axis=-1)
         i, f, g, o = _sigmoid(i), _sigmoid(f), jnp.tanh(g), _sigmoid(o)
         new_cell = jnp.where(real, f * cell + i * g, 0)
@@ -52,8 +54,9 @@ def recur(r: Recurrence, keep: bool) -> tuple[Float[Array, "batch time both_ways
 def recur_backward(r: Recurrence, saved: Array, d_states: Array) -> tuple[Array, Array]:
     transposed = jnp.stack(r.kernels).swapaxes(1, 2)
 
-    def step(state: tuple[Array, Array], at: tuple[Array, Array, Array]) -> Any:
-        (d_hidden, d_cell), (d_out, kept, real) = state, at
+    def step(state: _State, at: tuple[Array, Array, Array]) -> tuple[_State, Array]:
+        d_hidden, d_cell = state
+        d_out, kept, real = at
         i, f, g, o, cell = jnp.split(kept, 5, axis=-1)
         squashed = jnp.tanh(f * cell + i * g)
         d_h = jnp.where(real, d_hidden + d_out, 0)
@@ -70,4 +73,5 @@ def recur_backward(r: Recurrence, saved: Array, d_states: Array) -> tuple[Array,
     d_out = _by_step(*jnp.split(d_states, 2, axis=-1))
     zeros = jnp.zeros_like(d_out, shape=d_out.shape[1:])
     steps = d_out, saved, _real(r.lengths, len(d_out))
-    return _by_token(jax.lax.scan(step, (zeros, zeros), steps, reverse=True)[1])
+    _, d_gates = jax.lax.scan(step, (zeros, zeros), steps, reverse=True)
+    return _by_token(d_gates)
