@@ -120,8 +120,10 @@ bool RunGatv2(const Kernels& kernels, const Graph& graph) {
   kernels.gatv2_logits(p, at_sender.data(), at_receiver.data(), attention.data(), features.data(),
                        kernel.data(), logits.data(), mask.data(), parallel);
   kernels.masked_sums(p, mask.data(), d_logits.data(), sums.data(), parallel);
-  kernels.masked_features(p, mask.data(), d_logits.data(), features.data(), d_kernel.data(), parallel);
-  kernels.masked_products(p, mask.data(), d_logits.data(), kernel.data(), d_features.data(), parallel);
+  kernels.masked_features(p, mask.data(), d_logits.data(), features.data(), d_kernel.data(),
+                          parallel);
+  kernels.masked_products(p, mask.data(), d_logits.data(), kernel.data(), d_features.data(),
+                          parallel);
   return AllWritten({&logits, &sums, &d_kernel, &d_features});
 }
 
@@ -135,7 +137,8 @@ int main() {
     Edges edges{senders.data(), receivers.data(), n_edge, n_sender, n_receiver, false};
     const int set = graphs % 3;
 
-    const Graph any{edges, Below(2) ? 1 : 1 + Below(17), Below(4) ? 1 + Below(Below(2) ? 20 : 300) : 16};
+    const int64_t width = Below(4) ? 1 + Below(Below(2) ? 20 : 300) : 16;
+    const Graph any{edges, Below(2) ? 1 : 1 + Below(17), width};
     edges.self_loops = Below(2);
     const Graph whole{edges, 1 + Below(17), kGroup * (1 + Below(graphs % 7 ? 4 : 18))};
     if (!RunAggregation(ChooseForAnyWidth(set, any.width), any) ||

@@ -16,7 +16,8 @@
 #include "attention_backward.inc"
 
 // In the order of `Kernels`.
-constexpr Kernels kKernels = {WeightedSum, WeightedMax, MaxValuesGradient, MaxWeightsGradient, EdgeDot,
-                              Attend, AttendBackward,
-                              Gatv2Logits, MaskedSums, MaskedFeatures, MaskedProducts,
-                              Recur, RecurBackward};
+constexpr Kernels kKernels = {
+    WeightedSum, WeightedMax, MaxValuesGradient, MaxWeightsGradient, EdgeDot,
+    Attend, AttendBackward,
+    Gatv2Logits, MaskedSums, MaskedFeatures, MaskedProducts,
+    Recur, RecurBackward};
