@@ -33,62 +33,60 @@ _PREAMBLE = rf"{_BLANK}{_NOTE}{{0,20}}?"
 _XML = r"(?>\s+|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*(?:\[.*?\]\s*)?>)*+<"
 
 FORMATS = {
-    "text": Format("plain:read", "plain text: one document, or with `--lines` one a line"),
+    "text": Format("plain:read", "plain text; with `--lines`, a document a line"),
     "markdown": Format(
         "markdown:read", "CommonMark, R Markdown and Quarto", ".md .markdown .rmd .qmd"
     ),
-    "pdf": Format("pdf:read", "the text in reading order", ".pdf", "%PDF-"),
+    "pdf": Format("pdf:read", "PDF with text", ".pdf", "%PDF-"),
     "html": Format(
         "html:read",
-        "a page's title and article",
+        "a web page",
         ".html .htm .xhtml",
         rf"(?i:\s*<!doctype html|{_XML}html\b)",
     ),
-    "docx": Format(
-        "word:read", "Word's headings, paragraphs and tables", ".docx .docm", r"PK\x03\x04.*word/"
-    ),
+    "docx": Format("word:read", "Word", ".docx .docm", r"PK\x03\x04.*word/"),
     "excel": Format(
         "spreadsheet:read",
-        "a workbook whose sheets are tables, as for `csv`",
+        "a workbook's visible sheets",
         ".xlsx .xlsm .xlsb .xls .ods",
         r"PK\x03\x04.*(?:xl/work|opendocument\.spreadsheet)",
         records=True,
     ),
     "arxiv": Format(
         "latex_archive:read",
-        "a paper's LaTeX files in a tar archive",
+        "one paper's LaTeX archive",
         ".tar .tgz",
         r"[^\r\n]{1,100}?[0-7 ]{36}[^\r\n]{1,120}?ustar",
     ),
     "latex": Format(
         "latex:read",
-        "LaTeX's title, abstract and body",
+        "a LaTeX paper",
         ".tex .ltx",
         rf"{_BLANK}\s*\\documentclass",
     ),
     "jats": Format(
         "jats:read",
-        "a JATS article's title, abstract and body",
+        "a JATS article",
         ".nxml .xml",
         rf"{_XML}article\b.*<front\b",
     ),
-    "tei": Format("tei:read", "a paper in TEI, as GROBID writes it", ".tei", rf"{_XML}TEI\b"),
+    "tei": Format("tei:read", "GROBID's TEI", ".tei", rf"{_XML}TEI\b"),
     "pmc": Format(
         "jats:read_set",
-        "PubMed Central's sets of JATS articles",
+        "PubMed Central's article sets",
         opening=rf"{_XML}pmc-articleset\b",
         records=True,
     ),
     "ris": Format(
         "tagged:read_ris",
-        "RIS, from Scopus, Embase, Ovid, Zotero and others",
+        "RIS",
         ".ris",
         rf"{_PREAMBLE}(?:[A-Z][A-Z0-9]  - .*?{_END})?TY\s\s?- \w* *{_END}",
         records=True,
     ),
     "pubmed": Format(
         "tagged:read_pubmed",
-        "PubMed's own format, also called MEDLINE",
+        "PubMed's MEDLINE format",
         ".nbib .medline",
         rf"{_PREAMBLE}PMID- +\d",
         records=True,
@@ -124,25 +122,25 @@ FORMATS = {
     ),
     "x": Format(
         "x_archive:read",
-        "an X archive's `tweets.js` or `note-tweet.js`, without retweets",
+        "X's `tweets.js` or `note-tweet.js`, without retweets",
         opening=r"\s*(?:window\.YTD|Grailbird\.data)\.",
         records=True,
     ),
     "mastodon": Format(
         "mastodon:read",
-        "a Mastodon archive's `outbox.json`, without boosts",
+        "Mastodon's `outbox.json`, without boosts",
         opening=r'\s*\{.*"orderedItems"\s*:\s*\[',
         records=True,
     ),
     "jsonl": Format(
         "json_records:read",
-        'JSON Lines or a JSON list, each `{"id": ..., "text": ...}`',
+        "JSON Lines or a JSON list",
         ".jsonl .ndjson .json",
         records=True,
     ),
     "csv": Format(
         "delimited:read",
-        "a table with a `text` column, or an export with titles and abstracts",
+        "a table",
         ".csv .tsv .tab",
         r'PT\t[A-Z\d\t]*\bTI\t|"?(?:Authors|PMID)"?[,;\t][^\r\n]*\bTitle"?[,;\t]',
         records=True,
@@ -174,11 +172,8 @@ def format_of(source: Source) -> Format:
 
 def as_markdown() -> str:
     """Give the docs' table."""
-    rows = ["| Kind | Reads | Known by | Documents |", "| --- | --- | --- | --- |"]
+    rows = ["| Kind | Reads | Suffixes |", "| --- | --- | --- |"]
     for kind, row in FORMATS.items():
-        signs = [f"`{suffix}`" for suffix in row.suffixes.split()] + ["its start"] * bool(
-            row.opening
-        )
-        count = "one a record" if row.records else "one"
-        rows.append(f"| `{kind}` | {row.about} | {', '.join(signs) or 'no other sign'} | {count} |")
+        suffixes = f"`{row.suffixes}`" if row.suffixes else ""
+        rows.append(f"| `{kind}` | {row.about} | {suffixes} |")
     return "\n".join(rows)
