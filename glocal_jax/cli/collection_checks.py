@@ -1,8 +1,9 @@
-"""Checks on the documents of one command as a whole: their fields, and their ids."""
+"""Checks on the documents of one command as a whole: their fields, ids and warnings."""
 
 import contextlib
 import itertools
 import sqlite3
+from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 
 from glocal_jax.cli.jobs import Item
@@ -13,7 +14,8 @@ from glocal_jax.readers.fields import ALWAYS_KNOWN, field_key
 from glocal_jax.readers.files import Unread
 
 _LOOKED_AT = 200  # documents, for the fields that were asked for
-_REPEATS_NAMED = 5
+_NAMED = 20  # documents for one warning; the rest are only counted
+_REPEATED = "the id is repeated; each document is kept"
 
 
 def with_fields_checked(items: Iterator[Item], names: Sequence[str]) -> Iterator[Item]:
@@ -36,17 +38,22 @@ def with_fields_checked(items: Iterator[Item], names: Sequence[str]) -> Iterator
     return itertools.chain(first, items)
 
 
-def with_repeats_reported(results: Iterable[Result]) -> Generator[Result, None, None]:
-    """Warn of ids that come again. They are kept in a temporary database, so memory is bounded."""
-    n_repeat = 0
+def with_warnings_printed(results: Iterable[Result]) -> Generator[Result, None, None]:
+    """Print each document's warnings, and one for an id that comes again.
+
+    The ids are kept in a temporary database, so that memory does not grow with them.
+    """
+    counts: Counter[str] = Counter()
     with contextlib.closing(sqlite3.connect("")) as seen:
         seen.execute("CREATE TABLE ids (id PRIMARY KEY) WITHOUT ROWID")
         for result in results:
             id_ = str(result.id).encode(errors="surrogatepass")
-            if not seen.execute("INSERT OR IGNORE INTO ids VALUES (?)", [id_]).rowcount:
-                n_repeat += 1
-                if n_repeat <= _REPEATS_NAMED:
-                    complain(f"{result.id}: warning: this id is repeated; each document is kept")
+            is_new = seen.execute("INSERT OR IGNORE INTO ids VALUES (?)", [id_]).rowcount
+            for warning in result.warnings if is_new else [*result.warnings, _REPEATED]:
+                counts[warning] += 1
+                if counts[warning] <= _NAMED:
+                    complain(f"{result.id}: warning: {warning}")
             yield result
-    if n_repeat > _REPEATS_NAMED:
-        complain(f"warning: in all, {n_repeat:,} documents repeat an earlier one's id")
+    for warning, count in counts.items():
+        if count > _NAMED:
+            complain(f"warning: for {count:,} documents in all: {warning}")

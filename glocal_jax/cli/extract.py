@@ -109,7 +109,7 @@ def _printer(arguments: argparse.Namespace, fields: tuple[str, ...]) -> _Printer
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from glocal_jax.cli.collection_checks import with_fields_checked, with_repeats_reported
+    from glocal_jax.cli.collection_checks import with_fields_checked, with_warnings_printed
     from glocal_jax.cli.jobs import Task, run_task
     from glocal_jax.readers.files import find_documents
 
@@ -133,14 +133,12 @@ def run(arguments: argparse.Namespace) -> int:
             if isinstance(result, InputError):
                 output.complain(result)
                 failed = failed or not isinstance(result, Note)
-                continue
-            for warning in result.warnings:
-                output.complain(f"{result.id}: warning: {warning}")
-            yield result
+            else:
+                yield result
 
     with (
         contextlib.closing(run_task(task, items, arguments.jobs)) as outcomes,
-        contextlib.closing(with_repeats_reported(results())) as checked,
+        contextlib.closing(with_warnings_printed(results())) as checked,
     ):
         for piece in _printer(arguments, task.fields)(checked):
             output.emit(piece)

@@ -32,7 +32,7 @@ _NOTICE = re.compile(
     rf"""
       \s*\[(?:ABSTRACT\ FROM\ (?:AUTHOR|PUBLISHER)S?|PUBLICATION\ ABSTRACT|Copyright\ )
     | \s*\((?i:psyc(?:info|articles|books)\ database\ record)
-    | \s*(?:(?:Crown\ )?Copyright:?\ ?)?[©Ⓒⓒ]\ ?{_YEAR}
+    | \s*(?:(?:Crown\ )?Copyright:?\ ?)?[©Ⓒⓒ]\ ?{_YEAR}(?=.{{0,60}}?(?:Ltd|Inc|IEEE|Author|rights))
     | {_SENTENCE_START}(?:
         (?:(?:Crown\ )?Copyright:?\ ?)?[©Ⓒⓒ]
       | (?:(?:Crown\ )?Copyright:?\ (?:\([cC]\)\ ?)?|\([cC]\)\ ?){_YEAR}(?=[,.]|\ ?[A-Z]|\ by\ |\Z)
@@ -52,9 +52,8 @@ _NAME = (
     r"|under|exclusive|licen[cs]e|to|trading|as|und|de))"
 )
 _NAME_END = r"(?:[ ,]++(?:Ltd|Inc|LLC|GmbH|B\.V|IEEE)\.?(?!,)|\.(?=\s|[A-Z][a-z]|\Z))"
-_OWNER = re.compile(
-    rf"\.?(?=\s*[A-Z])(?<=\.)(?! The Author)|\.?{_NAME}{{1,25}}?{_NAME_END}|", re.UNICODE
-)
+_WHOLE_SENTENCE = r"\.?(?<=\.)(?=\s*[A-Z])(?! The Author)"  # the notice has ended already
+_OWNER = re.compile(rf"{_WHOLE_SENTENCE}|\.?{_NAME}{{1,25}}?{_NAME_END}|")
 
 
 def _formula(source: re.Match[str]) -> str:
@@ -71,8 +70,7 @@ def without_markup(field: str) -> str:
     if "<" not in field:
         return field
     field = _TEX_SOURCE.sub(_formula, field)
-    text = field
-    field = _RAISED.sub(lambda up: raised_after(text[up.start() - 1 : up.start()], up[1]), text)
+    field = _RAISED.sub(lambda tag: raised_after(tag.string[tag.start() - 1], tag[1]), " " + field)
     return tidied(_OTHER_TAG.sub("", _BLOCK_TAG.sub("\n\n", field)))
 
 

@@ -7,10 +7,7 @@ from collections.abc import Iterable, Mapping
 from glocal_jax.documents import Document
 
 # Vendors' column names and tags for the fields that every format shares, best first.
-TITLES = (
-    *("title", "document title", "article title", "item title", "display name"),
-    *("ti", "t1", "bti", "ct", "bt", "%t", "tt"),
-)
+TITLES = ("title", "document title", "article title", "item title", "display name", "ti")
 _SHARED = {
     "title": TITLES,
     "year": (

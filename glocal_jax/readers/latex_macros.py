@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from glocal_jax.readers.latex_arguments import arguments
 from glocal_jax.readers.latex_commands import PRINTS, SKIPPED
+from glocal_jax.readers.latex_files import BEGIN
 from glocal_jax.readers.limits import check_length
 
 _COMMAND = re.compile(r"\\(?:(?:begin|end)\{[^{}]{1,60}\}|[a-zA-Z]+|.)", re.DOTALL)
@@ -119,4 +120,8 @@ def _joined(pieces: list[str]) -> str:
 
 def expanded(latex: str, name: str) -> str:
     """Give the source without its definitions, and with each use of one written out."""
-    return _Expander(name).expanded(latex)
+    expander = _Expander(name)
+    preamble, begins, _ = latex.partition(BEGIN)
+    if begins:  # a title is set last, so it may use what is defined below it
+        expander.expanded(preamble)
+    return expander.expanded(latex)

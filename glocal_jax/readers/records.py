@@ -11,8 +11,8 @@ from glocal_jax.readers.export_text import one_line, plain_abstract
 from glocal_jax.readers.fields import TITLES, first_filled
 
 # Vendors' names for a record's fields, best first, as `field_key` folds them.
-DATABASE_IDS = ("eid", "ut", "ut (unique wos id)", "pmid", "lens id", "paperid")
-VENDOR_IDS = (*DATABASE_IDS, "doi", "item doi", "di")
+VENDOR_IDS = ("eid", "ut", "ut (unique wos id)", "pmid", "doi", "item doi", "di", "lens id")
+DATABASE_IDS = frozenset(VENDOR_IDS) - {"doi"}  # which a user's own table would not have
 ABSTRACTS = ("abstract", "abstract note", "ab", "abstracttext")
 _KEYWORDS = ("keyphrases", "author keywords", "de", "keywords", "manual tags", "keyword")
 _NO_ABSTRACT = re.compile(r"\[?no abstract( is)? available\.?\]?", re.IGNORECASE)

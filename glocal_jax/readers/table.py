@@ -35,9 +35,8 @@ def is_full(cells: list[str]) -> bool:
 def no_header(name: str, first_row: str, how: Reading) -> InputError:
     if not first_row:
         return InputError(f"{name}: the table is empty")
-    column = field_key(how.text_column)
     return InputError(
-        f'{name}: no column "{column}" in {first_row[:100]!r}; name one with --text-column'
+        f'{name}: no column "{how.text_column}" in {first_row[:100]!r}; name one with --text-column'
     )
 
 

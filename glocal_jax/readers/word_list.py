@@ -16,7 +16,8 @@ def _delimiter(text: str, path: str) -> str:
     """A list that was saved from a spreadsheet may have further columns."""
     if not path.lower().removesuffix(".gz").endswith(".csv"):
         return "\t"
-    return next((delimiter for delimiter in "\t;" if delimiter in text), ",")
+    found = re.search(r"\t", text) or re.search(";", text) or re.search(",(?! )", text)
+    return found[0] if found else "\t"  # in "flats, tidal" the comma is part of the term
 
 
 def read_word_list(path: str, encoding: str | None = None) -> tuple[str, ...]:

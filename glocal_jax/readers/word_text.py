@@ -80,7 +80,7 @@ def _pieces(element: Element, embedded: Callable[[Element], str]) -> Iterator[_P
             yield _Piece(_PARAGRAPH)
         for child in element:
             yield from _pieces(child, embedded)
-        if tag == "tc" or (tag == "p" and len(element) and not _runs_on(element)):
+        if tag == "tc" or (tag == "p" and not _runs_on(element)):
             yield _Piece(_PARAGRAPH)
 
 

@@ -106,7 +106,7 @@ def test_a_summary_keeps_nothing_of_its_documents(printer):
         phrases = [Keyphrase("mud", 0.5, [(0, 3)])]
         results = (Result(f"{n:099}", phrases, [], "mud " * 99) for n in range(n_document))
         tracemalloc.start()
-        for _ in printer(collection_checks.with_repeats_reported(results)):
+        for _ in printer(collection_checks.with_warnings_printed(results)):
             pass
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
@@ -161,10 +161,10 @@ def test_an_unknown_field_is_refused_or_in_a_long_input_warned_of(extract, capsy
 
 
 def test_repeated_ids_are_warned_of_but_not_without_end(extract):
-    assert extract().err == "glocal: a: warning: this id is repeated; each document is kept\n"
+    assert extract().err == "glocal: a: warning: the id is repeated; each document is kept\n"
     Path("b.csv").write_text("id,text\n" + "x,Mud.\n" * 30)
     lines = extract(path="b.csv").err.splitlines()
-    assert (len(lines), "29 documents" in lines[-1]) == (6, True)
+    assert (len(lines), "29 documents" in lines[-1]) == (21, True)
 
 
 def test_a_vocabulary_and_stop_words_come_from_files(extract):

@@ -40,6 +40,7 @@ def test_markup_gives_its_text(written, plain):
         "If a<b and c>d, p < 0.05 or <LOD>, then R&D &copy of it.",
         "We asked (a) 20 boys and (b) 30 girls. (c) 2000 adults replied.",
         "Copyright law changed. Copyright 1976 rules held. Copyright of music is contested.",
+        "Our maps © 2020 Example show the flats. They shrank.",
         "We used Sediment© to count the grains.",
     ],
 )

@@ -75,6 +75,7 @@ def test_any_column_is_a_field_and_wins_over_a_shared_name(documents):
         ("a.txt", "# Our terms\r\n\r\n  tidal\u00a0 flat \r\n- café, outdoor\r\n#mud\r\n"),
         ("a.txt", 'tidal flat\tT1\n"café, outdoor"\tT2\n#mud\t\n'),
         ("a.csv", 'sep=,\ntidal flat,T1\n"café, outdoor",\n,\n#mud,,\n'),
+        ("a.csv", "tidal flat\ncafé, outdoor\n#mud\n"),
         ("a.csv", '"tidal\nflat";T1\ncafé, outdoor;T2\n#mud;\n'),
     ],
 )

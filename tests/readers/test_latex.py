@@ -56,6 +56,7 @@ def test_latex_definitions_cannot_multiply_and_deep_nesting_is_named(read):
         (r"\def\be{\begin{align}}\def\ee{\end{align}}", r"So \be F_{drag} \ee then", "So then"),
         (r"\newenvironment{eq}{\begin{equation}}{\end{equation}}", r"\begin{eq}F\end{eq}So", "So"),
         (r"\renewcommand{\section}{\@startsection{x}}", r"\section{Mud}", "Mud"),
+        (r"\title{\net}\def\net{MudNet}", "Mud", "MudNet Mud"),
         (r"\def\loop#1{\loop{#1}}", r"\loop{Mud} flats", "Mud flats"),
         (r"\def\a{x}\def\new#1{#1}", r"\new{" + r"\a{} " * 300 + "}", "x " * 300),
         ("", r"$10^{6}$ at $p$ $<$ 1 per m$^2$", "10^6 at p < 1 per m2"),
