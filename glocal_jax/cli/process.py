@@ -6,7 +6,7 @@ import signal
 import threading
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from types import FrameType
 
 from glocal_jax.cli.output import complain
 from glocal_jax.cli.startup import after_repair
@@ -24,7 +24,7 @@ def stopping_cleanly() -> Iterator[None]:
     handlers = {n: h for n, h in handlers.items() if is_main and h not in (signal.SIG_IGN, None)}
     stopped = False
 
-    def stop(number: int, _: Any) -> None:
+    def stop(number: int, _: FrameType | None) -> None:
         nonlocal stopped
         stopped = True
         for each in handlers:

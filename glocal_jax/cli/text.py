@@ -33,12 +33,9 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.format == "jsonl":
             print(json.dumps({"id": document.id, "text": document.text}))
         else:
-            on_screen = sys.stdout.isatty()
-            text = (
-                "\n".join(map(printable, document.text.splitlines())) + "\n"
-                if on_screen
-                else document.text
-            )
+            text = document.text
+            if sys.stdout.isatty():
+                text = "\n".join(map(printable, text.splitlines())) + "\n"
             print(separator + text, end="")
             separator = "\n"
     return int(failed)

@@ -11,7 +11,6 @@ import pypdfium2
 import pypdfium2.raw as pdfium
 
 from glocal_jax.readers.pdf_ligatures import UNNAMED
-from glocal_jax.readers.pdf_page import Run
 from glocal_jax.readers.symbol_font import in_font
 
 _LINE_END_HYPHENS = "\x02\ufffe"  # as PDFium marks them
@@ -24,6 +23,15 @@ _TURNS: list[Callable[[float, float], tuple[float, float]]] = [
     lambda x, y: (-x, y),
     lambda x, y: (y, x),
 ]
+
+
+class Glyph(NamedTuple):
+    text: str
+    left: float
+    right: float
+    baseline: float  # down from the top of the page
+    size: float  # the height of its line
+    spaced: bool  # whether a space comes before it
 
 
 class _Written(NamedTuple):
@@ -70,7 +78,7 @@ def _written(textpage: pypdfium2.PdfTextPage) -> Iterator[_Written]:
         spaced = character.isspace()
 
 
-def upright_glyphs(page: pypdfium2.PdfPage) -> tuple[float, list[Run]]:
+def upright_glyphs(page: pypdfium2.PdfPage) -> tuple[float, list[Glyph]]:
     """Give the page's height and its glyphs. Those at another angle are a stamp or a label."""
     textpage = page.get_textpage()
     written = list(_written(textpage))
@@ -89,6 +97,6 @@ def upright_glyphs(page: pypdfium2.PdfPage) -> tuple[float, list[Run]]:
         baseline = turn(x.value, y.value)[1] - top
         size = max(abs(bottom - upper), 1.0)
         glyphs.append(
-            Run(glyph.character, min(start, end), max(start, end), baseline, size, glyph.spaced)
+            Glyph(glyph.character, min(start, end), max(start, end), baseline, size, glyph.spaced)
         )
     return max(foot - top, 1), glyphs

@@ -89,7 +89,7 @@ def _side_by_side(runs: list[Run]) -> tuple[int, list[Run], list[Run]] | None:
 
 def _block(runs: list[Run], depth: int) -> list[Run]:
     ordered = list(reading_order(runs, depth))
-    return [run._replace(apart=True) for run in ordered[:1]] + ordered[1:]
+    return [run._replace(opens_block=True) for run in ordered[:1]] + ordered[1:]
 
 
 def reading_order(runs: list[Run], depth: int = 0) -> Iterator[Run]:
@@ -137,7 +137,7 @@ def joined(pages: list[list[Run]]) -> Iterator[str]:
 
 def _between(above: Run, run: Run, usual_drop: float) -> str:
     drop = run.baseline - above.baseline
-    if abs(drop) < 0.5 * run.size and not run.apart:
+    if abs(drop) < 0.5 * run.size and not run.opens_block:
         return " "
     is_full = len(above.text) >= _PROSE and above.right > run.right - 0.2 * (run.right - run.left)
     runs_on = drop < min(1.15 * usual_drop, 4 * run.size) and (is_full or run.text[:1].islower())
@@ -145,4 +145,4 @@ def _between(above: Run, run: Run, usual_drop: float) -> str:
         is_full and run.text[:1].islower()
     )
     apart = ((drop > 1.7 * run.size and not runs_on) or resized) and not above.text.endswith("-")
-    return "\n\n" if apart or run.apart else "\n"
+    return "\n\n" if apart or run.opens_block else "\n"

@@ -11,14 +11,14 @@ _TITLE_SIZE = 18  # points of line height; a running header is smaller
 
 
 class Run(NamedTuple):
-    """A glyph, or text on one baseline with no wide gap in it."""
+    """Text on one baseline with no wide gap in it."""
 
     text: str
     left: float
     right: float
     baseline: float  # down from the top of the page
     size: float  # the height of its line
-    apart: bool = False  # whether a space comes before a glyph, or a new block starts with a run
+    opens_block: bool = False
 
 
 class Page(NamedTuple):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import pypdfium2
 
 from glocal_jax.readers.marks import is_mark, raised_after
-from glocal_jax.readers.pdf_glyphs import upright_glyphs
+from glocal_jax.readers.pdf_glyphs import Glyph, upright_glyphs
 from glocal_jax.readers.pdf_page import Page, Run, line_numbers
 
 _ACCENTS = dict(
@@ -22,7 +22,7 @@ _ACCENTS = dict(
 _DOTLESS = {"\u0131": "i", "\u0237": "j"}
 
 
-def _accented(letter: Run, accent: Run) -> str | None:
+def _accented(letter: Glyph, accent: Glyph) -> str | None:
     """Give the one character that a letter makes with an accent over or under it."""
     is_over = letter.left < (accent.left + accent.right) / 2 < letter.right
     if not is_over or abs(letter.baseline - accent.baseline) > 0.45 * letter.size:
@@ -32,7 +32,7 @@ def _accented(letter: Run, accent: Run) -> str | None:
     return composed if len(composed) == 1 and base.isalpha() else None
 
 
-def _with_accents(glyphs: list[Run]) -> list[Run]:
+def _with_accents(glyphs: list[Glyph]) -> list[Glyph]:
     """TeX sets an accent as a glyph of its own, which PDFium may put anywhere in the line."""
     used = set()
     for at in [at for at, glyph in enumerate(glyphs) if glyph.text in _ACCENTS]:
@@ -42,37 +42,39 @@ def _with_accents(glyphs: list[Run]) -> list[Run]:
                 glyphs[i] = glyphs[i]._replace(text=composed)
                 used.add(at)
                 break
-    kept: list[Run] = []
+    kept: list[Glyph] = []
     for at, glyph in enumerate(glyphs) if used else ():
         if at - 1 in used and kept:  # the spaces around an accent are PDFium's guesses
-            glyph = glyph._replace(apart=glyph.left - kept[-1].right > 0.12 * glyph.size)
+            glyph = glyph._replace(spaced=glyph.left - kept[-1].right > 0.12 * glyph.size)
         if at not in used:
             kept.append(glyph)
     return kept or glyphs
 
 
-def _stretches(glyphs: list[Run]) -> Iterator[list[Run]]:
+def _stretches(glyphs: list[Glyph]) -> Iterator[list[Glyph]]:
     """Cut wherever the baseline changes or a wide gap opens."""
-    run: list[Run] = []
+    stretch: list[Glyph] = []
     baseline = size = 0.0
     for glyph in glyphs:
-        if run:
-            gap = glyph.left - run[-1].right
+        if stretch:
+            gap = glyph.left - stretch[-1].right
             if abs(glyph.baseline - baseline) >= 0.7 * size or not -size < gap < size:
-                yield run
-                run = []
-        if not run or (len(run) < 4 and size < glyph.size < 2 * size):  # it opened with a mark
+                yield stretch
+                stretch = []
+        if not stretch or (
+            len(stretch) < 4 and size < glyph.size < 2 * size
+        ):  # it opened with a mark
             baseline, size = glyph.baseline, glyph.size
-        run.append(glyph)
-    if run:
-        yield run
+        stretch.append(glyph)
+    if stretch:
+        yield stretch
 
 
-def _spelled(glyphs: list[Run]) -> str:
-    return "".join([" " + glyph.text if glyph.apart else glyph.text for glyph in glyphs])
+def _spelled(glyphs: list[Glyph]) -> str:
+    return "".join([" " + glyph.text if glyph.spaced else glyph.text for glyph in glyphs])
 
 
-def _run(glyphs: list[Run]) -> Run:
+def _run(glyphs: list[Glyph]) -> Run:
     baseline = statistics.median_high([glyph.baseline for glyph in glyphs])
     size = statistics.median_high([glyph.size for glyph in glyphs])
     line = baseline - 0.17 * size
@@ -94,7 +96,7 @@ def _run(glyphs: list[Run]) -> Run:
     return Run("".join(pieces).strip(), glyphs[0].left, glyphs[-1].right, baseline, size)
 
 
-def _end_numbers(glyphs: list[Run]) -> Iterator[list[Run]]:
+def _end_numbers(glyphs: list[Glyph]) -> Iterator[list[Glyph]]:
     """Yield the digits that open or close a stretch, if more than a space sets them off."""
     for inwards in (glyphs[:7], glyphs[:-8:-1]):
         digits = list(itertools.takewhile(lambda glyph: glyph.text.isdecimal(), inwards[:5]))

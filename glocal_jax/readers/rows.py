@@ -27,14 +27,15 @@ class TableRow(NamedTuple):
 def _patterns(delimiter: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
     """Give the start of a cell, whole unless it is quoted, and the end of a quoted one."""
     mark = re.escape(delimiter)
-    return re.compile(rf' *+(?:"|([^{mark}\r\n]*+)({mark})?)'), re.compile(
-        rf'" *+(?:({mark})|\s*\Z)'
-    )
+    start = re.compile(rf' *+(?:"|([^{mark}\r\n]*+)({mark})?)')
+    end = re.compile(rf'" *+(?:({mark})|\s*\Z)')
+    return start, end
 
 
 def _cells(line: str, delimiter: str, more: Callable[[], str]) -> list[str] | None:
     """Split a row, with `more` lines if a cell is still open. Give None if a quote is amiss."""
-    (start, end), cells, at = _patterns(delimiter), [], 0
+    start, end = _patterns(delimiter)
+    cells, at = [], 0
     while found := start.match(line, at):
         if found[1] is not None:
             cells.append(found[1])
@@ -71,27 +72,28 @@ def split_rows(lines: Iterable[str], delimiter: str, width: int = 0) -> Iterator
     Tab-separated files are often written without quoting, so there, lines that each have `width`
     cells are rows even if quotes enclose them.
     """
-    lines, number, size = iter(lines), 1, 0
-    again: deque[str] = deque()
+    lines = iter(lines)
+    number, size = 1, 0
+    again: deque[str] = deque()  # lines that were read for a quote which never closed
     raw: list[str] = []  # the lines of the current row
 
-    def take() -> str:
+    def next_line() -> str:
         nonlocal size
         if line := again.popleft() if again else next(lines, ""):
             raw.append(line)
             size += len(line)
         return line
 
-    def more() -> str:
+    def continuation() -> str:
         """A quote that is open for long, or into lines where one failed, will never close."""
-        return "" if again or size > MAX_CHARACTERS else take()
+        return "" if again or size > MAX_CHARACTERS else next_line()
 
     def are_rows() -> bool:
         full = (line.count("\t") == width - 1 > 0 and line[0].isalnum() for line in raw)
         return delimiter == "\t" and len(raw) > 1 and all(full) and '""' not in "".join(raw)
 
-    while first := take():
-        cells = _cells(first, delimiter, more)
+    while first := next_line():
+        cells = _cells(first, delimiter, continuation)
         if cells is None or are_rows():
             again.extendleft(reversed(raw[1:]))
             del raw[1:]
