@@ -8,10 +8,11 @@ question links the steps.
 
 import math
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int, UInt32
+
+from glocal_jax.graphs.rows import computed_once
 
 _MOST_BITS = 32  # draws a node for which one integer can hold a flag for each step
 _MOST_PAIRWISE = 64  # draws a node; for more, sorting is cheaper than comparing all pairs
@@ -72,7 +73,7 @@ def _taken_of_few(
     for step in range(1, count):
         owner_fell_back = (flags & owner_bits[:, step]) != 0
         flags |= jnp.where(owner_fell_back, step_bits[0, step], np.uint32(0))
-    flags = jax.lax.optimization_barrier(flags)  # or XLA would find them anew for each step
+    flags = computed_once(flags)
     return (flags[:, None] & step_bits) != 0
 
 

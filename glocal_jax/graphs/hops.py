@@ -9,7 +9,7 @@ from glocal_jax.graphs.csr import CSR
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.graphs.floyd import draw_distinct
 from glocal_jax.graphs.hop_shapes import Hop
-from glocal_jax.graphs.rows import device_rows, running_sum
+from glocal_jax.graphs.rows import computed_once, device_rows, running_sum
 
 
 class Rows(NamedTuple):
@@ -38,10 +38,12 @@ def expand(
     starts = offsets[rows.ids]
     degrees = jnp.where(rows.mask, offsets[rows.ids + 1] - starts, 0)
     drawn = (_draw_packed if hop.merged else _draw_table)(starts, degrees, key, hop)
-    places = jnp.where(drawn.mask, drawn.places, csr.n_edge)
+    places = computed_once(jnp.where(drawn.mask, drawn.places, csr.n_edge))
+    is_present = places < csr.n_edge
 
     receiver_ids = rows.ids[drawn.receivers]
-    sender_ids = jnp.where(drawn.mask, device_rows(csr.senders, places), receiver_ids)
+    sender_ids = jnp.where(is_present, device_rows(csr.senders, places), receiver_ids)
+    sender_ids = computed_once(sender_ids)
     # A loop stays on its own row. Layers that replace loops know one by its equal ends.
     leaves_row = sender_ids != receiver_ids
     neighbours = Rows(sender_ids, leaves_row)
@@ -51,8 +53,8 @@ def expand(
         rows, senders = _append(rows, neighbours)
     senders = jnp.where(leaves_row, senders, drawn.receivers)
 
-    senders = jnp.where(drawn.mask, senders, hop.n_sender)
-    receivers = jnp.where(drawn.mask, drawn.receivers, hop.n_receiver)
+    senders = jnp.where(is_present, senders, hop.n_sender)
+    receivers = jnp.where(is_present, drawn.receivers, hop.n_receiver)
     return rows, Edges(senders, receivers, hop.n_sender, hop.n_receiver), places
 
 

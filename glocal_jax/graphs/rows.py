@@ -54,3 +54,16 @@ def running_sum(counts: Int[Array, " n"]) -> Int[Array, " n"]:
         return totals
 
     return jax.lax.platform_dependent(counts, cpu=loop, default=jnp.cumsum)
+
+
+def computed_once(numbers: Int[Array, " n"]) -> Int[Array, " n"]:
+    """Give `numbers` unchanged, but keep XLA from computing them anew inside each of their uses.
+
+    On CPU, XLA drops barriers before it fuses, but it does not fuse a scatter into its users.
+    """
+
+    def scatter_nothing(numbers: Array) -> Array:
+        return numbers.at[np.array([0, len(numbers) - 1])].add(0)
+
+    barrier = jax.lax.optimization_barrier
+    return jax.lax.platform_dependent(numbers, cpu=scatter_nothing, default=barrier)

@@ -12,7 +12,7 @@ from glocal_jax.graphs.csr import CSR
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.graphs.hop_shapes import Hop
 from glocal_jax.graphs.hops import Rows, expand
-from glocal_jax.graphs.rows import device_rows
+from glocal_jax.graphs.rows import computed_once, device_rows
 
 
 class Sample(NamedTuple):
@@ -76,7 +76,7 @@ def draw_sample(csr: CSR, seeds: SeedBatch, hops: tuple[Hop, ...]) -> Sample:
         ids = None if csr.edge_ids is None else device_rows(csr.edge_ids, places, fill=csr.n_edge)
         blocks.insert(0, block)
         edge_ids.insert(0, ids)
-    return Sample(None, tuple(edge_ids), tuple(blocks), rows.ids, seed_rows.mask)
+    return Sample(None, tuple(edge_ids), tuple(blocks), computed_once(rows.ids), seed_rows.mask)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,8 +88,6 @@ class SampleBuilder:
     def __call__(self, graph: SampledGraph, seeds: SeedBatch) -> Sample:
         with jax.named_scope("sample_neighbours"):
             sample = draw_sample(graph.csr, seeds, self.hops)
-            # Without the barrier XLA may repeat the draws inside each operation that reads them.
-            sample = jax.lax.optimization_barrier(sample)
 
         def node_rows(array: Array) -> Array:
             return jnp.take(array, sample.ids, axis=0, mode="clip")
