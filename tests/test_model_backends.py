@@ -12,19 +12,19 @@ STORED = Path(__file__).with_name("stored") / "format1"
 EXPECTED = json.loads((STORED / "expected.json").read_text())
 
 
-@pytest.mark.parametrize("name", ["scorer", "posts"])
+@pytest.mark.parametrize("name", ["scorer", pytest.param("posts", marks=pytest.mark.slow)])
 def test_a_stored_model_gives_its_phrases_on_each_back_end(backend, name):
     model = glocal_jax.load(STORED / name, backend=backend)
     first = model.network.layers[0]
-    assert (
-        first.lstm.backend in (backend, "scan")
-        if name == "posts"
-        else first.layer.backend == backend
-    )
+    if name == "posts":
+        assert first.lstm.backend in (backend, "scan")
+    else:
+        assert first.layer.backend == backend
     phrases = model.extract(EXPECTED["text"], top=3)
     assert [[p.text, pytest.approx(p.score, rel=1e-4)] for p in phrases] == EXPECTED[name]
 
 
+@pytest.mark.slow
 def test_training_runs_on_the_cuda_kernels_and_the_model_opens_anywhere(
     emulated_gpu, tmp_path, monkeypatch
 ):

@@ -2,6 +2,7 @@
 
 import jax
 import numpy as np
+import pytest
 from flax import nnx
 
 import glocal_jax
@@ -13,6 +14,7 @@ from glocal_jax.training import stepper
 from tests.cuda import corpora
 
 
+@pytest.mark.slow
 def test_on_a_gpu_steps_that_hold_a_loop_are_called_one_by_one_with_equal_results(monkeypatch):
     def loss(linear, graph, key):
         x = linear(graph.nodes["features"])

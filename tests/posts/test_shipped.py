@@ -52,6 +52,7 @@ def test_a_long_post_s_pieces_share_one_softmax(model):
     assert phrases[1].score < 0.1 and sum(p.score for p in phrases) <= 1
 
 
+@pytest.mark.slow
 def test_it_scores_on_general_twitter_what_the_results_record(model, data):
     posts = split_by_bucket(list(read_general_twitter(data / "general-twitter"))).test
     recorded = json.loads(

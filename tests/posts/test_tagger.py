@@ -41,8 +41,21 @@ def model_of(name, **tagger):
 BATCH = make_batch(list(encode(map(post, range(3)), GAZE)), 4, VECTORS)
 
 
-@pytest.mark.parametrize("joint", [False, True])
-@pytest.mark.parametrize("attention", ["none", "learned", "human"])
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize(
+    ("attention", "joint"),
+    [
+        ("none", False),
+        ("human", True),
+        slow("none", True),
+        slow("learned", False),
+        slow("learned", True),
+        slow("human", False),
+    ],
+)
 def test_the_loss_is_equations_6_to_9(attention, joint):
     network = model_of("paper", attention=attention, joint=joint).network
     outputs, (loss, count) = nnx.jit(lambda n: (n(BATCH), n.loss(BATCH, None)))(network)
@@ -72,7 +85,7 @@ def test_a_span_s_logit_compares_its_tagging_with_no_tags():
             )
 
 
-@pytest.mark.parametrize(("name", "parallel"), [("default", True), ("paper", False)])
+@pytest.mark.parametrize(("name", "parallel"), [slow("default", True), ("paper", False)])
 def test_it_learns_tags_and_gaze_and_survives_saving(name, parallel, tmp_path):
     model = model_of(name)
     mesh = data_mesh() if parallel else None
@@ -88,6 +101,7 @@ def test_it_learns_tags_and_gaze_and_survives_saving(name, parallel, tmp_path):
         assert max(weights, key=lambda w: w.weight)[:2] == (2, 6)
 
 
+@pytest.mark.slow
 def test_an_accelerator_s_wider_padding_changes_nothing(monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     wide = make_batch(list(encode(map(post, range(3)), GAZE)), 4, VECTORS)
@@ -96,7 +110,7 @@ def test_an_accelerator_s_wider_padding_changes_nothing(monkeypatch):
     assert_close(loss(network, wide), loss(network, BATCH))
 
 
-@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+@pytest.mark.parametrize("platform", [slow("cuda"), "tpu"])
 def test_the_training_step_lowers_for_accelerators(platform):
     model = model_of("default", joint=True)
     graphdef, params, constants = nnx.split(model.network, nnx.Param, ...)
