@@ -121,7 +121,7 @@ def lower_half() -> str:
 @register
 def citations() -> str:
     rows = []
-    for model in ("GCN", "GAT", "Glocal", "Glocal, normalised"):
+    for model in ("GCN", "GAT", "Glocal", "Glocal, normalised", "SAGE", "SAGE, sampled"):
         ours = [
             spread([r["accuracy"] for r in seeds("citations", f"{g}/{model}")])
             for g in ("cora", "citeseer")
