@@ -5,8 +5,6 @@ from pathlib import Path
 
 import platformdirs
 
-from glocal_jax.stored import written_whole as written_whole
-
 
 def cache_folder() -> Path:
     """Give `GLOCAL_CACHE`, else the platform's cache folder."""

@@ -91,15 +91,9 @@ def warn_of_finished(folder: object, history: list[Epoch]) -> None:
 
 def warn_if_unchanged(before: Params, after: Params) -> None:
     if all(map(np.array_equal, jax.tree.leaves(before), jax.tree.leaves(after))):
-        warn(
-            "training changed no weight; the loss must use the model that it is given, and "
-            "its mask must leave something to learn from"
-        )
-
-
-class TrainingWarning(UserWarning):
-    """`fit` has ended, but probably not with the model that was meant."""
+        warn("training changed no weight; does the loss use the model that it is given?")
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, TrainingWarning, stacklevel=4)
+    """Warn the caller of `fit`, from a function that `fit` calls."""
+    warnings.warn(message, stacklevel=4)

@@ -12,7 +12,7 @@ from jax.sharding import Mesh
 from jaxtyping import Array, PyTree
 
 from glocal_jax.graphs.epochs import Batches, Steps, replicate
-from glocal_jax.training import optimisers
+from glocal_jax.training import checks, optimisers
 from glocal_jax.training.config import TrainConfig
 from glocal_jax.training.gradients import Loss
 from glocal_jax.training.history import Speed
@@ -100,6 +100,8 @@ class Stepper:
             asked_at = time.perf_counter()
 
         mean_loss, count = _mean_loss_and_count(sums, number)
+        if count == 0 and mean_loss == 0:
+            checks.warn("the loss counted nothing in a whole epoch; is its mask empty?")
         seconds = time.perf_counter() - start - compiling
         speed = Speed(round(count), seconds, compiling, waited / seconds, padding=None)
         if isinstance(batches, Batches):

@@ -47,6 +47,15 @@ def test_a_loss_that_no_weight_reaches_is_warned_of():
         train(model=outer, loss=lambda _, batch, key: outer.loss(batch, key))
 
 
+def test_an_empty_mask_is_warned_of():
+    model = Line()
+    model.slope[...] += 1
+    with pytest.warns(UserWarning) as caught:
+        train(model=model, loss=lambda *_: (0.0, 0), epochs=1)
+    assert "counted nothing" in str(caught[0].message)
+    assert model.weights() == [1, 1]
+
+
 def test_a_count_below_one_still_divides():
     def weighted(model, batch, key):
         return jax.tree.map(lambda value: value / 8, model.loss(batch, key))
