@@ -5,7 +5,6 @@ On Election-Trec, seed n trains and tests on fold n modulo 5.
 
 import argparse
 import dataclasses
-from collections.abc import Sequence
 
 import jax
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from experiments import published
 from experiments.inputs.documents import vectors_flag
 from experiments.runner import Experiment, Job, Result, Row, Table
-from experiments.runner.results import PUBLISHED
+from experiments.runner.results import ROOT
 from experiments.systems import post_walks, taggers
 from experiments.systems.crf import CRF
 
@@ -45,7 +44,7 @@ def _plot(job: Job) -> Result:
     axes.set_xticks(range(len(weights)), [post[w.start : w.end] for w in weights], parse_math=False)
     axes.set_ylabel("attention")
     figure.legend(loc="outside upper center", ncols=2)
-    folders: Sequence = [job.options.out, *[PUBLISHED] * job.options.publish]
+    folders = [job.options.out, ROOT / "docs"] if job.options.publish else [job.options.out]
     for folder in folders if jax.process_index() == 0 else ():
         figure.savefig(folder / "attention.png", dpi=90)
         print(folder / "attention.png")

@@ -7,6 +7,7 @@ import pytest
 
 from experiments import citations
 from experiments.inputs.graphs import own_graph
+from experiments.runner.results import PUBLISHED, Results
 from experiments.systems import together
 from glocal_jax import InputError, graphs, training
 
@@ -126,3 +127,24 @@ def test_a_node_in_no_split_needs_no_label(nodes):
 def test_a_graph_that_would_give_a_wrong_accuracy_is_refused(nodes, name, change, message):
     with pytest.raises(InputError, match=f"^changed: .*{message}"):
         read_with(nodes, **{name: change})
+
+
+def test_sage_on_samples_that_hold_everything_equals_sage_on_the_whole_graph(nodes):
+    def last_score(row, *settings):
+        changes = (f"--set={setting}" for setting in settings)
+        arguments = ["--rows", row, "--corpora", nodes, "--quick", *changes]
+        [run] = citations.EXPERIMENT.run(arguments).values()
+        assert run["steps"] == 10
+        return run["history"][-1][1]
+
+    sampled = last_score("SAGE, sampled", "training.batch_size=10", "training.epochs=10")
+    assert sampled == pytest.approx(last_score("SAGE"), rel=1e-3)
+
+
+def test_recorded_sampled_sage_is_within_a_point_of_the_whole_graph_s_on_cora():
+    runs = Results(PUBLISHED, "citations").read()
+    whole, sampled = (
+        np.mean([runs[f"cora/{row}/{seed}"]["accuracy"] for seed in range(5)])
+        for row in ("SAGE", "SAGE, sampled")
+    )
+    assert abs(whole - sampled) < 1

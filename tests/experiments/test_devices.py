@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.slow
-def test_two_devices_and_two_hosts_give_one_device_s_loss(papers):
+def test_two_devices_and_two_hosts_give_one_device_s_loss(papers, gensim):
     arguments = ["--quick", "--rows", "GCN", "--corpora", papers]
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
@@ -58,6 +58,7 @@ STEPS = [
         "nodes",
         ["--rows", "Glocal", "--seeds=2", "--vmap", "--bfloat16"],
     ),
+    ("citations", "nodes", ["--rows", "SAGE, sampled", "--bfloat16"]),
     ("glocal_paper", "papers", ["--rows", "Glocal", "--set=network.attention_dropout=0.5"]),
     ("glocal_paper", "papers", ["--rows", "GRU", "--bfloat16"]),
     ("glocal_paper", "papers", ["--rows", "CopyRNN", "--set=copyrnn.dropout=0.5", "--bfloat16"]),
@@ -67,8 +68,13 @@ STEPS = [
 ]
 
 
-@pytest.mark.parametrize(("name", "corpus", "arguments"), STEPS)
+@pytest.mark.parametrize(
+    ("name", "corpus", "arguments"),
+    [STEPS[0], *(pytest.param(*step, marks=pytest.mark.slow) for step in STEPS[1:])],
+)
 def test_the_step_lowers_for_accelerators(name, corpus, arguments, gaze_data, request, monkeypatch):
+    if corpus != "nodes":
+        request.getfixturevalue("gensim")
     make = stepper.make_train_step
 
     def make_lowering(*settings):
