@@ -3,11 +3,14 @@
 import functools
 import importlib
 
+import jax
 import optax
 from flax import nnx
 
 import glocal_jax
 from glocal_jax import graphs, nn, training
+from glocal_jax.ops.checking import values_and_gradients
+from glocal_jax.ops.self_test_cases import CASES
 from tests.cuda import corpora
 
 
@@ -43,6 +46,17 @@ def extract(model, _):
     glocal_jax.load(model).extract("Tidal turbines draw power from the tides.")
 
 
+def self_test(_):
+    @jax.jit
+    def every_case(operands):
+        return [
+            values_and_gradients(functools.partial(case.function, backend="cuda"), own)
+            for case, own in zip(CASES, operands, strict=True)
+        ]
+
+    every_case([case.inputs()["hubs"] for case in CASES])
+
+
 def experiment(name, corpus, *arguments):
     """Give a run of one epoch, with the networks at their real sizes."""
 
@@ -58,6 +72,7 @@ posts = functools.partial(corpora.labelled, sentences=1, copies=4)
 _ONE_SEED = "--seeds=1"
 _SEVERAL_STEPS = "--set=training.batch_size=4"
 RUNS = {
+    "self-test": self_test,
     "fit, Batcher": fit_with_batcher,
     "fit, Sampler": functools.partial(fit_with_sampler, 100_000),
     "fit, Sampler of a small graph": functools.partial(fit_with_sampler, 100),

@@ -59,6 +59,7 @@ def test_on_an_h100_flat_is_one_command_buffer_with_no_row_for_each_edge():
 GRAPH_TRAINING = {"train_step": "attend_backward", "_scores": "attend"}
 RECURRENT = {"train_step": None}
 EXPECTED = {
+    "self-test": {"every_case": "attend_backward"},
     "fit, Batcher": {"train_step": "attend_backward"},
     "fit, Sampler": {"train_step": "attend_backward"},
     "fit, Sampler of a small graph": {"train_step": "attend_backward"},
