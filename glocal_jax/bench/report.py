@@ -12,7 +12,10 @@ from glocal_jax.errors import InputError
 from glocal_jax.stored import write_text_whole
 
 FORMAT = 1
-PASSIVE = "PyTorch's threads wait passively, since spinning slows it here"
+PASSIVE = (
+    "Spinning slows PyTorch here, so its threads wait passively. "
+    "That is a sign of a busy machine, on which any ratio is rough."
+)
 _KERNELS = 15  # listed for each row; the JSON has them all
 _KERNEL_NAME = 90  # characters
 _LEGEND = (
@@ -66,7 +69,8 @@ def heading(name: str, case: Results) -> str:
         else:
             graphs = "1 graph" if case["n_graph"] == 1 else f"{case['n_graph']:,} graphs"
             parts.append(f"{graphs} ({case['graphs']}), {sizes} in the timed batch")
-    parts.append(f"{case.get('precision', 'highest')} precision")
+    if (precision := case.get("precision", "highest")) not in name:
+        parts.append(f"{precision} precision")
     return ", ".join(parts) + (f"; {case['note']}" if case.get("note") else "")
 
 
@@ -126,7 +130,7 @@ def _blocks(name: str, case: Results) -> Iterator[str]:
     yield escaped(heading(name, case))
     yield case_table(case)
     if any(row.get("spinning hurt") for row in case["systems"].values()):
-        yield f"{PASSIVE}."
+        yield PASSIVE
     for row in case["systems"].values():
         if "error" in row:
             yield f"{row['label']} failed: {escaped(row['error'])}"
