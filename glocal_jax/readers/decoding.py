@@ -23,7 +23,11 @@ def _detected(data: bytes, name: str, candidates: Sequence[str] | None) -> str:
     import chardet
 
     found = chardet.detect(
-        data, max_bytes=len(data) + 1, include_encodings=candidates, no_match_encoding=None
+        data,
+        max_bytes=len(data) + 1,
+        include_encodings=candidates,
+        prefer_superset=True,
+        no_match_encoding=None,
     )
     if found["encoding"] is None:
         raise _unsettled(name)

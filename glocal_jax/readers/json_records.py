@@ -19,7 +19,17 @@ _OPENS_A_VALUE = re.compile(
 )
 _OBJECT_ON_A_LINE = re.compile(r"[\r\n]\{[^\r\n]*\}[ \t]*(?:[\r\n]+\{|\s*\Z)")
 # The keys under which web services put their list of records.
-_LISTS = ("results", "data", "items", "records", "documents", "docs", "papers", "message")
+_LISTS = (
+    "results",
+    "data",
+    "items",
+    "records",
+    "documents",
+    "docs",
+    "papers",
+    "articles",
+    "message",
+)
 
 
 def parse_json(text: str) -> object:
@@ -60,12 +70,22 @@ def _document(value: object, how: Reading, default_id: str) -> Document:
     return own_record(record, column, default_id)
 
 
+def _rows_of_columns(value: dict) -> list | None:
+    """pandas writes a table as an object for each column, with the rows' labels as its keys."""
+    if not all(isinstance(column, dict) for column in value.values()):
+        return None
+    labels = dict.fromkeys(label for column in value.values() for label in column)
+    return [{name: column.get(label) for name, column in value.items()} for label in labels]
+
+
 def _listed_in(value: object, how: Reading) -> list | None:
     """Give the records of a list, or of an object that only wraps one."""
     if isinstance(value, list):
         return value
-    if not isinstance(value, dict) or how.text_column in value or is_export(value):
+    if not isinstance(value, dict):
         return None
+    if how.text_column in value or is_export(value):
+        return _rows_of_columns(value)
     wrapped = [value[key] for key in value if key in _LISTS or len(value) == 1]
     return next((found for inner in wrapped if (found := _listed_in(inner, how))), None)
 

@@ -25,12 +25,13 @@ _COMMANDS = {
     "altaffiliation homepage preprint collaboration authornote Description "
     "institution city country received hyphenation lstinputlisting selectlanguage "
     "captionsetup lstset tikzset pgfplotsset sisetup geometry usetikzlibrary theoremstyle setlist "
-    "setcitestyle includeonly includepdf doi acmDOI glsadd",
+    "setcitestyle includesvg includepdf doi acmDOI glsadd includeonly",
     ("{{", ""): "setlength addtolength setcounter addtocounter markboth fontsize "
     "numberwithin lstdefinestyle DeclareMathOperator",
-    ("[{{", ""): "rule",
+    ("[{{", ""): "rule nomenclature",
+    ("[[{", "{}"): "hyperref subfloat subfigure",
     ("[", ""): "authornotemark footnotemark printbibliography printglossary printacronyms",
-    ("{{{", ""): "definecolor addcontentsline",
+    ("{{{", ""): "definecolor addcontentsline rowcolors",
     ("*{{{", "{}"): "resizebox multicolumn",
     ("{[{", "\n\n{}\n\n"): "captionof",
     ("*{[{[", ""): "newtheorem",
@@ -44,6 +45,11 @@ _COMMANDS = {
     ("", "LaTeX"): "LaTeX",
     ("", "TeX"): "TeX",
     ("", "%"): "%",
+    ("", "<"): "textless",
+    ("", ">"): "textgreater",
+    ("", "©"): "copyright",
+    ("", "_"): "textunderscore",
+    ("", "|"): "textbar",
 }
 PRINTS = {name: text for (_, text), names in _COMMANDS.items() for name in names.split()}
 SKIPPED = re.compile(

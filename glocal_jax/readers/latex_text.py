@@ -96,6 +96,6 @@ class LatexText:
             text = prints.format(self._text(arguments[-1:])) if "{}" in prints else prints
         elif any(arguments) and len(name) > 1:  # \emph and its like; an accent has one letter
             return self._text(arguments[-1:])
-        else:
-            return self._restored(_symbols().node_to_text(node))
+        elif text := self._restored(_symbols().node_to_text(node)):
+            return text
         return text + " " * bool(not arguments and node.macro_post_space)

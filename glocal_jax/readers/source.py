@@ -17,7 +17,9 @@ from glocal_jax.readers.decoding import USUAL_ENCODINGS, decode_blocks
 
 _BLOCK = 1 << 18  # bytes that are read at a time
 _OPENING = 1 << 14  # bytes by which a file's format is known
-_DECLARES_ENCODING = re.compile(r"(?i)<(?:meta[^>]{0,200}charset|\?xml[^>]{0,50}encoding)=")
+_DECLARES_CODE_PAGE = re.compile(
+    r"""(?i)<(?:meta[^>]{0,200}charset|\?xml[^>]{0,50}encoding)=["']?+(?!utf|us-ascii)"""
+)
 _NOT_TEXT = {
     b"%PDF-": "a PDF",
     b"PK\x03\x04": "a ZIP archive or an Office document",
@@ -76,7 +78,7 @@ class Source:
 
     def markup_blocks(self, whole: bool = False) -> Iterator[str]:
         self._check_is_text()
-        candidates = None if _DECLARES_ENCODING.search(self.opening()) else USUAL_ENCODINGS
+        candidates = None if _DECLARES_CODE_PAGE.search(self.opening()) else USUAL_ENCODINGS
         blocks = [self.data()] if whole else self._blocks()
         return decode_blocks(blocks, self.path, self.how.encoding, candidates)
 

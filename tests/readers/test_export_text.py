@@ -98,3 +98,8 @@ def test_prices_stay_in_bibtex(prices):
 def test_formulas_stay_formulas_in_bibtex():
     written = r"CO$_2$, $ \beta $, $$k$$-means, $\pm$5, $3$D, $x + \frac{a}{b}$ so"
     assert plain_text(written, "") == "CO2, β, k-means, ±5, 3D, … so"
+
+
+def test_markup_that_zotero_escaped_for_latex_is_markup(read):
+    abstract = r"{\textless}jats:p{\textgreater}Mud \&amp; silt. \copyright 2021 Example Ltd"
+    assert read("a.bib", f"@article{{a, abstract = {{{abstract}}}}}") == ["Mud & silt."]

@@ -59,6 +59,7 @@ def test_latex_definitions_cannot_multiply_and_deep_nesting_is_named(read):
         (r"\title{\net}\def\net{MudNet}", "Mud", "MudNet Mud"),
         (r"\def\loop#1{\loop{#1}}", r"\loop{Mud} flats", "Mud flats"),
         (r"\def\a{x}\def\new#1{#1}", r"\new{" + r"\a{} " * 300 + "}", "x " * 300),
+        ("", r"\hyperref[s:a]{Mud}\unknown flats\includesvg[x]{plot}", "Mud flats"),
         ("", r"$10^{6}$ at $p$ $<$ 1 per m$^2$", "10^6 at p < 1 per m2"),
         ("", r"\begin{wraptable}[9]{r}{0.4\textwidth}Mud\end{wraptable}", "Mud"),
         ("", r"\begin{mybox}[colback=red]{3}{Mud} flats\end{mybox}", "Mud flats"),

@@ -155,3 +155,11 @@ def test_front_matter_code_and_citations_are_no_prose(read, source, words):
     [text] = read("a.Rmd", source)
     assert text.split() == words.split()
     assert all(a in (b, " ") for a, b in zip(text, source, strict=True))
+
+
+@pytest.mark.parametrize("label", ["utf-8", "iso-8859-1", "us-ascii"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("text", ["It’s naïve.", "We paid ½ of it."])
+def test_a_page_may_be_saved_under_an_old_label(read, label, encoding, text):
+    page = f'<meta charset="{label}"><p>{text} {ABSTRACT}'
+    assert read("a.html", page.encode(encoding)) == [f"{text} {ABSTRACT}\n"]

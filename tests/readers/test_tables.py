@@ -117,6 +117,8 @@ def test_a_json_list_gives_a_document_for_each_record(read, name, indent):
     records = [{"text": "One"}, {"Text": "Two"}]
     for value in (records, {"meta": {}, "results": records}, {"message": {"items": records}}):
         assert read(name, json.dumps(value, indent=indent)) == ["One", "Two"]
+    columns = {"id": {"0": "a", "1": "b"}, "text": {"0": "One", "1": "Two"}}
+    assert read(name, json.dumps(columns, indent=indent)) == ["One", "Two"]
     assert read(name, json.dumps(records[0], indent=indent)) == ["One"]
     one, error, three = read(name, json.dumps(["One", 2, "Three"], indent=indent))
     assert (one, error.partition(": ")[0], three) == ("One", f"{name}, record 2", "Three")
