@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
@@ -33,7 +34,7 @@ class Runner(on_jax.JaxRunner):
     ) -> None:
         super().__init__()
         self._case, self._backend, self._on_device = case, backend, on_device
-        graph = workloads.load(folder)[0]
+        graph = jax.tree.map(np.array, workloads.load(folder)[0])  # in memory, as PyG has it
         seeds = workloads.seed_nodes(graph, case)
         self._sampler = graphs.Sampler(
             graph, case.fanouts, seeds, case.batch_size, shuffle=True, on_device=on_device
