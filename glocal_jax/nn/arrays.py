@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Float
 
@@ -94,7 +95,7 @@ def as_edge_features(
     wanted = edges.n_edge, width
     if edges.n_edge == 0:
         return jnp.zeros(wanted, dtype)
-    shape = getattr(features, "shape", None)
+    shape = None if features is None else np.shape(features)
     if shape != wanted and not (width == 1 and shape == wanted[:1]):
         found = "there are none" if shape is None else f"they have shape {shape}"
         raise ValueError(

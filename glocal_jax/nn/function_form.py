@@ -76,8 +76,12 @@ def layer_function(layer: Any, name: str, example: str) -> LayerFunction:
     """Make the function `name(params, x, edges, ...)`, whose keywords include the options."""
     call = inspect.signature(layer.__call__)
     options = {n: p for n, p in _options(layer, "call").items() if n not in call.parameters}
+    required = [option for option, p in options.items() if p.kind != Parameter.KEYWORD_ONLY]
 
     def apply(params: Params, *args: Any, **kwargs: Any) -> Any:
+        for option in required:
+            if option not in kwargs:
+                raise TypeError(f"{name}() needs {option}=, which its parameters do not show")
         chosen = {option: kwargs.pop(option) for option in options if option in kwargs}
         chosen["_params"] = lambda in_features: params
         if "edge_kernel" in params:  # a module is told this width, and a function finds it
@@ -87,7 +91,12 @@ def layer_function(layer: Any, name: str, example: str) -> LayerFunction:
 
     _, *inputs = call.parameters.values()
     params = Parameter("params", Parameter.POSITIONAL_OR_KEYWORD, annotation=Params)
-    keywords = [option.replace(kind=Parameter.KEYWORD_ONLY) for option in options.values()]
+    keywords = [
+        Parameter(option, Parameter.KEYWORD_ONLY, annotation=p.annotation)
+        if option in required
+        else p
+        for option, p in options.items()
+    ]
     signature = call.replace(parameters=[params, *inputs, *keywords])
     docstring = docstrings.compose(
         docstrings.sections(layer.__doc__)["Text"],

@@ -23,8 +23,7 @@ class Isomorphism(MessagePassing):
     """What GIN and GINE share: all but the messages.
 
     Args:
-        mlp: any function or module from [node, feature] to [node, out]. A module's parameters
-            are the layer's, under `mlp`.
+        mlp: any function or module from [node, feature] to [node, out].
         eps: ε, or its initial value if it is learned.
         train_eps: whether ε is learned, as the parameter `epsilon`.
         aggregate: how the messages are combined: "sum", "mean" or "max".

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike
 from jraph import GraphsTuple
@@ -42,7 +43,8 @@ def read_edges(graph: GraphsTuple, n_node: int | None = None) -> Edges:
         n_node = np.shape(read_features(graph))[0]
     check_edges(graph, n_node)
     with jax.ensure_compile_time_eval():  # so that later checks can see them too
-        return Edges(*edge_ends(graph), n_node, n_node=graph.n_node)
+        sizes = None if graph.n_node is None else jnp.asarray(graph.n_node, jnp.int32).ravel()
+        return Edges(*edge_ends(graph), n_node, n_node=sizes)
 
 
 def write_features(graph: GraphsTuple, features: Array) -> GraphsTuple:

@@ -2,10 +2,11 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 from jraph import GraphsTuple
 
-from glocal_jax.graphs.fields import owner_of
+from glocal_jax.graphs.fields import is_traced, owner_of
 from glocal_jax.nn.arrays import as_matrix, sum_type
 from glocal_jax.nn.graph_io import graph_keyword, read_features
 from glocal_jax.nn.parameters import Reduction, check_reduction
@@ -23,6 +24,16 @@ def membership(n_node: ArrayLike | None, n_row: int) -> tuple[Segments, Int[Arra
     else:
         graph_of_node = owner_of(ends, n_row)
     return segments_of(graph_of_node.astype(jnp.int32), n_graph), sizes[:, None]
+
+
+def _check_total(n_node: ArrayLike | None, n_row: int) -> None:
+    if n_node is None or is_traced(n_node) or jax.export.is_symbolic_dim(n_row):
+        return
+    total = np.asarray(n_node).sum()
+    if total != n_row:
+        raise ValueError(
+            f"n_node holds the graphs' sizes, which must add up to {n_row} nodes, not {total}"
+        )
 
 
 @graph_keyword
@@ -55,8 +66,10 @@ def pool(
     check_reduction("the reduction", reduction)
     if isinstance(x, GraphsTuple):
         n_node = x.n_node if n_node is None else n_node
-        x = read_features(x)
-    x = as_matrix(x)
+        x = as_matrix(read_features(x))
+    else:
+        x = as_matrix(x)
+        _check_total(n_node, x.shape[0])
     rows = x.astype(sum_type(x.dtype))
     graphs, sizes = membership(n_node, x.shape[0])
     if reduction == "max":

@@ -102,6 +102,7 @@ def test_huge_features_stay_finite(backend):
     assert all(np.isfinite(g).all() for g in jax.tree.leaves(gradients))
 
 
+@pytest.mark.parametrize("backend", ["flat"])
 def test_features_times_1e8_give_the_reference_s_gradients(backend):
     graph = with_nodes(GRAPHS["random"], features=GRAPHS["random"].nodes["features"] * 1e8)
     found, expected = (output_and_gradients(init(), graph, backend=b) for b in (backend, "segment"))

@@ -57,11 +57,19 @@ def test_a_wrong_call_is_explained(kind, arguments, message):
         (lambda: nn.GINEConv(jnp.tanh)(GRAPH), r"must have shape \(90, 5\)"),
         (lambda: nn.GINConv(jnp.tanh)((X, X[:2, :3]), BIPARTITE), "need one width"),
         (lambda: nn.ChebConv(5, 4, rngs=RNGS)(GRAPH, lambda_max=np.ones(2)), "edges' 1 graphs"),
+        (lambda: nn.pool(X, n_node=np.zeros(21, int)), "add up to 21 nodes, not 0"),
+        (lambda: F.transformer_conv({}, X, EDGES), "needs heads="),
     ],
 )
 def test_options_that_do_not_fit_are_explained(make, message):
     with pytest.raises((TypeError, ValueError), match=message):
         make()
+
+
+@pytest.mark.parametrize("n_node", [None, np.array(21), np.array([21.0])])
+def test_a_convolution_takes_a_graph_whatever_form_its_size_has(n_node):
+    out = jax.eval_shape(nn.GCNConv(5, 4, rngs=RNGS), GRAPH._replace(n_node=n_node))
+    assert out.nodes["features"].shape == (21, 4)
 
 
 def test_a_graph_may_be_passed_by_keyword():

@@ -99,6 +99,7 @@ def test_an_empty_batch(shape):
     assert not any(g.any() for g in jax.tree.leaves(d_layer))
 
 
+@pytest.mark.slow
 def test_vmap_gives_each_batch_its_own_gradient(make):
     layer, lengths = make(), np.array([[4, 7, 1], [0, 2, 3]])
     gradient = jax.grad(lambda x, lengths: jnp.sin(layer(x, lengths)).sum())
@@ -106,6 +107,7 @@ def test_vmap_gives_each_batch_its_own_gradient(make):
     assert_close(jax.jit(jax.vmap(gradient))(np.stack([X, -X]), lengths), np.stack(each))
 
 
+@pytest.mark.slow
 def test_a_batch_sharded_over_an_explicit_mesh(make):
     x, lengths = np.concatenate([X, -X]), np.array([4, 7, 1, 0, 2, 3])
     expected = run(make(), x, lengths)
@@ -123,6 +125,7 @@ def test_bfloat16_weights_take_the_scan():
     assert_close(out, make_layer()(X, [4, 7, 1]), 0.05)
 
 
+@pytest.mark.slow
 def test_second_derivatives_work_on_the_scan_and_the_kernel_says_to_use_it():
     def slope(backend):
         layer = make_layer(backend)

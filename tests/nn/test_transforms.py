@@ -50,7 +50,11 @@ def test_eager(f):
     assert_close(jax.value_and_grad(lambda p: sum(f(p, g) for g in GRAPHS))(PARAMS), expected())
 
 
-@with_auto
+@pytest.mark.parametrize(
+    "backend",
+    ["auto", *(pytest.param(name, marks=pytest.mark.slow) for name in ops.BACKENDS)],
+    indirect=True,
+)
 def test_grad_of_vmap(f):
     total = jax.value_and_grad(lambda p: jax.vmap(f, (None, 0))(p, STACKED).sum())
     assert_close(jax.jit(total)(PARAMS), expected())
