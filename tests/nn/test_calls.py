@@ -97,7 +97,7 @@ def test_a_function_on_a_module_s_parameters_gives_its_result(kind, function, op
     pure = jax.jit(functools.partial(pickle.loads(pickle.dumps(function)), **options))
     assert_close(pure(params, X, EDGES), jax.jit(layer)(X, EDGES))
     with pytest.raises(TypeError, match="use_bias"):  # it is for the initialiser
-        function(params, X, EDGES, use_bias=False)
+        function(params, X, EDGES, **options, use_bias=False)
 
 
 def test_dropout_set_on_a_layer_built_without_it_is_obeyed():
