@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import ArrayLike, Int, PyTree
 from jraph import GraphsTuple
 
-from glocal_jax.graphs.dtypes import device_type, first_overflow, is_numeric
+from glocal_jax.graphs.dtypes import as_numbers, device_type, first_overflow
 from glocal_jax.graphs.examples import is_graph
 from glocal_jax.graphs.fields import check_edges, checked_counts, edge_ends
 
@@ -62,10 +62,8 @@ def checked_features(name: str, features: PyTree[ArrayLike], n_row: int) -> PyTr
     """Give features that have `n_row` rows of numbers, as arrays. Nothing is copied."""
 
     def check(path: jax.tree_util.KeyPath, leaf: ArrayLike) -> np.ndarray | jax.Array:
-        array = leaf if isinstance(leaf, jax.Array) else np.asarray(leaf)
         place = f"{name}{jax.tree_util.keystr(path)}"
-        if not is_numeric(array.dtype):
-            raise ValueError(f"{place} must hold numbers, not {array.dtype}")
+        array = leaf if isinstance(leaf, jax.Array) else as_numbers(leaf, place)
         if array.shape[:1] != (n_row,):
             raise ValueError(f"{place} needs {n_row} rows, but has shape {array.shape}")
         if isinstance(array, np.ndarray) and first_overflow(array) is not None:

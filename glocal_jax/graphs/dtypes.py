@@ -5,6 +5,17 @@ from collections.abc import Iterable
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import ArrayLike
+
+
+def as_numbers(leaf: ArrayLike, name: str) -> np.ndarray:
+    """Give a feature as a plain array of numbers, without a copy."""
+    array = np.asarray(leaf)
+    if not is_numeric(array.dtype):
+        raise ValueError(f"{name} must hold numbers, not {array.dtype}")
+    if array is not leaf and np.ma.is_masked(leaf):
+        raise ValueError(f"{name} has masked values; give them a value with its filled method")
+    return array
 
 
 def is_numeric(dtype: np.dtype) -> bool:

@@ -78,5 +78,5 @@ def read_at(examples: Sequence[Example], numbers: Iterable[int]) -> Iterator[Exa
 def _copied(example: Example) -> Example:
     """A source may refill its arrays for the next example, while this one waits for its batch."""
     leaves, structure = jax.tree.flatten(example)
-    copies = [np.asarray(leaf).copy() if hasattr(leaf, "__array__") else leaf for leaf in leaves]
+    copies = [np.asanyarray(leaf).copy() if hasattr(leaf, "__array__") else leaf for leaf in leaves]
     return jax.tree.unflatten(structure, copies)

@@ -9,11 +9,11 @@ from jaxtyping import ArrayLike, Int, PyTree
 from jraph import GraphsTuple
 
 from glocal_jax.graphs.dtypes import (
+    as_numbers,
     check_exact,
     common_type,
     device_type,
     first_overflow,
-    is_numeric,
 )
 from glocal_jax.graphs.examples import is_graph, parts_of, with_parts
 from glocal_jax.graphs.fields import check_edges, checked_counts, edge_ends
@@ -115,13 +115,13 @@ def _joined_features(
     def join(path: jax.tree_util.KeyPath, like_leaf: ArrayLike, *leaves: ArrayLike) -> np.ndarray:
         label = field + jax.tree_util.keystr(path)
         row_shape = np.shape(like_leaf)[1:]
-        arrays = [np.asarray(leaf) for leaf in leaves]
-        for name, array, length in zip(names, arrays, lengths, strict=True):
-            if not is_numeric(array.dtype):
-                raise ValueError(f"{name}: {label} must hold numbers, not {array.dtype}")
+        arrays = []
+        for name, leaf, length in zip(names, leaves, lengths, strict=True):
+            array = as_numbers(leaf, f"{name}: {label}")
             expected = (length, *row_shape)
             if array.shape != expected:
                 raise ValueError(f"{name}: {label} has shape {array.shape}, not {expected}")
+            arrays.append(array)
         return _concatenated(arrays, names, label)
 
     return jax.tree.map_with_path(join, like, *trees)

@@ -53,7 +53,8 @@ class DeviceSamples:
     """The whole graph is on each device, and only seeds and keys cross to it."""
 
     def __init__(self, graph: SampledGraph, hops: tuple[Hop, ...], mesh: Mesh | None) -> None:
-        self._graph = replicate(graph, mesh)
+        narrowed = jax.tree.map(lambda a: a.astype(device_type(a.dtype), copy=False), graph)
+        self._graph = replicate(narrowed, mesh)
         self._builder = SampleBuilder(hops)
         self._mesh = mesh
 

@@ -144,7 +144,8 @@ def _checked_graph(graph: GraphsTuple) -> SampledGraph:
 
 
 def _checked_fanouts(fanouts: Sequence[int]) -> list[int]:
-    counts = list(fanouts) if isinstance(fanouts, Sequence) or np.ndim(fanouts) else []
+    given = np.asarray(fanouts, dtype=object)
+    counts = given.tolist() if given.ndim == 1 else []
     if not counts or not all(map(_is_positive_integer, counts)):
         raise ValueError(
             f"fanouts must be a positive integer for each layer, as in (15, 10), not {fanouts!r}; "
@@ -154,8 +155,7 @@ def _checked_fanouts(fanouts: Sequence[int]) -> list[int]:
 
 
 def _is_positive_integer(value: int) -> bool:
-    array = np.asarray(value)
-    return array.ndim == 0 and array.dtype.kind in "iu" and value > 0
+    return isinstance(value, int | np.integer) and not isinstance(value, bool) and value > 0
 
 
 def _checked_seeds(seeds: ArrayLike | None, n_node: int) -> Int[np.ndarray, " seed"]:

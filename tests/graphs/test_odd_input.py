@@ -127,6 +127,7 @@ def test_a_sequence_that_grows_is_measured_again():
         ({"senders": None, "n_edge": None}, "senders and receivers must be vectors"),
         ({"receivers": None}, "senders and receivers must be vectors"),
         ({"senders": np.array([3])}, r"senders\[0\] is 3"),
+        ({"nodes": np.ma.masked_equal([1.0, 2.0, 3.0], 2)}, "nodes has masked values"),
         ({"edges": np.ones(1)}, "its edges hold other fields"),
     ],
 )

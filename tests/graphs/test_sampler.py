@@ -141,7 +141,10 @@ def test_samples_depend_on_the_seed_and_the_epoch_alone():
     assert ids(in_order.epoch(0)) != ids(in_order.epoch(1))
 
 
-def test_the_host_the_device_and_a_mesh_give_the_same_samples(tmp_path):
+@pytest.mark.parametrize(
+    "layout", ["unmerged", pytest.param("merged", marks=pytest.mark.slow)], indirect=True
+)
+def test_the_host_the_device_and_a_mesh_give_the_same_samples(layout, tmp_path):
     graphs.Dataset([untidy()]).save(tmp_path / "set")
     graph = graphs.Dataset.load(tmp_path / "set")[0]
 
@@ -157,6 +160,20 @@ def test_the_host_the_device_and_a_mesh_give_the_same_samples(tmp_path):
     assert len(parallel) == math.ceil(5 / n_device)
     assert_same(shards[:5], expected)
     assert not any(shard.mask.any() for shard in shards[5:])
+
+
+@pytest.mark.parametrize("on_device", [True, False])
+def test_features_of_any_layout_and_type_come_whole(on_device):
+    numbers = np.arange(30)
+    nodes = [numbers.astype(">f8"), np.asfortranarray([numbers] * 2).T, jax.numpy.asarray(numbers)]
+    graph = untidy()._replace(nodes=nodes, edges=np.ones(100, bool))
+    (sample,) = graphs.Sampler(graph, (2,), seeds=[0, 29], batch_size=2, on_device=on_device)
+    for array in sample.nodes:
+        assert (
+            np.asarray(array).reshape(len(sample.ids), -1) == np.asarray(sample.ids)[:, None]
+        ).all()
+    (block,) = sample.blocks
+    np.testing.assert_array_equal(sample.edges[0], np.asarray(block.receivers) < 2)
 
 
 def test_large_mapped_features_stay_on_the_host_and_keep_their_changes(tmp_path, monkeypatch):
