@@ -42,10 +42,10 @@ class SAGE(nnx.Module):
         return nnx.relu(self.first(x, block))
 
     def __call__(self, sample: graphs.Sample) -> jax.Array:
+        outer, inner = sample.blocks
         x = sample.nodes["features"]
-        for layer, block in zip([self.hidden, self.last], sample.blocks, strict=True):
-            x = layer((x, x[: block.n_receiver]), block)
-        return x
+        x = self.hidden((x, x[: outer.n_receiver]), outer)
+        return self.last((x, x[: inner.n_receiver]), inner)
 
 
 def loss(model: SAGE, sample: graphs.Sample, key: jax.Array) -> tuple[jax.Array, jax.Array]:

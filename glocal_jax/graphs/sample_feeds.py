@@ -9,7 +9,7 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import PyTree
 
-from glocal_jax.graphs.columns import large_maps, release_pages
+from glocal_jax.graphs.columns import large_maps
 from glocal_jax.graphs.csr import CSR
 from glocal_jax.graphs.dtypes import device_type
 from glocal_jax.graphs.epochs import STEPS_PER_CALL, Batches, Steps, Tally, build, replicate, send
@@ -83,6 +83,8 @@ class HostSamples:
     """Features stay on the host, where a thread fetches their rows ahead.
 
     The draws are those of `DeviceSamples`. They are made on the device if the edges fit there.
+    A map's pages are left for the system to reclaim: a sample touches most of them, so releasing
+    them after each one would cost several times the step.
     """
 
     def __init__(
@@ -96,7 +98,6 @@ class HostSamples:
         self._hops = hops
         self._mesh = mesh
         self._prefetch = prefetch
-        self._large_maps = large_maps((self._nodes, self._edges))
 
     def epoch(self, seeds: SeedBatch, tally: Tally) -> Batches[Sample]:
         return Batches(prefetched(self._one_by_one(seeds), self._prefetch), tally, self._mesh)
@@ -110,8 +111,6 @@ class HostSamples:
         sample = jax.device_get(drawn)
         nodes = _node_rows(self._nodes, sample.ids)
         edges = tuple(_edge_rows(self._edges, ids) for ids in sample.edges)
-        for array in self._large_maps:
-            release_pages(array)
         return sample._replace(nodes=nodes, edges=edges)
 
 

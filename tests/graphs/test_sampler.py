@@ -181,6 +181,7 @@ def test_large_mapped_features_stay_on_the_host_and_keep_their_changes(tmp_path,
     np.save(tmp_path / "x.npy", np.zeros((30, 4), np.float32))
     features = np.load(tmp_path / "x.npy", mmap_mode="c")[:, ::2]
     features += 1
+    columns.release_pages(features)
     assert not sample_feeds.fits_on_device(features, None) or jax.default_backend() != "cpu"
     sampler = graphs.Sampler(untidy()._replace(nodes=features), (3,), batch_size=8)
     assert all((sample.nodes == 1).all() for sample in sampler)
