@@ -15,7 +15,7 @@ from glocal_jax import graphs
 from glocal_jax.bench import networks, on_jax, workloads
 from glocal_jax.bench.cases import Case
 from glocal_jax.bench.layers import LAYERS
-from glocal_jax.bench.runners import LEARNING_RATE, Call, Pass
+from glocal_jax.bench.runners import LEARNING_RATE, Call, Pass, summed_over_nodes
 from glocal_jax.graphs.prefetch import prefetched
 from glocal_jax.training import TrainConfig
 from glocal_jax.training.optimisers import rate
@@ -79,7 +79,8 @@ class Runner(on_jax.JaxRunner):
         if measure == "forward":
             return np.asarray(result, np.float32)[:n_real]
         if self.case.input_gradient:
-            return np.asarray(result[1]["features"])[:n_real]
+            inputs, gradient = jax.device_get((self.batch.nodes["features"], result[1]["features"]))
+            return summed_over_nodes(inputs[:n_real], gradient[:n_real])
         gradients = networks.parameters(self._merged(result[0]).layers[0])
         return np.asarray(gradients[next(iter(LAYERS[self.case.layer].weights))][...])
 

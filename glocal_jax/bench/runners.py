@@ -13,6 +13,14 @@ Pass = Callable[[], dict[str, Any]]  # likewise, and gives figures of its own to
 KernelTimes = dict[str, tuple[float, int]]  # microseconds and launches, by kernel
 
 
+def summed_over_nodes(inputs: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    """Reduce the inputs' gradient to [feature, feature], as a kernel's is, for comparing.
+
+    Where a ReLU's input is within rounding of 0, single nodes' rows rightly differ by much.
+    """
+    return inputs.T @ gradient
+
+
 class Runner:
     """A system on a case. It is made from `(case, folder, **options)`.
 

@@ -15,7 +15,7 @@ from torch_geometric.loader import DataLoader
 from glocal_jax.bench import on_torch, workloads
 from glocal_jax.bench.cases import Case
 from glocal_jax.bench.layers import LAYERS
-from glocal_jax.bench.runners import Call, Pass
+from glocal_jax.bench.runners import Call, Pass, summed_over_nodes
 from glocal_jax.bench.torch_calls import TorchRunner
 from glocal_jax.bench.torch_networks import Network, Trainer
 
@@ -132,6 +132,8 @@ class Runner(TorchRunner):
         return self.call(functools.partial(trainer.step, *self.inputs))
 
     def compared(self, measure: str, result: Any) -> np.ndarray | None:
+        if measure == "gradient" and self._case.input_gradient:
+            return summed_over_nodes(on_torch.to_numpy(self.inputs[0]), on_torch.to_numpy(result))
         return on_torch.to_numpy(result) if measure in ("forward", "gradient") else None
 
     @functools.cached_property

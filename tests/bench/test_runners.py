@@ -67,7 +67,7 @@ def test_jraph_gives_our_outputs(saved):
 def test_pyg_gives_our_gradient_with_each_form_of_edges(case, saved):
     torch_graphs, folder = peer("torch_graphs"), saved(case)
     expected = output(jax_graphs.Runner(case, folder, "segment"))
-    assert len(expected) == (25 if case.depth == 1 else 5)  # of the inputs, or of a kernel
+    assert expected.shape == (5, 5 if case.depth == 1 else 6)  # of the inputs, or of a kernel
     forms = ["tensor", "EdgeIndex", "csr"]
     if case.layer == "transformer":
         forms.remove("csr")  # PyG reads no edge features from a sparse matrix there
