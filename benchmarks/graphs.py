@@ -14,9 +14,9 @@ _GRADIENT = Case(measures=("forward", "gradient"))
 _ONE_LAYER = Case(inputs=128, depth=1, measures=("gradient",))
 _EPOCH = ("forward", *PASSES)  # the forward pass checks that the networks are equal
 
-# Slow cases leave out the forms of PyG that are never its fastest there.
-_BEST_PEERS = ("pyg-sparse", "pyg-compiled", "pyg-graphed", "pyg-eager-graphed")
-_ALL_PEERS = ("pyg", "pyg-edge-index", "pyg-torch-sparse", "pyg-sparse-graphed", *_BEST_PEERS)
+# Slow cases leave out the forms of PyG that have not been its fastest there.
+_BEST_PEERS = ("pyg-edge-index", "pyg-sparse", "pyg-graphed", "pyg-eager-graphed")
+_ALL_PEERS = ("pyg", "pyg-compiled", "pyg-torch-sparse", "pyg-sparse-graphed", *_BEST_PEERS)
 _LOADERS = ("pyg", "pyg-sparse")
 
 ONE_LAYER = {
@@ -28,7 +28,7 @@ ONE_LAYER = {
     "one GCN layer": "gcn",
 }
 RECORDED = {
-    "main": on_words(_MAIN),
+    "main": on_words(_MAIN, ("auto", "flat", "segment", "jraph", "dense", *_ALL_PEERS)),
     "160 graphs": on_words(replace(_SWEPT, batch_size=160), ("auto", "dense", *_BEST_PEERS)),
     **{
         name: on_words(replace(_ONE_LAYER, layer=layer), ("auto", "dense", *_ALL_PEERS))

@@ -1,7 +1,6 @@
 """A case's network in JAX: on this library's layers, on jraph's GAT, and as dense products."""
 
 import functools
-import operator
 from typing import Any
 
 import jax
@@ -120,10 +119,12 @@ class DenseNetwork(Network):
     def convolve(self, layer: Any, graph: GraphsTuple, x: Features, **_: Any) -> Features:
         if self.case.layer == "gin":
             return layer.mlp(x)
-        products = [
-            x @ parameter[...].astype(x.dtype)
+        kernels = [
+            parameter[...]
             for name, parameter in parameters(layer).items()
             if name.endswith("kernel") and name != "edge_kernel"
         ]
-        # A sum would give all kernels one and the same gradient, which XLA computes only once.
-        return functools.reduce(operator.mul, products)
+        # The products stand side by side: summed at once, their kernels would have one and the
+        # same gradient, which XLA computes only once. The next layer sums them after its ReLU.
+        x = x.reshape(len(x), -1, len(kernels[0])).sum(axis=1)
+        return x @ jnp.hstack(kernels).astype(x.dtype)

@@ -136,3 +136,12 @@ def test_sampled_networks_agree_where_sampling_leaves_no_choice(saved):
         runner = peer("torch_sampling").Runner(case, folder, form)
         assert runner.loading()() == {"batches": 3}
         assert_close(output(runner, "epoch"), expected)
+
+
+@pytest.mark.parametrize(("layer", "kernels"), [("gat", 1), ("sage", 2), ("transformer", 4)])
+def test_the_dense_bound_does_every_product_of_the_gradient(layer, kernels, saved):
+    case = dataclasses.replace(SMALL, layer=layer, inputs=128, heads=1, width=128)
+    runner = jax_graphs.DenseRunner(case, saved(case))
+    runner.gradient()
+    product = 2 * len(runner.batch.nodes["features"]) * 128 * 128
+    assert runner._last.cost_analysis()["flops"] / product == pytest.approx(3 * kernels, rel=0.05)
