@@ -5,11 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from glocal_jax.errors import InputError
 
+UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # Each further code page makes a line or two of Windows-1252 likelier to be taken for it.
-USUAL_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1250", "cp1251", "cp932", "gb18030"),
-)
+USUAL_ENCODINGS = (*UNICODE, "cp1252", "cp1250", "cp1251", "cp932", "gb18030")
 
 
 def _unsettled(name: str) -> InputError:

@@ -7,7 +7,7 @@ import io
 import re
 import sys
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -68,9 +68,11 @@ class Source:
             limits.check_size(data.tell(), limit, self.path, self.is_compressed)
         return data.getvalue()
 
-    def text(self, limit: int = limits.MAX_TEXT_BYTES) -> str:
+    def text(
+        self, limit: int = limits.MAX_TEXT_BYTES, candidates: Sequence[str] = USUAL_ENCODINGS
+    ) -> str:
         self._check_is_text()
-        return "".join(decode_blocks([self.data(limit)], self.path, self.how.encoding))
+        return "".join(decode_blocks([self.data(limit)], self.path, self.how.encoding, candidates))
 
     def markup(self) -> str:
         """Read HTML or XML, which may declare any encoding."""

@@ -88,3 +88,9 @@ def test_a_word_list_on_one_line_is_refused(tmp_path):
     (tmp_path / "a.txt").write_text("mud, silt, sand")
     with pytest.raises(InputError, match="all on one line"):
         read_word_list(str(tmp_path / "a.txt"))
+
+
+@pytest.mark.parametrize(("words", "encoding"), [("naïve résumé", "cp1252"), ("это они", "cp1251")])
+def test_a_short_word_list_needs_no_encoding_named(tmp_path, words, encoding):
+    (tmp_path / "a.txt").write_text(words.replace(" ", "\n"), encoding)
+    assert read_word_list(str(tmp_path / "a.txt")) == tuple(words.split())
