@@ -106,6 +106,6 @@ def test_in_float64_a_second_derivative_equals_a_finite_difference(name):
     with jax.enable_x64():
         f, x = energy(name, "auto", np.float64)
         run = jax.jit(jax.value_and_grad(force_loss(f)))
-        step = 1e-7 * jnp.cos(jnp.arange(len(x)))
+        step = 1e-5 * jnp.cos(jnp.arange(len(x)))
         difference = (run(x + step)[0] - run(x - step)[0]) / 2
         np.testing.assert_allclose(run(x)[1] @ step, difference, rtol=1e-6)
