@@ -32,6 +32,7 @@ def test_seeds_under_vmap_train_and_stop_as_they_do_alone(nodes):
         assert a["accuracy"] == b["accuracy"]
 
 
+@pytest.mark.slow
 def test_a_killed_run_goes_on_from_its_checkpoint_to_the_same_figures(nodes, monkeypatch):
     whole = three_seeds(nodes, "--vmap", "--out", "whole")
     epochs, stop_at = [], 2
@@ -129,6 +130,7 @@ def test_a_graph_that_would_give_a_wrong_accuracy_is_refused(nodes, name, change
         read_with(nodes, **{name: change})
 
 
+@pytest.mark.slow
 def test_sage_on_samples_that_hold_everything_equals_sage_on_the_whole_graph(nodes):
     def last_score(row, *settings):
         changes = (f"--set={setting}" for setting in settings)

@@ -129,7 +129,7 @@ def test_a_model_is_never_trained_over_a_folder(papers):
     ],
     ids=["scorer", "classifier"],
 )
-def test_a_setting_that_the_network_would_ignore_is_refused(papers, module, arguments):
+def test_a_setting_that_the_network_would_ignore_is_refused(papers, gensim, module, arguments):
     with pytest.raises(InputError, match="only the"):
         module.EXPERIMENT.run([*arguments, "--corpora", papers])
 

@@ -100,7 +100,7 @@ def test_a_layer_s_own_dropout_stream_moves_on():
     assert len({epoch.loss for epoch in history}) == 3
 
 
-@pytest.mark.parametrize("parallel", [False, True])
+@pytest.mark.parametrize("parallel", [False, pytest.param(True, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 def test_the_training_step_lowers_with_no_loop_no_sort_and_no_cpu_kernel(platform, parallel):
     mesh = two_devices() if parallel else None

@@ -42,5 +42,6 @@ def test_a_resumed_run_draws_the_samples_of_an_unbroken_one(unbroken, tmp_path):
     assert_close(train(checkpoints=tmp_path)[0], unbroken[0])
 
 
+@pytest.mark.slow
 def test_two_devices_share_the_seeds():
     assert_close(toy.train_sampled(data_mesh()), toy.train_sampled())

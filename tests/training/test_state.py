@@ -56,6 +56,7 @@ def test_an_optax_optimiser_and_batch_norm_give_what_a_loop_by_hand_gives():
     assert_close(train(optimizer=optimiser)[0], by_hand(optimiser, 4))
 
 
+@pytest.mark.slow
 def test_an_optimiser_may_ask_for_the_loss():
     _, history = train(optimizer=optax.lbfgs())
     assert history[1].loss < history[0].loss / 2
@@ -82,7 +83,7 @@ def test_a_resumed_run_and_restore_give_the_best_epoch_s_state(tmp_path):
         restore(Normed(), tmp_path / "absent")
 
 
-@pytest.mark.parametrize("parallel", [False, True])
+@pytest.mark.parametrize("parallel", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_scanned_steps_equal_single_ones_and_each_shape_compiles_once(parallel, monkeypatch):
     mesh, traced, loss = data_mesh() if parallel else None, [], Normed.loss
     monkeypatch.setattr(graphs.feed, "STEPS_PER_CALL", 3)
@@ -109,6 +110,7 @@ def test_a_device_with_only_padding_changes_nothing():
     assert_close(state, by_hand(optax.sgd(0.1), 2))
 
 
+@pytest.mark.slow
 def test_speed_logs_and_a_trace_are_reported(tmp_path):
     pytest.importorskip("tensorboardX")
     batcher = graphs.Batcher(GRAPHS[:4], 4)
