@@ -116,7 +116,6 @@ def send(make: Callable[[int], PyTree[np.ndarray]], mesh: Mesh | None) -> PyTree
 
     def spread(*leaves: np.ndarray) -> jax.Array:
         own = dict(zip(shards, leaves, strict=True))
-
         shape = (mesh.size, *leaves[0].shape)
         return jax.make_array_from_callback(shape, sharding, functools.partial(_shard, own))
 

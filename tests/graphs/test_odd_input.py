@@ -229,7 +229,7 @@ def test_the_digest_sees_one_changed_value_and_reads_little_of_a_large_array(mon
 @pytest.mark.slow
 def test_an_unfinished_pass_is_silent_at_exit():
     program = """
-import itertools, jraph, numpy as np
+import itertools, sys, jraph, numpy as np
 from glocal_jax import graphs
 one = np.array([1])
 graph = jraph.GraphsTuple(np.ones((1, 2)), None, one - 1, one - 1, None, one, one)
@@ -242,6 +242,7 @@ sources = [
 ]
 passes = [iter(source) for source in sources]
 firsts = [next(batches) for batches in passes]
+print("last words", file=sys.stderr)
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
-    assert b"Traceback" not in result.stderr
+    assert result.stderr.rstrip().endswith(b"last words")
