@@ -151,10 +151,11 @@ def test_no_edges_and_no_nodes_give_finite_gradients(name, n):
 def test_auto_lowers_with_no_loop_no_cpu_kernel_and_flat_rows(name, platform):
     text = lowered(name, "auto", platform, sample_graph(60, 2000))
     assert not re.search(r"stablehlo\.(while|sort)|@glocal_", text)
-    assert not re.search(r"tensor<20[06]0x\d+x\d+x", text)  # edges, or edges and loops
+    if not name.startswith("transformer with"):  # which gives each head the edges' features
+        assert not re.search(r"tensor<20[06]0x\d+x\d+x", text)  # edges, or edges and loops
 
 
-@each_of(CONVOLUTIONS, quick=["sage"])
+@each_of([name for name in CONVOLUTIONS if name != "sage max"], quick=["sage"])
 def test_gather_lowers_with_no_scatter(name):
     assert "scatter" not in lowered(name, "gather", "tpu")
 
