@@ -61,15 +61,17 @@ def test_bipartite_gatv2_logits_equal_a_loop(counts):
     assert_close(ops.gatv2_logits(p, "segment"), expected)
 
 
-@pytest.mark.parametrize("rate", [0.0, 0.3])
-def test_the_gradients_of_flat_are_right_with_features_times_1e8(rate):
-    a = cases.attention_operands(4, 8, rate=rate)(normal, bipartite_edges(30, 30, 200))
+@pytest.mark.parametrize("rate", [pytest.param(0.0, marks=pytest.mark.slow), 0.3])
+def test_gradients_are_right_with_features_times_1e8(backend, rate):
+    """No edge is repeated, so each receiver gives one message all its weight."""
+    senders, receivers = np.divmod(RANDOM.choice(900, 200, replace=False), 30)
+    a = cases.attention_operands(4, 8, rate=rate)(normal, ops.Edges(senders, receivers, 30))
     a = dataclasses.replace(a, values=a.values * 1e8)
 
     def run(backend):
         return jax.jit(lambda a: values_and_gradients(lambda a: ops.attend(a, backend), a))(a)
 
-    assert_close(run("flat"), run("segment"))
+    assert_close(run(backend), run("segment"))
 
 
 def test_a_back_end_takes_the_reference_for_what_it_lacks(monkeypatch):

@@ -43,6 +43,10 @@ def _readable(edges: Edges, values: Array, weights: Array | None) -> tuple[Edges
 
 
 class Cuda(MaxPasses, CudaAttention, CudaGATv2):
+    def in_degrees(self, edges: Edges) -> Array:
+        starts, _ = csr(edges)
+        return jnp.diff(starts)
+
     def sum_pass(self, edges: Edges, values: Array, weights: Array | None) -> Array:
         edges, values = _readable(edges, values, weights)
         return _reduce("weighted_sum", edges, values, weights)

@@ -42,6 +42,10 @@ def _masked_rows(p: GATv2, mask: Array, d_logits: Array) -> Float[Array, "messag
 
 
 class Gather(SumPasses, AttentionPasses, GATv2Passes):
+    def in_degrees(self, edges: Edges) -> Array:
+        table = build_table(edges)
+        return table.combine(table.filled.sum(axis=1, dtype=jnp.int32))
+
     def sum_pass(self, edges: Edges, values: Array, weights: Array | None) -> Array:
         table = build_table(edges)
         if weights is None:
@@ -86,7 +90,8 @@ class Gather(SumPasses, AttentionPasses, GATv2Passes):
             d_log_alpha = _times_beta(a, weights * dots, senders)
             d_activated = d_log_alpha - alpha * take_clipped(out_dot, receivers)
             d_logits = jnp.where(logits > 0, d_activated, a.slope * d_activated)
-            return weights, jnp.where(table.filled[..., None], d_logits, 0)
+            # A message with all the weight has no gradient, only rounding that features magnify.
+            return weights, jnp.where(table.filled[..., None] & (alpha != 1), d_logits, 0)
 
         messages = a.messages()
         incoming = build_table(messages, a.n_loop)

@@ -68,7 +68,8 @@ def reduce_rows(
         return _run(backend, lambda on: on.weighted_max, edges, values, weights)
     sums = _run(backend, lambda on: on.weighted_sum, edges, values, weights)
     if reduce == "mean":
-        return sums / edges.in_degrees().clip(1).astype(dtype)[:, None]
+        degrees = _run(backend, lambda on: on.in_degrees, edges)
+        return sums / degrees.clip(1).astype(dtype)[:, None]
     return sums
 
 

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.ops.graph import segment
@@ -17,6 +17,10 @@ class Primitives(Protocol):
     that is not fused; only the `values` of a sum or a maximum may be narrower. There is at least
     one sender and one receiver. An absent edge's operands may hold anything, and its results are 0.
     """
+
+    def in_degrees(self, edges: Edges) -> Int[Array, " receiver"]:
+        """Count each receiver's edges."""
+        return edges.in_degrees()
 
     def weighted_sum(
         self,

@@ -43,7 +43,8 @@ void Send(const Attention a, const Csr& csr, int64_t head, int64_t begin, int64_
         const F8 share = Exp(Activate(logit, a.slope) - of_receiver(i, kMaxLogit));
         const F8 alpha = share * of_receiver(i, kInverseSum);
         Store(weights[k], dropout.Apply(alpha, id));
-        slopes[k] = Slope(logit, a.slope);
+        // A message with all the weight has no gradient, only rounding that features magnify.
+        slopes[k] = alpha == 1 ? F8{} : Slope(logit, a.slope);
         through_sum[k] = alpha * LoadHeads<G>(d.out_dots + i * a.heads + head);
         dots[k] = F8{};
         sources[k] = d_out + i * stride + head * width;

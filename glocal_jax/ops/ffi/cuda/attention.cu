@@ -194,7 +194,9 @@ KERNEL attend_backward(ATTENTION, IN(float4) receivers, IN(float) d_receiver, IN
         const float logit = logits[u] + (own + to[u].x);
         const float alpha = __expf(OnlyIf(real, Activate(z, logit) - to[u].y)) * to[u].z;
         const float d_log_alpha = alpha * kept[u] * own_beta * Dot(row, gradients[u]);
-        const float d_logit = (d_log_alpha - alpha * to[u].w) * (logit > 0 ? 1 : z.slope);
+        // A message with all the weight has no gradient, only rounding that features magnify.
+        const float slope = alpha == 1 ? 0 : logit > 0 ? 1 : z.slope;
+        const float d_logit = (d_log_alpha - alpha * to[u].w) * slope;
         s.row.Add(gradients[u], alpha * kept[u]), s.logit += d_logit;
         if (EDGE_LOGITS && real && t.leads) d_edge_logits[t.AtHead(e[u].Message(z))] = d_logit;
       }
