@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from glocal_jax.extraction import Keyphrase
 from glocal_jax.papers.candidates import Candidates, among, containment, neighbour_tags
@@ -49,6 +49,16 @@ def find_phrases(tokens: Tokens) -> Candidates:
     return runs_between(tokens, tags <= Tag.ADJECTIVE, inside, _MAX_TOKENS)
 
 
+def _ties(tags: Int[np.ndarray, " token"]) -> Float[np.ndarray, " token_and_one"]:
+    """Say how surely the gap before each token lies within a name."""
+    is_name = np.pad(tags == Tag.NAME, 2)
+    is_joiner = np.pad(tags == Tag.OF, 2)
+    adjacent = is_name[1:-2] & is_name[2:-1]
+    before_joiner = is_name[1:-2] & is_joiner[2:-1] & is_name[3:]  # "Afrique du Sud"
+    after_joiner = is_name[:-3] & is_joiner[1:-2] & is_name[2:-1]
+    return adjacent + 0.4 * (before_joiner | after_joiner)
+
+
 def gather_evidence(tokens: Tokens, candidates: Candidates) -> Evidence:
     tags, owner, start = tokens.tags, candidates.owner, candidates.start
     end = start + candidates.length[owner]
@@ -65,13 +75,15 @@ def gather_evidence(tokens: Tokens, candidates: Candidates) -> Evidence:
 
     is_content, is_name = tags <= Tag.ADJECTIVE, tags == Tag.NAME
     n_word, n_name = within(is_content), within(is_name)
-    cuts_name = (is_name[start] & (before == Tag.NAME)) | (is_name[end - 1] & (after == Tag.NAME))
+    ties = _ties(tags) * np.append(~tokens.opens_paragraph, False)
+    cuts_name = np.maximum(ties[start], ties[end])
     is_adjective = tags == Tag.ADJECTIVE
     after_noun = is_adjective & (np.roll(tags, 1) == Tag.NOUN)
     nouns_last = ~is_adjective[end - 1] & (within(after_noun) == 0)
     after_article = among(before, Tag.DETERMINER, Tag.PREPOSITION, Tag.OF)
-    # As "l'Union européenne" or "le Premier ministre", which are half a name.
-    titled = after_article & is_name[start] & (end - start == 2) & (n_name == 1)
+    # As "l'Union européenne" or "la Coupe du monde", which are half a name.
+    titled = after_article & is_name[start] & (n_word == 2) & (n_name == 1)
+    titled &= (end - start == 2) | (before == Tag.DETERMINER)
     _, word, word_counts = np.unique(tokens.keys, return_inverse=True, return_counts=True)
     positions = candidates.positions()
     longer, part = containment(tokens, candidates)

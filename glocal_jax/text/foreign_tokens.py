@@ -28,6 +28,8 @@ def _tag(word: str, language: str) -> Tag:
         return Tag.DETERMINER
     if lower in row.prepositions.split():
         return Tag.PREPOSITION
+    if lower in row.before_verbs.split():
+        return Tag.AUXILIARY
     has_pronoun = word.islower() and lower.rpartition("-")[2] in stop_words(language)  # dit-il
     if lower in stop_words(language) or has_pronoun or len(lower) == 1:
         return Tag.PRONOUN
@@ -64,7 +66,9 @@ def _names(tokens: Tokens) -> Bool[np.ndarray, " token"]:
     before_name = np.append(within[1:] & is_content[1:], False)
     is_acronym = capital & tokens.has(Shape.INNER_CAPITAL)
     # A stop word is part of a name in "Le Monde" or "São Paulo", and is one in "EU".
-    names = (within & (is_content | before_name)) | is_acronym
+    is_closed = np.isin(tokens.tags, (Tag.DETERMINER, Tag.PREPOSITION, Tag.OF, Tag.AUXILIARY))
+    ends_name = np.roll(within, 1) & ~is_closed  # "Santo Domingo"
+    names = (within & (is_content | before_name | ends_name)) | is_acronym
     named_elsewhere = np.isin(tokens.keys, tokens.keys[names])
     is_common = np.isin(tokens.keys, tokens.keys[~tokens.has(Shape.CAPITAL)])
     opening_name = (named_elsewhere | before_name) & ~is_common
@@ -72,10 +76,20 @@ def _names(tokens: Tokens) -> Bool[np.ndarray, " token"]:
 
 
 def _verbs(tokens: Tokens) -> Bool[np.ndarray, " token"]:
-    """Mark the words that an article follows, unless they open a noun phrase themselves."""
+    """Mark the words after an auxiliary, and those before an article that open no noun phrase."""
     before_article = np.append((tokens.tags == Tag.DETERMINER)[1:] & ~tokens.opens_line[1:], False)
-    opens_phrase = np.isin(np.roll(tokens.tags, 1), (Tag.DETERMINER, Tag.PREPOSITION, Tag.OF))
-    return (tokens.tags == Tag.NOUN) & ~tokens.has(Shape.CAPITAL) & before_article & ~opens_phrase
+    before = np.roll(tokens.tags, 1)
+    opens_phrase = np.isin(before, (Tag.DETERMINER, Tag.PREPOSITION, Tag.OF))
+    placed_as_verb = (before == Tag.AUXILIARY) | (before_article & ~opens_phrase)
+    return (tokens.tags == Tag.NOUN) & ~tokens.has(Shape.CAPITAL) & placed_as_verb
+
+
+def _paragraphs(tokens: Tokens) -> Bool[np.ndarray, " token"]:
+    """Let a second line that starts with a capital open a paragraph: the first is a title."""
+    opens = tokens.opens_paragraph.copy()
+    second_line = np.flatnonzero(tokens.opens_line)[1:2]
+    opens[second_line] |= tokens.has(Shape.CAPITAL)[second_line]
+    return opens
 
 
 def tokenise_in(text: str, language: str) -> Tokens:
@@ -94,6 +108,7 @@ def tokenise_in(text: str, language: str) -> Tokens:
         word_keys=word_keys,
         keys=word_keys[tokens.word],
         tags=np.array(tags, np.int8)[tokens.word],
+        opens_paragraph=_paragraphs(tokens),
     )
     tagged = np.where(_verbs(tokens), np.int8(Tag.VERB), tokens.tags)
     if row_of(language).capital_nouns:

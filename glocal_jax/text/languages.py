@@ -13,6 +13,8 @@ class Language:
     articles: str = ""  # and possessives: a noun phrase starts after one, and a verb ends before
     prepositions: str = ""  # after which a noun phrase often starts
     joiners: str = ""  # that may stand within a phrase, as "of" does
+    before_verbs: str = ""  # auxiliaries and pronouns, which no noun follows at once
+    stop_words: str = ""  # that the list lacks, such as the days and months that date a report
     content_words: str = ""  # that the stop-word list holds, though they can name a topic
     elided: str = ""  # a pattern for the words that an apostrophe ties to the next
     verb_endings: str = ""  # a pattern for endings of verbs and adverbs that few nouns have
@@ -35,6 +37,9 @@ LANGUAGES = {
         articles="el la los las un una unos unas su sus",
         prepositions="al en con sobre entre este esta",
         joiners="de del por",
+        before_verbs="se ha han había habían he hemos sido fue fueron puede pueden debe deben",
+        stop_words="lunes martes miércoles jueves viernes sábado domingo enero febrero marzo "
+        "abril mayo junio julio agosto septiembre octubre noviembre diciembre año años",
         content_words="acuerdo cosas cuenta empleo estado estados general lugar mayor medio modo "
         "poder tiempo trabajo trata uso valor verdad",
         verb_endings="ó|aron|ieron|ando|iendo|mente|aban?|[aei]rán?|[aei]rse|[aei]mos|izan|tran",
@@ -42,8 +47,13 @@ LANGUAGES = {
     "fr": Language(
         "french",
         articles="le la les l un une son sa ses leur leurs ce cet cette ces",
-        prepositions="au aux en dans sur par",
-        joiners="de d du des à",
+        prepositions="à au aux en dans sur par",
+        joiners="de d du des",
+        before_verbs="a ont avait avaient aurait avoir avons est sont était étaient été être sera "
+        "seront s se n ne pas il ils elle elles on nous qui peut doit",
+        stop_words="lundi mardi mercredi jeudi vendredi samedi dimanche janvier février avril mai "
+        "juin juillet août septembre octobre novembre décembre an ans hier lieu cas cours suite "
+        "également déjà faire",
         content_words="droite dos essai effet état extérieur force mine mot naturel naturelle "
         "naturelles parole personnes pièce premier retour sein tenant valeur vol voie",
         elided="(?i:[ld]|(?:jus|lors|puis|quoi)?qu)|[cjmnst]|[CJMNST](?=.[a-zà-ÿ])",
@@ -56,6 +66,9 @@ LANGUAGES = {
         prepositions="al alla all ai agli alle nel nella nell nei negli nelle sul sulla sull sui "
         "dal dalla dall in con",
         joiners="di d del dello della dell dei degli delle",
+        before_verbs="si ha hanno aveva abbiamo è sono viene vengono può possono deve non",
+        stop_words="lunedì martedì mercoledì giovedì venerdì sabato domenica gennaio febbraio "
+        "marzo aprile maggio giugno luglio agosto settembre ottobre novembre dicembre",
         content_words="città consiglio forza futuro generale gruppo lavoro mondo paese persone "
         "registrazione stati tempo titolo uomo vita",
         elided="(?i:[cdl]|un|(?:a|da|de|ne|su|que)ll|quest|anch|senz|com)",
@@ -66,6 +79,7 @@ LANGUAGES = {
         articles="de het een hun",
         prepositions="in op met voor bij door naar deze",
         joiners="van",
+        before_verbs="te wij we hij ze zich",
         content_words="weg",
     ),
     "pt": Language(
@@ -73,6 +87,7 @@ LANGUAGES = {
         articles="o a os as um uma uns umas seu sua seus suas",
         prepositions="no na nos nas ao à aos às pelo pela pelos pelas em com",
         joiners="de do da dos das",
+        before_verbs="se foi foram ser sido vai vão pode podem deve devem não",
         content_words="apoio área caminho conselho corrente direita estado geral grupo local "
         "maioria nível obra poder posição povo relação sistema tempo trabalho valor viagem",
         verb_endings="ou|[aei]ram|[aei]ndo|mente|avam?|[aei]rá|[aei]mos|[^h]am",
@@ -91,6 +106,7 @@ LANGUAGES = {
         articles="en ett den det de sin sitt sina",
         prepositions="i på med om till från vid",
         joiners="av för",
+        before_verbs="vi han hon man kan ska bör måste inte",
         content_words="beslut höger vänster",
         verb_endings="ades?|erar|eras|erats?",
     ),
@@ -114,8 +130,8 @@ def stop_words(code: str) -> frozenset[str]:
     import stopwordsiso
 
     row = row_of(code)
-    own = f"{row.articles} {row.prepositions} {row.joiners}".split()
-    listed = {*stopwordsiso.stopwords(code), *own}
+    own = f"{row.articles} {row.prepositions} {row.joiners} {row.before_verbs} {row.stop_words}"
+    listed = {*stopwordsiso.stopwords(code), *own.split()}
     return frozenset(listed.difference(row.content_words.split()))
 
 
