@@ -35,7 +35,7 @@ Rankings = list[list[str]]
 
 def _features(evidence: Evidence) -> Features:
     """Give the evidence on a log scale, and how each count ranks within its document."""
-    count_rank = np.searchsorted(np.sort(-evidence.count), -evidence.count)
+    count_rank = np.searchsorted(np.sort(-evidence.occurrences), -evidence.occurrences)
     return np.log1p(np.stack([*evidence, count_rank], axis=1), dtype=np.float32)
 
 

@@ -4,7 +4,7 @@ import html
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from glocal_jax.corpora.downloads import Remote, locate
 from glocal_jax.corpora.keyphrases import Splits, read_all
@@ -22,7 +22,8 @@ def _text(data: bytes) -> str:
 
 def read_nus(files: Files) -> Iterator[Document]:
     """Read each labelled paper, with its author's and all its readers' phrases as gold."""
-    authors, readers = defaultdict(list), defaultdict(list)
+    authors: defaultdict[PurePosixPath, list[str]] = defaultdict(list)
+    readers: defaultdict[PurePosixPath, list[str]] = defaultdict(list)
     for path in sorted(files):
         if path.suffix == ".kwd":
             authors[path.parent] += filter(str.strip, _text(files[path]).splitlines())

@@ -32,7 +32,7 @@ class _Terms:
         self.language = language
         self.keys: set[str] = set()
         self.beginnings: set[str] = set()
-        acronyms = set()  # that are also common words: WHO, AIDS
+        acronyms: set[str] = set()  # that are also common words: WHO, AIDS
         for term in terms:
             tokens = split(without_elisions(tidy(term), language))
             key = "".join(_token_key(token, language) for token in tokens)

@@ -24,7 +24,7 @@ Column = Float[np.ndarray, " candidate"]
 class Evidence(NamedTuple):
     """What a text shows of each candidate. A share is one of its occurrences."""
 
-    count: Column
+    occurrences: Column
     first: Column  # the words before its first occurrence
     n_word: Column  # content words
     joined: Column  # it holds a joiner, such as "de"
@@ -90,7 +90,7 @@ def gather_evidence(tokens: Tokens, candidates: Candidates) -> Evidence:
     in_longer = np.zeros(len(candidates))
     np.maximum.at(in_longer, part, count[longer])
     return Evidence(
-        count=count,
+        occurrences=count,
         first=words_before(tokens)[positions[:, 0]],
         n_word=share(n_word),
         joined=share(within(tags == Tag.OF)),
@@ -111,9 +111,11 @@ def gather_evidence(tokens: Tokens, candidates: Candidates) -> Evidence:
 def weigh(e: Evidence) -> Column:
     """Multiply what speaks for a phrase: it is frequent, early, a name, and a whole noun phrase."""
     is_name = e.name > 0.5
-    own_count = e.count - 0.5 * np.where(e.in_longer > 1, np.minimum(e.in_longer, e.count), 0)
-    by_surname = 0.5 * e.name * (e.n_word > 1) * (e.last_count - e.count)
-    frequency = (own_count + by_surname) * (e.word_count / e.count) ** 0.25
+    own_count = e.occurrences - 0.5 * np.where(
+        e.in_longer > 1, np.minimum(e.in_longer, e.occurrences), 0
+    )
+    by_surname = 0.5 * e.name * (e.n_word > 1) * (e.last_count - e.occurrences)
+    frequency = (own_count + by_surname) * (e.word_count / e.occurrences) ** 0.25
     earliness = (1 + e.first / 15) ** -0.4
     names = (1 + 1.2 * e.name) * (1 - 0.6 * e.mixed) * (1 - 0.9 * e.cuts_name)
     by_length = _BY_LENGTH[e.n_word.round().astype(int) - 1] * 0.8**e.joined
