@@ -38,11 +38,11 @@ def shipped() -> str:
     rows = []
     for label, key, run in _shipped_runs():
         test = run["test"]
-        figures = [test[f"macro {key}"], test["present"][key], run["tf.idf"][key]]
+        figures = [test["present"][key], run["tf.idf"][key]]
         cells = [f"**{test[k]:.1f}**" if k == key else f"{test[k]:.1f}" for k in F1]
-        cells += [*(f"{x:.1f}" for x in figures), f"{run['coverage']:.1f}%"]
+        cells += [f"{x:.1f}" for x in figures]
         rows.append([label, run["style"], *cells])
-    others = ["macro", "present only", "tf.idf", "gold among candidates"]
+    others = ["F1 on present gold", "F1 of tf.idf"]
     return table(["", "style", *map(str.upper, F1), *others], rows)
 
 
@@ -59,11 +59,28 @@ def styles() -> str:
 @register
 def least_scores() -> str:
     kept = {label: run["least score"] for label, _, run in _shipped_runs()}
+    rows = []
+    for label in ("SemEval", "Krapivin, openings", "Inspec"):
+        precisions = (f"{own['precision']:.0f}%" for own in kept[label].values())
+        rows.append([label, *precisions])
+    return table(["precision with `min_score`", *kept["SemEval"]], rows)
+
+
+@register
+def languages() -> str:
+    runs = load("languages")
+    words = max((1, 2, 3), key=lambda n: runs[f"yake {n}"]["all"]["f1@10"])
+    labels = {
+        "papers": "`papers`: the formula",
+        "network, news": "network, trained on DUC",
+        "network, four corpora": "network, trained on four corpora",
+        f"yake {words}": f"YAKE at its best ({words} words)",
+    }
     rows = [
-        [label, *(f"{x['precision']:.0f}% of {x['phrases']:.1f}" for x in own.values())]
-        for label, own in kept.items()
+        [label, *(f"{runs[name][part]['f1@10']:.1f}" for part in ("all", "held out"))]
+        for name, label in labels.items()
     ]
-    return table(["least score", *kept["SemEval"]], rows)
+    return table(["F1@10", "all 110 texts", "the 55 that set no weight"], rows)
 
 
 @register
@@ -71,25 +88,21 @@ def travel() -> str:
     rows = []
     for name, about in UNSEEN.items():
         result = load("shipped")[f"shipped/{name}"]
-        ours, plain, tfidf = (result[k] for k in ("test", "no fallback", "tf.idf"))
-        cells = [f"{run[k]:.1f}" for run in (ours, tfidf) for k in ("f1@5", "f1@10")]
-        ratios = [f"{run['f1@10'] / tfidf['f1@10']:.2f}" for run in (ours, plain)]
-        rows.append([f"{name}: {about}", *cells, *ratios])
-    scores = ["F1@5", "F1@10", "tf.idf F1@5", "tf.idf F1@10"]
-    return table(["", *scores, "ratio at 10", "ratio with no fallback"], rows)
+        scores = (result[system]["f1@10"] for system in ("test", "no fallback", "tf.idf"))
+        rows.append([f"{name}: {about}", *(f"{score:.1f}" for score in scores)])
+    return table(["F1@10", "`papers`", "with no fallback", "tf.idf"], rows)
 
 
 @register
 def peers() -> str:
-    ours = load("shipped")["shipped/semeval"]["test"]
-    rows = [["`papers`", *(f"{ours[k]:.1f}" for k in F1), ""]]
+    rows = []
     for name, label in (("yake", "YAKE"), ("keybert", "KeyBERT")):
         run = load("peers")[f"{name}/test"]
         setting = ", ".join(f"{k.replace('_', ' ')} {v}" for k, v in run["setting"].items())
         rows.append(
             [f"{label} {run['version']}", *(f"{run['scores'][k]:.1f}" for k in F1), setting]
         )
-    return table(["", "F1@5", "F1@10", "F1@15", "setting"], rows)
+    return table(["SemEval", "F1@5", "F1@10", "F1@15", "setting"], rows)
 
 
 @register
@@ -102,8 +115,9 @@ def graph_ablation() -> str:
         runs = seeds("shipped", model)
         scores = np.array([[run[c]["test"][k] for c, k in HEADLINE.items()] for run in runs])
         lead = "" if model == "Glocal" else difference(tests("Glocal"), tests(model))
-        rows.append([model, *map(spread, scores.T), spread(scores.mean(axis=1)), lead])
-    columns = [f"{NAMES[corpus]} {key[2:]}" for corpus, key in HEADLINE.items()]
+        means = (f"{score:.1f}" for score in scores.mean(axis=0))
+        rows.append([model, *means, spread(scores.mean(axis=1)), lead])
+    columns = [f"{NAMES[corpus]} {key.upper()}" for corpus, key in HEADLINE.items()]
     return table(["", *columns, "mean", "Glocal's lead on SemEval"], rows)
 
 
