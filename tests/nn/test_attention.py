@@ -8,6 +8,7 @@ import pytest
 
 from glocal_jax import graphs, ops
 from glocal_jax.nn import functional as F
+from tests.nn.layers import sample_graph
 from tests.oracles import (
     assert_close,
     dense_alpha,
@@ -102,9 +103,10 @@ def test_huge_features_stay_finite(backend):
     assert all(np.isfinite(g).all() for g in jax.tree.leaves(gradients))
 
 
-@pytest.mark.parametrize("backend", ["flat"])
 def test_features_times_1e8_give_the_reference_s_gradients(backend):
-    graph = with_nodes(GRAPHS["random"], features=GRAPHS["random"].nodes["features"] * 1e8)
+    """No edge is repeated: between tied logits of this size, a gradient is rounding noise."""
+    graph = sample_graph(23, 70)._replace(edges=None)
+    graph = with_nodes(graph, features=graph.nodes["features"] * 1e8)
     found, expected = (output_and_gradients(init(), graph, backend=b) for b in (backend, "segment"))
     assert_close(found, expected)
 
