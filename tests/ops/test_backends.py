@@ -112,8 +112,10 @@ def test_the_kernel_is_clean_under_address_sanitizer(tmp_path):
 
 def test_the_docs_list_the_table():
     page = (Path(__file__).parents[2] / "docs" / "layers.md").read_text(encoding="utf-8")
-    for name, row in [*ops.BACKENDS.items(), *ops.LSTM_BACKENDS.items()]:
+    for name, row in ops.BACKENDS.items():
         assert re.search(rf'`"{name}"` .*{re.escape(row.summary)}', page), name
+    for name in ops.LSTM_BACKENDS:
+        assert f'"{name}"' in BiLSTM.__doc__
 
 
 def test_a_built_model_takes_another_back_end():

@@ -47,7 +47,8 @@ def recur(r: Recurrence, keep: bool) -> tuple[Float[Array, "batch time both_ways
 
     zeros = jnp.zeros_like(inputs, shape=(*inputs.shape[1:3], kernel.shape[1]))
     steps = inputs, _real(r.lengths, len(inputs))
-    _, (states, saved) = jax.lax.scan(step, (zeros, zeros), steps)
+    _, outputs = jax.lax.scan(step, (zeros, zeros), steps)
+    states, saved = outputs
     return jnp.concatenate(_by_token(states), axis=-1), saved
 
 
