@@ -1,8 +1,14 @@
 import copy
+import operator
 
+import numpy as np
 import pytest
 
 import glocal_jax
+from glocal_jax.graphs.buckets import Buckets
+from glocal_jax.graphs.converters import make_graph
+from glocal_jax.graphs.shapes import Shape
+from glocal_jax.graphs.streaming import host_batches
 from tests.readers.samples import ABSTRACT
 
 
@@ -25,3 +31,13 @@ def test_a_phrase_in_underscores_is_found():
     text = ABSTRACT.replace("marsh erosion", "_marsh erosion_")
     found = {phrase.text: phrase for phrase in glocal_jax.load("papers").extract(text)}
     assert {text[start:end] for start, end in found["marsh erosion"].spans} == {"marsh erosion"}
+
+
+def test_a_batch_is_given_before_much_more_is_read():
+    """Otherwise the network would wait until every text had been analysed."""
+    buckets = Buckets([Shape(10, 4, 33)])
+    examples = iter([make_graph(4, [], [], np.zeros(4))] * 41)
+    batches = host_batches(examples, buckets)
+    assert next(batches)[1] == 2
+    assert operator.length_hint(examples) >= 37
+    assert [count for _, count in batches] == [2] * 19 + [1]

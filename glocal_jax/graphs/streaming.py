@@ -50,19 +50,27 @@ def shuffled(items: Iterable[Measured], random: np.random.Generator) -> Iterator
 
 
 def _groups(items: Iterable[Measured], buckets: Buckets) -> Iterator[list[Measured]]:
-    """Group examples, in order, into full batches."""
+    """Group examples, in order, into full batches.
+
+    Little is read ahead, so that a device works on one batch while the next is being made.
+    """
     unread = iter(items)
     waiting: list[Measured] = []
     sizes = np.zeros((0, len(buckets.full), 3), int)  # of those that wait
+    wanted = 2
     while True:
-        arrived = list(itertools.islice(unread, buckets.most_examples - len(waiting)))
+        arrived = list(itertools.islice(unread, max(wanted - len(waiting), 0)))
         if arrived:
             waiting += arrived
             sizes = np.concatenate([sizes, size_array(arrived)])
         if not waiting:
             return
         count = buckets.first_batch(sizes)
+        if wanted <= count == len(waiting) < buckets.most_examples:  # it may have room for more
+            wanted = min(2 * count, buckets.most_examples)
+            continue
         yield waiting[:count]
+        wanted = count + 1
         waiting = waiting[count:]
         sizes = sizes[count:]
 
