@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import glocal_jax
-from glocal_jax.bench import timing
+from glocal_jax.bench import machine, timing
 from glocal_jax.bench.kernel import warn_of_fallback
 from glocal_jax.bench.markdown import table
 from glocal_jax.corpora.downloads import locate
@@ -110,7 +110,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["GLOCAL_CACHE"] = folder
         figures = commands(texts, Path(folder)) | in_process(texts)
-    results = {"host": timing.host(), "warning": warning, "figures": figures}
+    results = {"host": machine.host(), "warning": warning, "figures": figures}
     timing.save(arguments.out / "extraction.json", results)
     print(summary(figures))
 

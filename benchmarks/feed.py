@@ -15,7 +15,7 @@ import jax
 
 from benchmarks.workloads import word_graphs
 from glocal_jax import graphs
-from glocal_jax.bench import stand_ins, timing, workloads
+from glocal_jax.bench import machine, stand_ins, timing, workloads
 from glocal_jax.bench.cases import Case
 from glocal_jax.bench.kernel import warn_of_fallback
 from glocal_jax.bench.networks import Network
@@ -133,7 +133,7 @@ def main() -> None:
     arguments = parser.parse_args()
     path = arguments.out / "feed.json"
     results = json.loads(path.read_bytes()) if arguments.parts and path.exists() else {}
-    results |= {"host": timing.host(), "device": jax.devices()[0].device_kind}
+    results |= {"host": machine.host(), "device": jax.devices()[0].device_kind}
     results |= {"jax": jax.__version__, "warning": warn_of_fallback()}
     for name in arguments.parts or PARTS:
         results[name] = PARTS[name](arguments.data)

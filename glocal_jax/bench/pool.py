@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from glocal_jax import __version__
-from glocal_jax.bench import timing
+from glocal_jax.bench import machine
 from glocal_jax.bench.cases import Case
 from glocal_jax.bench.systems import JAX, TORCH, System, systems_for
 from glocal_jax.bench.workers import Worker, WorkerError
@@ -18,6 +18,7 @@ from glocal_jax.errors import InputError
 _PACKAGES = ("jax", "jraph", "torch", "torch-geometric")
 _INSTALL = "pip install torch torch-geometric"
 _CHORE_SECONDS = 60  # for a request that belongs to no row
+_BUSY = 0.2  # the share of the cores that other programs may use before spinning hurts
 _HURT = 1.15  # spinning hurts where it takes this many times as long as waiting passively
 
 
@@ -75,10 +76,10 @@ class Pool:
         elif self.platform == "cpu" and "OMP_WAIT_POLICY" not in os.environ:
             self._passive = self.new_worker(TORCH, OMP_WAIT_POLICY="PASSIVE")
 
-    def machine(self) -> dict[str, Any]:
+    def describe(self) -> dict[str, Any]:
         return {
-            "host": timing.host(),
-            "vectors": timing.vectors(),
+            "host": machine.host(),
+            "vectors": machine.vectors(),
             "device": self._jax.facts["device"],
             "versions": {"glocal_jax": __version__} | {name: _version(name) for name in _PACKAGES},
             "PyG's extensions": self._torch.facts["extensions"] if self._torch else [],
@@ -101,12 +102,16 @@ class Pool:
         return self._passive if self._passive and (passive or system.passive) else self._torch
 
     def spinning_hurts(self) -> bool:
-        """Time one piece of work with PyTorch's idle threads spinning, and with them asleep.
+        """Say whether PyTorch's idle threads should sleep. Nothing of this run may be working.
 
-        Spinning is the faster on an idle machine, and can be 100 times slower on a busy one.
+        Spinning is the faster on an idle machine, and can be 100 times slower on a busy one. A
+        short probe can miss that, since a scheduler favours threads that have just woken. It is
+        for limits that do not show as load, such as a container's quota.
         """
         if not (self._torch and self._passive):
             return False
+        if machine.busy_share() > _BUSY:
+            return True
         seconds = {self._passive: 0.0, self._torch: 0.0}
         try:
             for worker in [*seconds] * 2:

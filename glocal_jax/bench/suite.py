@@ -60,7 +60,7 @@ class Suite:
     def _first_results(
         self, tasks: Mapping[str, Task], earlier: Results | None, path: Path
     ) -> Results:
-        machine, notes = self._pool.machine(), list(self._pool.notes)
+        machine, notes = self._pool.describe(), list(self._pool.notes)
         for field in ("host", "device", "versions", "PyG's extensions"):
             if earlier and earlier.get(field) != machine[field]:
                 raise InputError(f"{path}: its {field!r} is not this run's; choose another --out")

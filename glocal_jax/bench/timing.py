@@ -3,7 +3,6 @@
 import ctypes
 import gc
 import json
-import os
 import platform
 import re
 import statistics
@@ -106,22 +105,6 @@ def peak_host_bytes(function: Callable[[], object]) -> int | None:
         for filler in fillers:
             _GLIBC.free(ctypes.c_void_p(filler))
         keep_freed_memory()
-
-
-def _cpu_info() -> str:
-    path = Path("/proc/cpuinfo")
-    return path.read_text() if path.exists() else ""
-
-
-def host() -> str:
-    match = re.search(r"model name\s*: (.*)", _cpu_info())
-    return f"{match[1] if match else platform.processor()}, {os.cpu_count()} cores"
-
-
-def vectors() -> str | None:
-    """Name an x86 processor's widest vectors, on which the kernels' speed depends."""
-    flags = _cpu_info().split()
-    return "AVX-512" if "avx512f" in flags else "AVX2" if "avx2" in flags else None
 
 
 def save(path: Path, results: Mapping[str, object]) -> None:

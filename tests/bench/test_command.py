@@ -11,7 +11,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from glocal_jax import graphs, ops
-from glocal_jax.bench import kernel, plots, pool
+from glocal_jax.bench import kernel, machine, plots, pool
 from glocal_jax.cli import main
 from tests.oracles import random_graph
 
@@ -22,6 +22,7 @@ WORKER, OUT = Path(__file__).with_name("scripted_worker.py"), Path("runs/bench")
 def bench(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
+    monkeypatch.setattr(machine, "busy_share", lambda: 0)
     graphs.Dataset([random_graph(features=7)] * 3).save("set")
     popen, plot = subprocess.Popen, plots.plot
 
@@ -84,6 +85,23 @@ def test_pytorch_waits_passively_where_spinning_hurts_it(bench, monkeypatch):
     bench("--measures", "step")
     assert "| `fast` | 1.00 (4.0x) |" in page()
     assert "wait passively" in page()
+
+
+def test_other_programs_load_makes_pytorch_passive_whatever_the_probe_says(bench, monkeypatch):
+    monkeypatch.setattr(machine, "busy_share", lambda: 0.5)
+    bench("--measures", "step")
+    assert "wait passively" in page()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's counters")
+def test_the_busy_share_counts_only_this_process_s_cores(tmp_path, monkeypatch):
+    stat = tmp_path / "stat"
+    stat.write_text("cpu 9 9 9 9 9\ncpu0 5 5 5 5 5\ncpu1 0 0 0 0 0\n")
+    later = "cpu 99 9 9 9 9\ncpu0 6 6 6 12 5\ncpu1 80 0 0 0 0\n"
+    monkeypatch.setattr(machine, "_STAT", stat)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0})
+    monkeypatch.setattr("time.sleep", lambda _: stat.write_text(later))
+    assert machine.busy_share() == 0.3
 
 
 def test_a_row_that_hangs_dies_or_differs_costs_only_itself(bench, capsys):
