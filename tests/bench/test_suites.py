@@ -23,7 +23,7 @@ case "$*" in *"$FAIL"*) exit 1 ;; esac
 def test_a_suite_names_only_systems_that_exist(suite):
     for make in suite.CASES.values():
         task = make(None)
-        known = {"auto", "pyg-sparse-graphed", *systems_for(task.case, ["cuda", "flat"])}
+        known = {"auto", "pyg-sparse-graphed", *systems_for(task.case, ["cuda", "flat", "segment"])}
         assert set(task.systems) <= known
 
 
