@@ -1,6 +1,5 @@
 """Graphs whose nodes are to be classified: the citation graphs, or a user's own."""
 
-import itertools
 from collections.abc import Mapping
 
 import numpy as np
@@ -8,6 +7,7 @@ from jraph import GraphsTuple
 
 from experiments.runner import Job
 from experiments.runner.cache import content_digest
+from experiments.runner.execution import say
 from glocal_jax.corpora.planetoid import load_planetoid
 from glocal_jax.errors import InputError
 from glocal_jax.graphs import Dataset, textrank
@@ -49,6 +49,9 @@ def own_graph(path: str) -> GraphsTuple:
         }
     except ValueError as error:
         raise InputError(f"{path}: {error}") from error
+    for split in ("train", "test"):
+        if n_shared := np.sum(masks["validation"] & masks[split]):
+            say(f"{path}: {n_shared} validation nodes are in {split} too, which flatters scores")
     return graph._replace(nodes=nodes | masks)
 
 
@@ -75,9 +78,8 @@ def _masks(nodes: Nodes) -> dict[str, np.ndarray]:
         if not mask.any():
             raise ValueError(f"no node is marked as {split}")
         masks[split] = mask.astype(bool)
-    for first, second in itertools.combinations(masks, 2):
-        if (both := masks[first] & masks[second]).any():
-            raise ValueError(f"node {both.argmax()} is marked as both {first} and {second}")
+    if (both := masks["train"] & masks["test"]).any():
+        raise ValueError(f"node {both.argmax()} is marked as both train and test")
     return masks
 
 

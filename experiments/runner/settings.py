@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
 from glocal_jax.errors import InputError
-from glocal_jax.training.settings import Sections, checked, field_types
+from glocal_jax.training.settings import BelowOne, Sections, checked, field_types
 
 Changes = Mapping[str, Mapping[str, Any]]  # section, field, value
 S = TypeVar("S", bound=Sections)
 
 _TRUTH = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
+_NARROWER = {"training.average": BelowOne}  # 1 would be taken to mean "on"
 
 
 def nearest(name: str, names: Iterable[str]) -> str:
@@ -79,6 +80,7 @@ def _read(text: str, kind: Any) -> Any:
 def parse(assignments: Sequence[str], configs: Iterable[Sections]) -> Changes:
     """Check each assignment against the settings that `configs` have between them."""
     kinds = {name: kind for config in configs for name, kind, _ in _fields(config)}
+    kinds |= {name: kind for name, kind in _NARROWER.items() if name in kinds}
     changes: dict[str, dict[str, Any]] = {}
     for assignment in assignments:
         name, equals, text = map(str.strip, assignment.partition("="))

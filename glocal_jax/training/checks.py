@@ -35,6 +35,11 @@ def check_arguments(model: object, validate: object, config: object, seconds: ob
     checked_field("checkpoint_seconds", seconds, Annotated[float, Range(most=math.inf)])
 
 
+def warn_of_settings(config: TrainConfig) -> None:
+    if config.decay == 0 and config.epochs > 1:
+        warn("decay=0 stops all learning after the first epoch; decay=1 keeps the rate constant")
+
+
 def batches_by_epoch(batches: Any) -> Callable[[int], Iterable[PyTree]]:
     """Give a function from an epoch's number to its batches."""
     if isinstance(batches, Dataset):

@@ -4,7 +4,7 @@ import dataclasses
 import math
 from typing import Annotated
 
-from glocal_jax.training.settings import BelowOne, Checked, Count, Positive, Range, Seed
+from glocal_jax.training.settings import Checked, Count, Range, Seed, Share
 from glocal_jax.training.settings import Sections as Sections
 
 
@@ -17,12 +17,14 @@ class TrainConfig(Checked):
 
     Args:
         learning_rate: Adam's. An `optimizer` given to `fit` has its own, and this is not used.
-        decay: multiplies the learning rate, or an `optimizer`'s updates, after each epoch.
+        decay: multiplies the learning rate, or an `optimizer`'s updates, after each epoch; 1 for
+            a constant rate.
         l2: adds `l2` times the weights to their gradient, after clipping. That is the gradient of
             `l2 / 2` times their squares, which the reported loss leaves out.
         weight_decay: decoupled, as in AdamW. It is refused beside an `optimizer`.
         clip: the largest norm of the whole gradient; 0 for no limit.
         average: validate and keep a moving average of the weights, with this decay; 0 for none.
+            It also forgets the first steps, so at 1 it spans about the last fifth of the run.
         epochs: the most to run.
         patience: stop after this many epochs with no better validation score.
         batch_size: for callers that make the batches. `fit` takes them as they come.
@@ -41,11 +43,11 @@ class TrainConfig(Checked):
     """
 
     learning_rate: float = 0.001
-    decay: Positive = 1.0
+    decay: float = 1.0
     l2: float = 0.0
     weight_decay: float = 0.0
     clip: Annotated[float, Range(most=math.inf)] = 0.0
-    average: BelowOne = 0.0
+    average: Share = 0.0
     epochs: Annotated[int, Range(1, math.inf)] = 200
     patience: Annotated[int, Range(most=math.inf)] = 20
     batch_size: Count = 8

@@ -90,6 +90,7 @@ def fit(
         3.0
     """
     checks.check_arguments(model, validate, config, checkpoint_seconds)
+    checks.warn_of_settings(config)
     epoch_of = checks.batches_by_epoch(batches)
     stepper = Stepper(model, loss, config, mesh, optimizer)
     run = Progress.new(model, config, optimizer)

@@ -150,3 +150,9 @@ def test_recorded_sampled_sage_is_within_a_point_of_the_whole_graph_s_on_cora():
         for row in ("SAGE", "SAGE, sampled")
     )
     assert abs(whole - sampled) < 1
+
+
+def test_validation_may_share_nodes_with_another_split_and_says_so(nodes, capsys):
+    graph = read_with(nodes, validation=lambda nodes: nodes["test"])
+    np.testing.assert_array_equal(graph.nodes["validation"], graph.nodes["test"])
+    assert "10 validation nodes are in test too" in capsys.readouterr().err

@@ -181,7 +181,7 @@ def test_preparing_trains_and_records_nothing(toy):
         ("--set training.average=1", "to below 1"),
         ("--set training.seed=4294967296", "from 0 to 4294967295"),
         ("--set training.seed=4294967295 --seeds 2", "the last seed must be"),
-        ("--set training.decay=0", "a number above 0"),
+        ("--set training.decay=-1", "a number from 0"),
         ("--processes 2 --process 1", "need --coordinator"),
         ("--out gs://bucket/results", "mount the bucket"),
         ("--rows fats", "the nearest is 'fast'"),

@@ -43,7 +43,7 @@ def test_no_setting_takes_what_is_no_number_from_zero(value):
         ("average", 1.5),
         ("epochs", 0),
         ("epochs", 2.5),
-        ("decay", 0),
+        ("decay", -0.5),
         ("learning_rate", math.inf),
         ("batch_size", 0),
         ("seed", 2**32),

@@ -116,3 +116,14 @@ def test_early_stopping_agrees_with_a_running_count_on_random_scores():
             best, waited = (best, waited + 1) if best and epoch.score <= best.score else (epoch, 0)
         assert finished(history, config)
         assert best_epoch(history) == best.number
+
+
+def test_a_decay_of_zero_trains_one_epoch_and_says_so():
+    with pytest.warns(UserWarning, match="decay=0 stops all learning"):
+        weights, _ = train(BATCHES[:1], epochs=3, config={"decay": 0}, optimizer=optax.sgd(0.5))
+    assert weights == [0.5, 1]
+
+
+def test_an_average_of_one_still_follows_the_weights():
+    weights, _ = train(BATCHES[:1], config={"average": 1}, optimizer=optax.sgd(0.5))
+    assert weights[0] == pytest.approx(1 / 6 * 0.5 + 5 / 6 * 0.75)
