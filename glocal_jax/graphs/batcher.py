@@ -140,6 +140,16 @@ class Batcher(Generic[Example]):
         feed = self._packed_feed()
         return None if feed is None else feed.digest()
 
+    def settings(self) -> dict[str, object]:
+        """Give the arguments that decide the batches, by which `fit` notices other ones.
+
+        Returns:
+            `batch_size`, `shuffle`, and `seed` if it is used.
+        """
+        shuffle = self._shuffle_seed is not None
+        settings: dict[str, object] = {"batch_size": self._batch_size, "shuffle": shuffle}
+        return settings | {"seed": self._shuffle_seed} if shuffle else settings
+
     def _fitted(self, sizes: SizeArray) -> Buckets:
         if self._buckets is None:
             self._buckets = Buckets.fit(sizes, self._batch_size)

@@ -94,6 +94,9 @@ class Loader(Protocol):
     def digest(self) -> str | None:
         """Give a short text that differs for other data, or None if the data cannot be seen."""
 
+    def settings(self) -> dict[str, object]:
+        """Give the arguments that decide the batches, as values that JSON keeps as they are."""
+
 
 def n_shard(mesh: Mesh | None) -> int:
     return 1 if mesh is None else mesh.size

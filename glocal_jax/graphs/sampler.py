@@ -80,7 +80,7 @@ class Sampler:
         check_mesh(mesh)
         self._batch_size = integer("batch_size", batch_size, least=1)
         self._random_seed = integer("seed", seed, least=0)
-        self._n_hop = len(fanouts)
+        self._fanouts = fanouts
         self._shuffle = shuffle
         self._mesh = mesh
         self._passes = 0
@@ -122,6 +122,19 @@ class Sampler:
         """Give a checksum of the graph and the seeds, by which `fit` notices other data."""
         return self._digest
 
+    def settings(self) -> dict[str, object]:
+        """Give the arguments that decide the samples, by which `fit` notices other ones.
+
+        Returns:
+            `fanouts`, `batch_size`, `shuffle` and `seed`.
+        """
+        return {
+            "fanouts": list(self._fanouts),
+            "batch_size": self._batch_size,
+            "shuffle": bool(self._shuffle),
+            "seed": self._random_seed,
+        }
+
     def _seed_batches(self, epoch: int) -> SeedBatch:
         """Deal the seeds out to steps and devices. A batch's draws do not depend on the mesh."""
         random = np.random.default_rng([self._random_seed, epoch])
@@ -131,7 +144,7 @@ class Sampler:
         n_padding = math.prod(shape) - len(order)
         ids = np.pad(order, (0, n_padding), mode="edge")
         mask = np.arange(len(ids)) < len(order)
-        keys = random.integers(2**32, size=(*batches, self._n_hop, 2), dtype=np.uint32)
+        keys = random.integers(2**32, size=(*batches, len(self._fanouts), 2), dtype=np.uint32)
         return SeedBatch(ids.reshape(shape), mask.reshape(shape), keys)
 
 

@@ -40,6 +40,7 @@ def save(folder: CheckpointFolder, run: Progress, identity: FitIdentity) -> None
         "history": run.history,
         "config": identity.settings,
         "identity": identity.arguments,
+        "batching": identity.batching,
         "speeds": [epoch.speed for epoch in run.history],
     }
     arrays = {

@@ -12,7 +12,7 @@ import optax
 from jax.sharding import Mesh
 from jaxtyping import PyTree
 
-from glocal_jax.graphs.epochs import Loader
+from glocal_jax.graphs.epochs import Loader, n_shard
 from glocal_jax.training import storage
 from glocal_jax.training.claims import Identity, difference
 from glocal_jax.training.config import TrainConfig
@@ -30,6 +30,7 @@ _DIFFERENCES = {
 class FitIdentity:
     settings: Identity
     arguments: Identity  # what can be seen of the others, by the names in `_DIFFERENCES`
+    batching: Identity  # a loader's settings, which may change, but not without a word
 
     @classmethod
     def of(
@@ -49,7 +50,8 @@ class FitIdentity:
             arguments["data"] = digest
         elif isinstance(batches, list | tuple) and mesh is None:  # a mesh's depend on its size
             arguments["batches"] = _digest(batches)
-        return cls(settings, arguments)
+        batching = loader.settings() if isinstance(loader, Loader) else {}
+        return cls(settings, arguments, batching | {"devices": n_shard(mesh)})
 
     def check_same_as(self, metadata: Mapping[str, Any]) -> None:
         """Raise a `ValueError` that says how a checkpoint's run differs from this one."""
@@ -59,6 +61,14 @@ class FitIdentity:
         arguments = metadata.get("identity", {"validates": True})  # before format 3, all did
         if name := difference(arguments, self.arguments):
             raise ValueError(_DIFFERENCES[name])
+
+    def other_batching(self, metadata: Mapping[str, Any]) -> str | None:
+        """Say how a checkpoint's batches were made, if not as this run's are."""
+        earlier = dict(metadata.get("batching", {}))
+        if earlier.pop("devices", None) != self.batching["devices"]:
+            earlier.pop("batch_size", None)  # it is for each device
+        name = difference(earlier, self.batching)
+        return name and f"{name}={earlier[name]}, not {self.batching[name]}"
 
 
 def _kinds_of_state(state: optax.OptState) -> list[str]:

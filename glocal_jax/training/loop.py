@@ -47,7 +47,7 @@ def fit(
     """Train a model's `nnx.Param`s, and leave it as it was after the best epoch.
 
     It warns if no weight has changed, if the scores are constant or only fall, and if
-    `checkpoints` holds a finished run, so that nothing is trained.
+    `checkpoints` holds a finished run, or one whose `Batcher` or `Sampler` had other settings.
 
     Args:
         model: any Flax NNX module. It is changed in place.

@@ -11,7 +11,7 @@ from flax import nnx
 from jax.sharding import Mesh
 
 from glocal_jax.errors import InputError
-from glocal_jax.training import checkpoints
+from glocal_jax.training import checkpoints, checks
 from glocal_jax.training.checkpoint_folders import CheckpointFolder
 from glocal_jax.training.hosts import of_each_host
 from glocal_jax.training.identity import FitIdentity
@@ -39,6 +39,11 @@ class Saver:
         run = new
         if checkpoint := self._folder.latest():
             run = checkpoints.resume(checkpoint, model, new.state, self._identity)
+            if change := self._identity.other_batching(checkpoint.metadata):
+                checks.warn(
+                    f"{self._folder} holds a run whose batches were made with {change}, and it "
+                    "is resumed all the same; for a new run, choose another folder"
+                )
         if len(set(of_each_host(len(run.history), mesh))) > 1:
             raise InputError(
                 f"{self._folder}: the hosts find different checkpoints; use a shared folder"

@@ -1,6 +1,7 @@
 """A folder of checkpoints holds one run, and survives what befalls it."""
 
 import errno
+import functools
 import os
 import shutil
 
@@ -14,7 +15,7 @@ from glocal_jax import InputError, graphs
 from glocal_jax.training import restore, storage
 from glocal_jax.training.runs import Run
 from tests.test_docs import ROOT, run_code
-from tests.training import toy
+from tests.training import line, toy
 from tests.training.line import BATCHES, Line, scoring, train
 
 
@@ -152,3 +153,27 @@ def test_the_page_on_the_training_loop_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     page = run_code(ROOT / "docs" / "training-loop.md")
     assert page["restored"].kernel[0, 0] == pytest.approx(3, abs=0.05)
+
+
+GRAPHS = toy.GRAPHS[:2]
+
+
+@pytest.mark.parametrize(
+    ("loader", "change"),
+    [
+        (functools.partial(graphs.Batcher, GRAPHS), {"batch_size": 3}),
+        (functools.partial(graphs.Batcher, GRAPHS), {"shuffle": True}),
+        (functools.partial(graphs.Batcher, GRAPHS, shuffle=True), {"seed": 1}),
+        (functools.partial(graphs.Sampler, GRAPHS[0], fanouts=[1]), {"fanouts": [2]}),
+        (functools.partial(graphs.Sampler, GRAPHS[0], [1]), {"seed": 1}),
+    ],
+)
+def test_a_loader_s_other_settings_get_a_warning(tmp_path, loader, change):
+    def loss(model, batch, key):
+        return model.loss(BATCHES[0], key)
+
+    [name] = change
+    train(loader(on_device=False), loss=loss, epochs=1, checkpoints=tmp_path)
+    with pytest.warns(UserWarning, match=f"batches were made with {name}=") as caught:
+        _, history = train(loader(on_device=False, **change), loss=loss, checkpoints=tmp_path)
+    assert len(history) == 2 and [warning.filename for warning in caught] == [line.__file__]
