@@ -17,7 +17,7 @@ from glocal_jax.graphs.packing import Packed, pack
 
 # The most that is held unpacked.
 _CHUNK_EXAMPLES = 128
-_CHUNK_BYTES = 8 << 20
+_CHUNK_BYTES = 2 << 20  # few enough to be joined while they are still in the CPU's cache
 
 Selection = slice | Sequence[int] | np.ndarray
 

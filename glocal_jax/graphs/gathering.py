@@ -71,6 +71,15 @@ def _loop_nodes(edges: Indices, n_real: Indices, shape: Shape) -> Indices:
     return n_real[NODE] + (edges - n_real[EDGE]) // loops_per_node
 
 
+def _host_indices(
+    shifts: Int[np.ndarray, " example"], counts: Int[np.ndarray, " example"]
+) -> Int[np.ndarray, " row"] | range:
+    """Give a batch's rows. Those of a stream are in order already, and are copied in one piece."""
+    if not shifts.any():
+        return range(counts.sum())
+    return np.arange(counts.sum()) + shifts.repeat(counts)
+
+
 def _host_part(
     graph: GraphsTuple,
     starts: Int[np.ndarray, "3 example"],
@@ -80,7 +89,7 @@ def _host_part(
     starts_in_batch = counts.cumsum(axis=1) - counts
     n_real = counts.sum(axis=1)
     shifts = starts - starts_in_batch
-    rows = [np.arange(n_real[axis]) + shifts[axis].repeat(counts[axis]) for axis in range(3)]
+    rows = [_host_indices(shifts[axis], counts[axis]) for axis in range(3)]
     batch = map_arrays(lambda array, axis: host_rows(array, rows[axis], shape[axis]), graph)
 
     n_node, n_edge, n_graph = n_real.tolist()

@@ -1,5 +1,6 @@
 """Examples laid end to end in a few arrays, with offsets."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -16,7 +17,8 @@ from glocal_jax.graphs.dtypes import (
     first_overflow,
 )
 from glocal_jax.graphs.examples import is_graph, parts_of, with_parts
-from glocal_jax.graphs.fields import check_edges, checked_counts, edge_ends
+from glocal_jax.graphs.fields import checked_counts
+from glocal_jax.graphs.joined_ends import joined_ends
 from glocal_jax.graphs.shapes import SizeArray
 
 NODE, EDGE, GRAPH = range(3)  # in the order of `Shape`
@@ -81,27 +83,21 @@ def pack(
 def _joined_graphs(
     graphs: list[GraphsTuple], names: list[str], like: GraphsTuple
 ) -> tuple[GraphsTuple, Int[np.ndarray, "3 example"]]:
-    indices: dict[str, list] = {"senders": [], "receivers": [], "n_node": [], "n_edge": []}
-    sizes = []
-    for name, graph in zip(names, graphs, strict=True):
-        n_node, n_edge = checked_counts(graph, name)
-        check_edges(graph, sum(n_node), name)
-        senders, receivers = edge_ends(graph)
-        indices["senders"].append(senders)
-        indices["receivers"].append(receivers)
-        indices["n_node"].append(n_node)
-        indices["n_edge"].append(n_edge)
-        sizes.append((sum(n_node), sum(n_edge), len(n_node)))
+    node_counts, edge_counts = zip(*map(checked_counts, graphs, names), strict=True)
+    n_nodes = [sum(counts) for counts in node_counts]
+    n_edges = [sum(counts) for counts in edge_counts]
+    n_graphs = [len(counts) for counts in node_counts]
+    sizes = [n_nodes, n_edges, n_graphs]
 
     fields = {
-        field: np.concatenate(arrays, dtype=np.int32, casting="unsafe")
-        for field, arrays in indices.items()
+        "n_node": np.array(list(itertools.chain(*node_counts)), np.int32),
+        "n_edge": np.array(list(itertools.chain(*edge_counts)), np.int32),
     }
+    fields["senders"], fields["receivers"] = joined_ends(graphs, names, n_nodes, n_edges)
     for field, axis in _FEATURES.items():
         trees = [getattr(graph, field) for graph in graphs]
-        lengths = [size[axis] for size in sizes]
-        fields[field] = _joined_features(field, trees, names, lengths, getattr(like, field))
-    return GraphsTuple(**fields), np.array(sizes).T
+        fields[field] = _joined_features(field, trees, names, sizes[axis], getattr(like, field))
+    return GraphsTuple(**fields), np.array(sizes)
 
 
 def _joined_features(
@@ -130,8 +126,11 @@ def _joined_features(
 def _concatenated(arrays: list[np.ndarray], names: list[str], label: str) -> np.ndarray:
     # An empty array is often a float by accident, so it has no say in the type.
     filled = [array for array in arrays if len(array)] or arrays[:1]
+    dtypes = {array.dtype for array in filled}
+    if len(dtypes) == 1:
+        return np.concatenate(filled)
     try:
-        dtype = common_type(array.dtype for array in filled)
+        dtype = common_type(dtypes)
         for array in filled:
             check_exact(array, dtype)
     except ValueError as error:

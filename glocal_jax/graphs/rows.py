@@ -12,11 +12,15 @@ from glocal_jax.graphs.dtypes import device_type
 _ALIGNMENT = 64  # bytes: XLA's CPU client takes such an array without copying it
 
 
-def host_rows(array: np.ndarray, indices: Int[np.ndarray, " row"], length: int) -> np.ndarray:
+def host_rows(
+    array: np.ndarray, indices: Int[np.ndarray, " row"] | range, length: int
+) -> np.ndarray:
     """Gather rows in the device's type, and add rows of zeros up to `length`."""
     rows = _aligned((length, *array.shape[1:]), device_type(array.dtype))
     gathered = rows[: len(indices)]
-    if not array.flags.c_contiguous:  # `take` would first copy all of it
+    if isinstance(indices, range):
+        gathered[:] = array[indices.start : indices.stop : indices.step]
+    elif not array.flags.c_contiguous:  # `take` would first copy all of it
         gathered[:] = array[indices]
     elif array.dtype == rows.dtype:
         array.take(indices, axis=0, out=gathered, mode="clip")  # "raise" would copy twice

@@ -246,3 +246,16 @@ print("last words", file=sys.stderr)
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
     assert result.stderr.rstrip().endswith(b"last words")
+
+
+@pytest.mark.parametrize("field", ["senders", "receivers"])
+@pytest.mark.parametrize("ends", [[0, 2], [-1, 0], [0, 2**32], [0.0, 1.0], [True, False], [[0, 1]]])
+def test_each_graph_s_ends_are_checked_against_its_own_nodes(field, ends):
+    def graph(n_node, ends):
+        return jraph.GraphsTuple(None, None, ends, ends, None, np.array([n_node]), None)
+
+    odd = graph(2, np.array([0, 1]))._replace(**{field: np.array(ends)})
+    items = [graph(9, np.uint64([8])), graph(1, np.array([])), odd, graph(9, np.int8([8]))]
+    with pytest.raises(ValueError, match=f"^graph 2: .*{field}"):
+        graphs.Dataset(items)
+    assert graphs.Dataset([*items[:2], items[3]]).packed.joined.senders.tolist() == [8, 8]
