@@ -5,6 +5,7 @@ import contextlib
 import queue
 import tempfile
 import threading
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -67,9 +68,16 @@ def kernel_times(function: Call, calls: int) -> KernelTimes:
             if on_device == (jax.default_backend() == "cpu"):
                 continue
             for event in line.events:
-                if on_device or "hlo_op" in dict(event.stats):
+                if on_device or _is_xla_op(event):
                     durations[event.name].append(event.duration_ns / 1e3)
     return {name: (sum(times), len(times)) for name, times in durations.items()}
+
+
+def _is_xla_op(event: Any) -> bool:
+    with warnings.catch_warnings():
+        # jaxlib warns of its own iterator's type, and aborts if warnings are errors.
+        warnings.filterwarnings("ignore", "builtin type .* has no __module__", DeprecationWarning)
+        return "hlo_op" in dict(event.stats)
 
 
 class _StopTraining(Exception):
