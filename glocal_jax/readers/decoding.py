@@ -1,13 +1,17 @@
 """Bytes to text. chardet names the encoding, unless the user has."""
 
 import codecs
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from glocal_jax.errors import InputError
 
-UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-# Each further code page makes a line or two of Windows-1252 likelier to be taken for it.
-USUAL_ENCODINGS = (*UNICODE, "cp1252", "cp1250", "cp1251", "cp932", "gb18030")
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# Only Windows-1252 is read. chardet considers the others so that they are refused, not garbled.
+_CODE_PAGES = (
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
+    *("koi8-r", "cp932", "gb18030", "cp949", "big5"),
+)
+_TIE = 0.08  # in chardet's confidence; on a few words, all the Latin code pages are this close
 
 
 def _unsettled(name: str) -> InputError:
@@ -17,26 +21,28 @@ def _unsettled(name: str) -> InputError:
     )
 
 
-def _detected(data: bytes, name: str, candidates: Sequence[str] | None) -> str:
+def _detected(data: bytes, name: str, declared: bool) -> str:
     import chardet
 
-    found = chardet.detect(
+    ranking = chardet.detect_all(
         data,
+        ignore_threshold=True,
         max_bytes=len(data) + 1,
-        include_encodings=candidates,
+        include_encodings=None if declared else _UNICODE + _CODE_PAGES,
         prefer_superset=True,
-        no_match_encoding=None,
+        compat_names=False,
     )
-    if found["encoding"] is None:
-        raise _unsettled(name)
-    return found["encoding"]
+    best = ranking[0]
+    tied = [each["encoding"] for each in ranking if best["confidence"] - each["confidence"] < _TIE]
+    if "cp1252" in tied:
+        return "cp1252"
+    if best["encoding"] and (best["encoding"] in _UNICODE or declared or data.isascii()):
+        return best["encoding"]
+    raise _unsettled(name)
 
 
 def decode_blocks(
-    blocks: Iterable[bytes],
-    name: str,
-    encoding: str | None = None,
-    candidates: Sequence[str] | None = USUAL_ENCODINGS,
+    blocks: Iterable[bytes], name: str, encoding: str | None = None, declared: bool = False
 ) -> Iterator[str]:
     """Decode a stream. Line ends are kept, and a BOM is dropped.
 
@@ -44,12 +50,12 @@ def decode_blocks(
         blocks: the bytes, in pieces.
         name: what to call the file in an error.
         encoding: the one that the user named.
-        candidates: those to choose from otherwise. None allows any, for a file that names its own.
+        declared: whether it is HTML or XML that names its own code page, which may be any.
     """
     blocks = iter(blocks)
     try:
         for block in blocks:
-            chosen = encoding or _detected(block, name, candidates)
+            chosen = encoding or _detected(block, name, declared)
             decoder = codecs.getincrementaldecoder(chosen)()
             text = decoder.decode(block)
             yield text.removeprefix("\ufeff")

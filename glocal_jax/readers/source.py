@@ -7,13 +7,13 @@ import io
 import re
 import sys
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from glocal_jax.errors import InputError
 from glocal_jax.readers import limits
-from glocal_jax.readers.decoding import USUAL_ENCODINGS, decode_blocks
+from glocal_jax.readers.decoding import decode, decode_blocks
 
 _BLOCK = 1 << 18  # bytes that are read at a time
 _OPENING = 1 << 14  # bytes by which a file's format is known
@@ -68,11 +68,9 @@ class Source:
             limits.check_size(data.tell(), limit, self.path, self.is_compressed)
         return data.getvalue()
 
-    def text(
-        self, limit: int = limits.MAX_TEXT_BYTES, candidates: Sequence[str] = USUAL_ENCODINGS
-    ) -> str:
+    def text(self, limit: int = limits.MAX_TEXT_BYTES) -> str:
         self._check_is_text()
-        return "".join(decode_blocks([self.data(limit)], self.path, self.how.encoding, candidates))
+        return decode(self.data(limit), self.path, self.how.encoding)
 
     def markup(self) -> str:
         """Read HTML or XML, which may declare any encoding."""
@@ -80,9 +78,9 @@ class Source:
 
     def markup_blocks(self, whole: bool = False) -> Iterator[str]:
         self._check_is_text()
-        candidates = None if _DECLARES_CODE_PAGE.search(self.opening()) else USUAL_ENCODINGS
+        declared = bool(_DECLARES_CODE_PAGE.search(self.opening()))
         blocks = [self.data()] if whole else self._blocks()
-        return decode_blocks(blocks, self.path, self.how.encoding, candidates)
+        return decode_blocks(blocks, self.path, self.how.encoding, declared)
 
     def lines(self) -> Iterator[str]:
         """Stream the lines with their ends. One over the limit is cut, but stays over it."""

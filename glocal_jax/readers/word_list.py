@@ -4,12 +4,9 @@ import io
 import re
 
 from glocal_jax.errors import InputError
-from glocal_jax.readers.decoding import UNICODE
 from glocal_jax.readers.rows import split_rows
 from glocal_jax.readers.source import Reading, opened
 
-# A few words cannot tell many code pages apart. These two spell the supported languages.
-_ENCODINGS = (*UNICODE, "cp1252", "cp1251")
 _NO_ENTRY = re.compile(r"\s*(?:#(?:\W|$)|sep=|```)")  # a comment, but "#tag" is an entry
 _BULLET = re.compile(r"\A\s*[-*\u2022]\s+")
 _UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\0\x1a\u200b\ufeff]")  # a terminal's colours among them
@@ -26,7 +23,7 @@ def _delimiter(text: str, path: str) -> str:
 def read_word_list(path: str, encoding: str | None = None) -> tuple[str, ...]:
     """Give each line's entry, or a table's first column, without blank lines and comments."""
     with opened(path, Reading(encoding=encoding)) as source:
-        text = _UNSEEN.sub("", source.text(candidates=_ENCODINGS))
+        text = _UNSEEN.sub("", source.text())
     lines = [line for line in io.StringIO(text, newline=None) if line.strip()]
     lines = [line for line in lines if not _NO_ENTRY.match(line)]
     if len(lines) == 1 and len(re.findall(r"[,;]\s*\w", lines[0])) > 1:

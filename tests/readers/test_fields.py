@@ -90,7 +90,13 @@ def test_a_word_list_on_one_line_is_refused(tmp_path):
         read_word_list(str(tmp_path / "a.txt"))
 
 
-@pytest.mark.parametrize(("words", "encoding"), [("naïve résumé", "cp1252"), ("это они", "cp1251")])
-def test_a_short_word_list_needs_no_encoding_named(tmp_path, words, encoding):
-    (tmp_path / "a.txt").write_text(words.replace(" ", "\n"), encoding)
-    assert read_word_list(str(tmp_path / "a.txt")) == tuple(words.split())
+def test_a_short_word_list_needs_no_encoding_named(tmp_path):
+    (tmp_path / "a.txt").write_text("naïve\nrésumé", "cp1252")
+    assert read_word_list(str(tmp_path / "a.txt")) == ("naïve", "résumé")
+
+
+def test_a_word_list_in_another_code_page_must_be_named(tmp_path):
+    (tmp_path / "a.txt").write_text("это\nони", "cp1251")
+    with pytest.raises(InputError, match="--encoding"):
+        read_word_list(str(tmp_path / "a.txt"))
+    assert read_word_list(str(tmp_path / "a.txt"), "cp1251") == ("это", "они")

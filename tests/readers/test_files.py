@@ -21,6 +21,13 @@ def test_files_decode_as_people_save_them(tmp_path, encoding):
     assert found == [(f"{tmp_path}/a.txt", TEXT), (7, TEXT), (7, TEXT)]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_a_few_words_are_enough(encoding):
+    texts = "é|café|está|enää|µm|£5|37 °C|crème brûlée|São Paulo|señor Muñoz|på sjøen|it’s|più così"
+    for text in texts.split("|"):
+        assert decode(text.encode(encoding), "f") == text
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
 @pytest.mark.parametrize("shift", range(4))
 def test_a_long_file_is_not_judged_by_half_a_character(read, encoding, shift):
@@ -49,6 +56,11 @@ def test_what_is_not_text_is_named(read, data):
     assert read("a.csv", data, kind="csv")[0].startswith("a.csv: not a text file: it is a")
 
 
+def test_plain_ascii_may_quote_another_code_page(read):
+    text = "The page says <meta charset=windows-1251> at its top."
+    assert read("a.jsonl", json.dumps({"text": text})) == [text]
+
+
 def test_a_bad_line_is_reported_and_the_rest_is_read(tmp_path):
     path = tmp_path / "a.jsonl"
     lines = [
@@ -71,12 +83,15 @@ def test_a_bad_line_is_reported_and_the_rest_is_read(tmp_path):
         ("Wyniki badań są ważne dla ochrony środowiska.", "cp1250"),
         ("Мы измеряли эрозию болот в девяти местах.", "cp1251"),
         ("太陽電池の研究について説明します。", "shift_jis"),
+        ("Μετρήσαμε τη διάβρωση των ελών σε εννέα θέσεις.", "cp1253"),
+        ("Měřili jsme erozi břehů na devíti místech při řece Vltavě.", "cp1250"),
     ],
 )
 @pytest.mark.parametrize(("name", "header"), [("a.txt", ""), ("a.csv", "text\n")])
-def test_another_code_page_is_found_or_named(read, text, encoding, name, header):
+def test_another_code_page_must_be_named(read, text, encoding, name, header):
     data = (header + text).encode(encoding)
-    assert read(name, data) == read(name, data, encoding=encoding) == [text]
+    assert "--encoding" in read(name, data)[0]
+    assert read(name, data, encoding=encoding) == [text]
     assert "--encoding" in read(name, data, encoding="utf-8")[0]
 
 
