@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import functools
+import re
 from collections.abc import Callable, Iterable, Iterator
 
 from glocal_jax import InputError
@@ -88,8 +89,8 @@ def _selection(arguments: argparse.Namespace) -> Selection:
 
 
 def _fields(arguments: argparse.Namespace) -> tuple[str, ...]:
-    """Names may be separated by commas too."""
-    names = (name.strip() for listed in arguments.fields for name in listed.split(","))
+    """A bare comma parts names too, but "Times Cited, All Databases" is one."""
+    names = (name.strip() for listed in arguments.fields for name in re.split(",(?! )", listed))
     fields = tuple(dict.fromkeys(filter(None, names)))
     if fields and arguments.summary and arguments.format != "html":
         raise options.UsageError("a summary shows documents, and so --fields, only in HTML")

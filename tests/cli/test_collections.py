@@ -150,6 +150,12 @@ def test_fields_follow_the_usual_columns_and_take_the_place_of_none(extract):
     assert extract("--fields", "year").out.startswith("a\n  year: 2021\n")
 
 
+def test_a_fields_name_may_hold_a_comma(extract):
+    Path("b.csv").write_text('text,"Times Cited, All Databases"\nMud.,12\n')
+    out = extract("--fields", "Times Cited, All Databases", path="b.csv").out
+    assert "  Times Cited, All Databases: 12\n" in out
+
+
 def test_an_unknown_field_is_refused_or_in_a_long_input_warned_of(extract, capsys, monkeypatch):
     with pytest.raises(SystemExit, match="2"):
         extract("--fields", "yaer", "--format", "csv")
