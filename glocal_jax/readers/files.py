@@ -96,7 +96,8 @@ def _in_folder(folder: str, how: Reading) -> Iterator[Document | Unread | InputE
 
             if own := parts_of(main, files, how):
                 parts |= own
-                yield Note(f"{main}: its own files are not documents by themselves: {len(own):,}")
+                count = f"{len(own):,} file{'s' * (len(own) != 1)}"
+                yield Note(f"{main}: {count} of this paper will not be read separately")
     for file in files:
         if file not in parts:
             yield from _in_file(file, how)
