@@ -27,19 +27,23 @@ _RAISED = re.compile(rf"<{_PREFIX}?sup(?:erscript)?>([^<>]*+)", re.IGNORECASE)
 _HEADING = re.compile(r"\A(?:abstract|summary)[.:]?\n\n", re.IGNORECASE)
 
 _YEAR = r"(?:19|20)\d\d\b"
+_PUBLISHERS = r"Elsevier|Oxford|(?:John\ )?Wiley|Springer|BMJ|Wolters|IOP|Informa|Taylor\ &"
+_OWNER_SIGNS = f"Ltd|Inc|IEEE|Author|rights|{_PUBLISHERS}"
 _SENTENCE_START = r"""(?:\A|(?<=[.!?\])"\u201d\n])\s*)"""
 _NOTICE = re.compile(
     rf"""
       \s*\[(?:ABSTRACT\ FROM\ (?:AUTHOR|PUBLISHER)S?|PUBLICATION\ ABSTRACT|Copyright\ )
     | \s*\((?i:psyc(?:info|articles|books)\ database\ record)
-    | \s*(?:(?:Crown\ )?Copyright:?\ ?)?[©Ⓒⓒ]\ ?{_YEAR}(?=.{{0,60}}?(?:Ltd|Inc|IEEE|Author|rights))
+    | \s*(?:(?:Crown\ )?Copyright:?\ ?)?Â?[©Ⓒⓒ]\ ?{_YEAR}(?=.{{0,60}}?(?:{_OWNER_SIGNS}))
     | {_SENTENCE_START}(?:
-        (?:(?:Crown\ )?Copyright:?\ ?)?[©Ⓒⓒ]
+        (?:(?:Crown\ )?Copyright:?\ ?)?Â?[©Ⓒⓒ]  # Â is left by a vendor's wrong decoding
+      | {_YEAR}(?=\ [A-Z][^\n]{{1,40}}?(?:Ltd|Inc|B\.V)\.\ All\ rights)  # the sign was lost
+      | Copyright\ (?:is\ )?held\ by\ the\ (?:owner/)?author\(s\)
       | (?:(?:Crown\ )?Copyright:?\ (?:\([cC]\)\ ?)?|\([cC]\)\ ?){_YEAR}(?=[,.]|\ ?[A-Z]|\ by\ |\Z)
       | (?:Copyright\ )?\([cC]\)\ The\ Author | Copyright\ \([cC]\)
       | Copyright\ of\ [^\n]{{1,200}}?\ is\ the\ property\ of\ [^\n]{{1,200}}?\ may\ not\ be\ copied
       | This\ (?:article|work)\ is\ protected\ by\ copyright\. | All\ [rR]ights\ [rR]eserved\b
-      | Published\ by\ (?:Elsevier|Oxford|Wiley|Springer|BMJ|Wolters|IOP)
+      | Published\ by\ (?:{_PUBLISHERS})
       | Published\ {_YEAR}\.\ This\ article
       | This\ is\ an\ [oO]pen[ -][aA]ccess\ article\ (?:distributed\ )?under
     )""",
@@ -53,7 +57,10 @@ _NAME = (
 )
 _NAME_END = r"(?:[ ,]++(?:Ltd|Inc|LLC|GmbH|B\.V|IEEE)\.?(?!,)|\.(?=\s|[A-Z][a-z]|\Z))"
 _WHOLE_SENTENCE = r"\.?(?<=\.)(?=\s*[A-Z])(?! The Author)"  # the notice has ended already
-_OWNER = re.compile(rf"{_WHOLE_SENTENCE}|\.?{_NAME}{{1,25}}?{_NAME_END}|")
+_JOURNAL = rf"(?:{_NAME}{{1,12}}? published by{_NAME}{{1,25}}?\.(?=\s*[A-Z]))?"  # as Wiley adds
+# Scopus runs these on into the abstract, with no stop.
+_RUN_ON = rf"(?: ?{_YEAR})?,? (?:The Authors?|The Author\(s\)|Taylor & Francis)(?= (?!Group)[A-Z])"
+_OWNER = re.compile(rf"{_WHOLE_SENTENCE}|{_RUN_ON}|\.?{_NAME}{{1,25}}?{_NAME_END}{_JOURNAL}|")
 
 
 def _formula(source: re.Match[str]) -> str:

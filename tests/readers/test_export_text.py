@@ -41,6 +41,7 @@ def test_markup_gives_its_text(written, plain):
         "We asked (a) 20 boys and (b) 30 girls. (c) 2000 adults replied.",
         "Copyright law changed. Copyright 1976 rules held. Copyright of music is contested.",
         "Our maps © 2020 Example show the flats. They shrank.",
+        "Flats shrank. 2020 Census data agree.",
         "We used Sediment© to count the grains.",
     ],
 )
@@ -60,6 +61,12 @@ def test_prose_that_looks_like_markup_or_a_notice_stays(text):
         "© 2021, The Author(s), under exclusive licence to Example Press.",
         "© 2021 Example Ltd",
         "© The Author(s) 2021.",
+        "© 2021 The Authors",
+        "© 2021 Taylor & Francis",
+        "Â© 2021 IEEE.",
+        "2021 Example Ltd. All rights reserved.",
+        "Copyright held by the owner/author(s).",
+        "© 2021 The Authors. Annals of Silt published by Example Ltd on behalf of Silt Society.",
         "© 2021 The Authors. Published by Elsevier Ltd.",
     ],
 )
@@ -78,6 +85,10 @@ def test_a_notice_before_or_after_the_abstract_is_left_out(notice):
 )
 def test_a_databases_closing_notice_is_left_out(notice):
     assert plain_abstract(f"{MUD} {notice}") == MUD
+
+
+def test_a_notice_may_follow_a_sentence_with_no_stop():
+    assert plain_abstract("Mud lies here © 2011 Springer-Verlag.") == "Mud lies here"
 
 
 @pytest.mark.parametrize(
