@@ -63,7 +63,7 @@ class Extractor(abc.ABC):
             language: a code such as "fr", or "auto" to identify it. Only the shipped `papers`
                 takes another than "en". One that it does not support gives a warning.
             vocabulary: rank only these terms, wherever the text has their stems.
-            stop_words: leave out any phrase that holds one of these, by its stem.
+            stop_words: leave out any phrase that holds one of these, in any case or number.
             **options: `min_score`, `min_words` and `max_words` bound a phrase. `exclude` lists
                 phrases to leave out. `nested=False` drops a phrase within a better one or around
                 one, and `max_overlap` one with over that share of stems in common with one.

@@ -44,9 +44,9 @@ def _excluded(phrases: tuple[str, ...], language: str) -> frozenset[Stems]:
 
 @functools.lru_cache(16)
 def _barred(words: tuple[str, ...], language: str) -> frozenset[Stems]:
-    from glocal_jax.text.variants import word_stems
+    from glocal_jax.text.variants import word_keys
 
-    return frozenset(word_stems(word, language) for word in words)
+    return frozenset(word_keys(word, language) for word in words)
 
 
 def _as_strings(values: Iterable[str], name: str) -> tuple[str, ...]:
@@ -99,7 +99,7 @@ class Selection:
 
     def _fitting(self, ranking: Iterable[Keyphrase], language: str) -> Iterator[Keyphrase]:
         """Keep the phrases that the options allow, each judged alone."""
-        from glocal_jax.text.variants import word_stems
+        from glocal_jax.text.variants import word_keys
 
         excluded = _excluded(tuple(self.exclude), language)
         barred = _barred(tuple(self.stop_words or ()), language)
@@ -111,7 +111,7 @@ class Selection:
                 continue
             if excluded and _stems(phrase.text, language) in excluded:
                 continue
-            if not barred or barred.isdisjoint(_runs(word_stems(phrase.text, language))):
+            if not barred or barred.isdisjoint(_runs(word_keys(phrase.text, language))):
                 yield phrase
 
     def _distinct(

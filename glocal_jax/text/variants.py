@@ -93,6 +93,11 @@ def word_stems(phrase: str, language: str = "en") -> tuple[str, ...]:
     return tuple(word_stem(word, language) for word in RUN.findall(tidy(phrase)))
 
 
+def word_keys(phrase: str, language: str = "en") -> tuple[str, ...]:
+    """Give each word's `variant_key`, whatever its case and whatever stands between the words."""
+    return tuple(variant_key(word, language) for word in RUN.findall(tidy(phrase).lower()))
+
+
 def variant_key(phrase: str, language: str = "en") -> str:
     """Give a key that a phrase shares with its plural, spelling, hyphen and case variants.
 

@@ -95,6 +95,13 @@ def test_stop_words_bar_any_phrase_that_holds_them(model):
     assert not [text for text in found if any(w in text for w in ("fever", "novel", "-set", "p E"))]
 
 
+def test_a_stop_word_spares_other_words_of_its_stem(model):
+    text = "Generative models aid general practice. Universal care needs universities."
+    found = texts(model.extract(text, top=100, stop_words=["general", "university"]))
+    assert {"Generative models", "Universal care"} <= set(found)
+    assert not [text for text in found if "general" in text or "universities" in text]
+
+
 @pytest.mark.parametrize("option", ["vocabulary", "stop_words"])
 @pytest.mark.parametrize("value", ["solar cell", [float("nan")], Path("terms.txt")])
 def test_only_a_list_of_strings_is_taken(model, option, value):
