@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 
+from glocal_jax.text.languages import stop_words
 from glocal_jax.text.scanning import split
 from glocal_jax.text.tagging import Tag, is_known, tag
 from glocal_jax.text.tokens import MAX_WORD_LENGTH, Tokens, describe
@@ -17,6 +18,7 @@ _DOT = re.compile(
     | (?=NET\b)
     | (?={_SPACE}(?:[a-z]{{3}}|Coli\b))               # after what may be a shortened genus
       (?: (?<=\b[A-Za-z]\.) | (?<=\b[A-Z][a-z]\.) | (?<=\b(?:Staph|Strep)\.) )
+      (?<!\bz\.\sB\.)                                 # German for "e.g."
     | (?<=\b[SM]t\.)(?={_SPACE}[A-Z])
     )""",
     re.VERBOSE,
@@ -26,14 +28,17 @@ _PERHAPS_LATIN = re.compile(r"(ile|x|or|er|genes|oides|ense|mays)$")  # C. diffi
 _SUFFIXES = frozenset({"js", "io", "net", "com", "org", "gov"})  # in any case: Socket.IO
 
 
-def _is_species(genus: str, epithet: str) -> bool:
+def _is_species(genus: str, epithet: str, language: str) -> bool:
     """Tell "S. aureus" from "the set S. where" and from the heading "B. results"."""
+    if language != "en" and epithet in stop_words(language):
+        return False
     if is_known(epithet) and tag(epithet) > Tag.ADJECTIVE:
         return False
     if _LATIN.search(epithet):
         return True
     is_initial = len(genus) == 1 and genus.isupper()
-    return is_initial and (not is_known(epithet) or bool(_PERHAPS_LATIN.search(epithet)))
+    is_rare = language == "en" and not is_known(epithet)  # the lexicon has only English
+    return is_initial and (is_rare or bool(_PERHAPS_LATIN.search(epithet)))
 
 
 def _is_one_name(left: str, right: str) -> bool:
@@ -49,7 +54,7 @@ def _is_one_name(left: str, right: str) -> bool:
     return are_words and right.islower() and len(right) > 1 and not left.isdigit()
 
 
-def _is_in_name(tokens: Tokens, dot: int) -> bool:
+def _is_in_name(tokens: Tokens, dot: int, language: str) -> bool:
     """Say whether the token `dot` joins its two neighbours."""
     if not 0 < dot < len(tokens) - 1 or tokens.ends[dot - 1] != tokens.starts[dot]:
         return False
@@ -58,17 +63,17 @@ def _is_in_name(tokens: Tokens, dot: int) -> bool:
         return False
     if tokens.ends[dot] == tokens.starts[dot + 1]:
         return _is_one_name(left, right)
-    return left in ("St", "Mt") or _is_species(left, right)
+    return left in ("St", "Mt") or _is_species(left, right, language)
 
 
-def _names(text: str, tokens: Tokens) -> list[list[int]]:
+def _names(text: str, tokens: Tokens, language: str) -> list[list[int]]:
     """Give the first and the last token of each name, in order."""
     offsets = [match.start() for match in _DOT.finditer(text)]
     if not offsets:
         return []
     at = tokens.ends.searchsorted(offsets, side="right")
     dots = at[tokens.tags[at] == Tag.STOP].tolist()
-    joining = {dot for dot in dots if _is_in_name(tokens, dot)}
+    joining = {dot for dot in dots if _is_in_name(tokens, dot, language)}
     joining |= _capitalised_species(tokens, joining)
 
     names: list[list[int]] = []
@@ -100,9 +105,9 @@ def _capitalised_species(tokens: Tokens, joining: set[int]) -> set[int]:
     return {dot for dot in dots.tolist() if (keys[dot - 1], keys[dot + 1]) in known}
 
 
-def with_dotted_names(text: str, tokens: Tokens) -> Tokens:
+def with_dotted_names(text: str, tokens: Tokens, language: str = "en") -> Tokens:
     """Join the tokens of each dotted name into one, which is tagged as a name."""
-    names = _names(text, tokens)
+    names = _names(text, tokens, language)
     if not names:
         return tokens
     first, last = np.array(names).T

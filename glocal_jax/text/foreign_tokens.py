@@ -98,7 +98,7 @@ def tokenise_in(text: str, language: str) -> Tokens:
     A content word is a `NAME`, a `VERB` if its ending or its place says so, and otherwise a `NOUN`.
     """
     text = without_elisions(text, language)
-    tokens = with_dotted_names(text, tokenise(text))
+    tokens = with_dotted_names(text, tokenise(text), language)
     if not len(tokens):
         return tokens
     keys, tags = zip(*(_describe(word, language) for word in tokens.words), strict=True)

@@ -111,6 +111,19 @@ def test_short_english_with_foreign_names_stays_english(model, text):
     assert model.language_of(text) == "en"
 
 
+@pytest.mark.parametrize(
+    ("code", "text"),
+    [
+        ("de", "Keime wie E. coli wachsen z. B. nicht im Eis, z. B. kleiner Seen."),
+        ("fr", "Selon Marie D. plusieurs puits et Paul R. signalent E. coli dans la ville."),
+    ],
+)
+def test_an_initial_joins_a_species_but_no_ordinary_word(model, code, text):
+    phrases = [phrase.text for phrase in model.extract(text, language=code, top=100)]
+    assert "E. coli" in phrases
+    assert not [phrase for phrase in phrases if "." in phrase.replace("E. coli", "")]
+
+
 def test_a_mixed_stream_keeps_its_order(model):
     texts = [SAMPLES["fr"][0], "Tidal turbines leave wakes.", SAMPLES["ru"][0], "Osmosis."]
     together = [[p.text for p in phrases] for phrases in model.extract_many(texts)]
