@@ -1,12 +1,21 @@
-"""The primitives under the graph layers and the BiLSTM, and the tables of their back ends."""
+"""The primitives under the graph layers and the BiLSTM, and the tables of their back ends.
 
-from glocal_jax.graphs.edges import Edges
-from glocal_jax.ops.graph.aggregation import aggregate, collect, edge_dot, take_senders
+The layers call the graph primitives of `ops.graph`. Those here keep their released signatures.
+"""
+
 from glocal_jax.ops.graph.backends import BACKENDS, Backend
-from glocal_jax.ops.graph.operands import Attention, GATv2
-from glocal_jax.ops.graph.primitives import attend, attention_weights, gatv2_logits
 from glocal_jax.ops.lstm.backends import LSTM_BACKENDS
 from glocal_jax.ops.randomness import dropout, seed_from
+from glocal_jax.ops.released import (
+    Attention,
+    Edges,
+    Pairs,
+    attend,
+    attention_weights,
+    collect,
+    pair_logits,
+    propagate,
+)
 from glocal_jax.ops.table import BackendTable
 
 ALL_BACKENDS = BackendTable({**LSTM_BACKENDS, **BACKENDS})  # what a whole model may be given
@@ -23,8 +32,7 @@ __all__ = [
     "Attention",
     "Backend",
     "Edges",
-    "GATv2",
-    "aggregate",
+    "Pairs",
     "attend",
     "attention_weights",
     "check_backend",
@@ -32,9 +40,8 @@ __all__ = [
     "default_backend",
     "default_lstm_backend",
     "dropout",
-    "edge_dot",
-    "gatv2_logits",
+    "pair_logits",
+    "propagate",
     "runnable_backends",
     "seed_from",
-    "take_senders",
 ]

@@ -1,4 +1,4 @@
-"""The default on GPU and TPU: segment sums over flat rows, with no loop and no sort.
+"""The default where no kernel runs: segment sums over flat rows, with no loop and no sort.
 
 Attention's backward pass is written out, so that only [edge, head] arrays are kept for it.
 """

@@ -16,7 +16,7 @@ from glocal_jax.ops.graph.heads import flatten, sum_heads, widen, widen_heads
 from glocal_jax.ops.randomness import keep_scale
 
 
-def _static(default: Any) -> Any:
+def static_field(default: Any) -> Any:
     return dataclasses.field(default=default, metadata={"static": True})
 
 
@@ -37,17 +37,17 @@ class Attention:
 
     values: Float[Array, "sender head width"]
     edges: Edges
-    self_loops: bool = _static(False)
+    self_loops: bool = static_field(False)
     sender_attention: Float[Array, "head width"] | None = None
     receiver_attention: Float[Array, "head width"] | None = None  # if receivers are the senders
     sender_logits: Float[Array, "sender head"] | None = None
     receiver_logits: Float[Array, "receiver head"] | None = None
     edge_logits: Float[Array, "message head"] | None = None
     beta: Float[Array, " sender"] | None = None  # scales a sender's values after the softmax
-    slope: float = _static(1.0)
-    rate: float = _static(0.0)  # of dropout on the attention weights
+    slope: float = static_field(1.0)
+    rate: float = static_field(0.0)  # of dropout on the attention weights
     seed: UInt32[Array, " 2"] | None = None  # with none, nothing is dropped
-    bfloat16: bool = _static(False)  # a back end may keep rows in that type
+    bfloat16: bool = static_field(False)  # a back end may keep rows in that type
 
     @property
     def n_loop(self) -> int:
@@ -148,8 +148,8 @@ class GATv2:
     features: Float[Array, "message feature"]  # there may be no feature
     kernel: Float[Array, "feature row"]
     edges: Edges
-    self_loops: bool = _static(False)
-    slope: float = _static(0.2)
+    self_loops: bool = static_field(False)
+    slope: float = static_field(0.2)
 
     def messages(self) -> Edges:
         return self.edges.with_self_loops() if self.self_loops else self.edges
