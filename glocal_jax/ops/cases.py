@@ -106,6 +106,12 @@ def _through_edges(operands: tuple[Edges, Array, Array], backend: str) -> Array:
     return collect(edges, take_senders(edges, values, backend) * edge_rows, backend=backend)
 
 
+def trained_and_applied(a: Attention, backend: str) -> tuple[Array, Array]:
+    """Also attend with no dropout and no gradient, as inference does, which takes other kernels."""
+    constant = dataclasses.replace(jax.lax.stop_gradient(a), rate=0.0)
+    return attend(a, backend), attend(constant, backend)
+
+
 def _with_weights(a: Attention, backend: str) -> tuple[Array, tuple[Array, Array]]:
     return attend(a, backend), attention_weights(a, backend)
 
@@ -133,7 +139,11 @@ CASES = [
         attention_operands(8, 8, edge_logits=True),
         _with_weights,
     ),
-    Case("attention 4 x 8, no loops", attention_operands(4, 8, self_loops=False, slope=0), attend),
+    Case(
+        "attention 4 x 8, no loops, inference too",
+        attention_operands(4, 8, self_loops=False, slope=0),
+        trained_and_applied,
+    ),
     Case(
         "attention 1 x 1, no edges",
         attention_operands(1, 1, edge_logits=True),

@@ -26,7 +26,9 @@ def _sums(operands: PyTree, backend: str) -> list[Array]:
 
 CASES = [
     # Heads of 8 x 8 are the `papers` model's, so extraction then finds its kernels compiled.
-    Case("attention", cases.attention_operands(8, 8, rate=0.25), attend, _SQUARE),
+    Case(
+        "attention", cases.attention_operands(8, 8, rate=0.25), cases.trained_and_applied, _SQUARE
+    ),
     Case(
         "bipartite attention", cases.attention_operands(2, 4, edge_logits=True), attend, _BIPARTITE
     ),

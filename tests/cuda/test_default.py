@@ -26,6 +26,12 @@ X = np.arange(24, dtype=np.float32).reshape(3, 8)
 FAULTS = {
     "a sum": ("aggregation.cu", "row.Scale(weights.Of(e, real));", "", "aggregate"),
     "only a gradient": ("attention.cu", "- alpha * to[u].w", "", "attention.*gradient"),
+    "only in inference": (
+        "attention.cu",
+        "if (real) t.Write(out, node, h.all);",
+        "if (real) t.Write(out, node, z.keep ? h.all : h.low);",
+        r"attention.*output\[1\]",
+    ),
     "only at a hub": ("teams.cuh", "at += kTeams * kHub", "at += 2 * kTeams * kHub", ".*hubs"),
     "GATv2": ("gatv2.cu", "x * z.slope", "x", "GATv2"),
 }
@@ -136,8 +142,7 @@ def test_it_runs_every_kernel_whatever_the_user_s_settings(monkeypatch):
         for name, value in settings.items():
             jax.config.update(name, not value)
     sources = "".join(path.read_text(encoding="utf-8") for path in launching.SOURCES.iterdir())
-    # `attend` is `attend_keeping_low` without one result.
-    assert launched | {"attend"} == set(re.findall(r"^KERNEL (\w+)", sources, re.MULTILINE))
+    assert launched == set(re.findall(r"^KERNEL (\w+)", sources, re.MULTILINE))
 
 
 @pytest.mark.parametrize(
