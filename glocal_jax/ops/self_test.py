@@ -25,13 +25,15 @@ _KERNEL_CRASH = re.compile("ILLEGAL_(ADDRESS|INSTRUCTION)|MISALIGNED_ADDRESS|LAU
 _REPORT = 'run `glocal check` to test again, and report its output; or use backend="flat"'
 
 _this_thread = threading.local()
+_one_at_a_time = threading.Lock()  # threads that arrive together share one test and one verdict
 
 
 def device_fault() -> str | None:
     """Say why the kernels cannot be used on this process's GPUs, or give None."""
     if getattr(_this_thread, "is_testing", False):  # the test itself names the cuda back end
         return None
-    return _fault()
+    with _one_at_a_time:
+        return _fault()
 
 
 def forget() -> None:

@@ -1,6 +1,8 @@
 """Which verdicts of the self-test are kept for the next process."""
 
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -37,6 +39,18 @@ def test_it_runs_once_until_glocal_check_forgets_it(trial):
     assert [self_test.device_fault(), in_a_new_process(), trial.runs] == [None, None, 1]
     self_test.forget()
     assert [self_test.device_fault(), trial.runs] == [None, 2]
+
+
+def test_threads_that_arrive_together_share_one_run(trial, monkeypatch):
+    def slowly():
+        time.sleep(0.2)
+        return trial()
+
+    monkeypatch.setattr(self_test, "_test", slowly)
+    with ThreadPoolExecutor(3) as pool:
+        faults = [pool.submit(self_test.device_fault) for _ in range(3)]
+    assert [fault.result() for fault in faults] == [None] * 3
+    assert trial.runs == 1
 
 
 @pytest.mark.parametrize("change", ["source", "GPU", "architecture", "driver", "NVRTC"])
