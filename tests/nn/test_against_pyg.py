@@ -78,6 +78,18 @@ def test_a_converted_layer_has_the_settings_too(name):
     assert_close(jax.jit(nn.from_pyg(theirs))(GRAPH).nodes["features"], expected)
 
 
+def test_a_maximum_s_ties_share_the_gradient_as_in_pyg(backend):
+    """Whole numbers through a ReLU tie often, at 0 and above it."""
+    whole = np.round(GRAPH.nodes["features"])
+    theirs = with_random_weights(pyg.nn.SAGEConv(WIDTH, 4, aggr="max"))
+    x = torch.tensor(whole, requires_grad=True)
+    theirs(x.relu(), INDEX).sin().sum().backward()
+    ours, edges = nn.from_pyg(theirs), graphs.Edges.of(GRAPH)
+    nn.use_backend(ours, backend)
+    gradient = jax.jit(jax.grad(lambda x: jnp.sin(ours(jax.nn.relu(x), edges)).sum()))(whole)
+    assert_close(gradient, x.grad.numpy(), 3e-5)
+
+
 @each_of([name for name in LAYERS if LAYERS[name].bipartite], quick=["gat with edges", "sage"])
 def test_bipartite_outputs_and_gradients(name):
     n_sender, n_receiver = (13, 8) if LAYERS[name].edges else (8, 13)
