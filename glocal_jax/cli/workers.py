@@ -39,9 +39,9 @@ def _take_a_core(folder: str, allowed: list[int]) -> None:
     the new one which core is free.
     """
     for core in allowed:
-        lock = filelock.FileLock(Path(folder, f"{core}.lock"), blocking=False)
+        lock = filelock.FileLock(Path(folder, f"{core}.lock"))
         with contextlib.suppress(OSError):  # filelock.Timeout is one
-            lock.acquire()
+            lock.acquire(blocking=False)
             _held.append(lock)
             os.sched_setaffinity(0, [core])
             return
