@@ -1,3 +1,4 @@
+import contextlib
 import re
 from pathlib import Path
 
@@ -19,11 +20,24 @@ def run_code(page):
     return namespace
 
 
-def test_the_tutorial_trains_restores_and_benchmarks(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    namespace = run_code(ROOT / "docs" / "tutorial.md")
+@pytest.fixture(scope="module")
+def tutorial(tmp_path_factory):
+    """The folder in which the tutorial's code ran, and the names that it made."""
+    folder = tmp_path_factory.mktemp("tutorial")
+    with contextlib.chdir(folder):
+        return folder, run_code(ROOT / "docs" / "tutorial.md")
+
+
+def test_the_tutorial_trains_and_restores(tutorial):
+    _, namespace = tutorial
     accuracy = namespace["accuracy"]
     assert accuracy(namespace["restored"]) == accuracy(namespace["model"]) > 0.85
+
+
+@pytest.mark.slow
+def test_the_tutorial_s_benchmark_runs(tutorial, monkeypatch):
+    folder, _ = tutorial
+    monkeypatch.chdir(folder)
     [command] = re.findall(r"```sh\nglocal (.*)", (ROOT / "docs" / "tutorial.md").read_text())
     assert main([*command.split(), "--systems", ops.default_backend(jax.default_backend())]) == 0
     assert "step, ms | epoch, ms" in Path("runs/bench/bench.md").read_text()
@@ -37,7 +51,7 @@ def test_the_readme_s_code_runs(monkeypatch):
     monkeypatch.chdir(ROOT)
     namespace = run_code(ROOT / "README.md")
     assert len(namespace["phrases"]) == 5
-    assert namespace["out"].nodes["features"].shape[1] == 128
+    assert namespace["out"].shape == (3, 128)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -36,6 +36,7 @@ def top_ten(name, texts, bits=None):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["papers", "posts"])
 def test_the_top_ten_stay_the_same(name, data):
     if name == "papers":

@@ -35,6 +35,7 @@ def best(model, **options):
     return glocal_jax.load(model, **options).extract(record(99)["text"])[0].text
 
 
+@pytest.mark.slow
 def test_a_folder_of_texts_and_keys_tunes_the_shipped_model(capsys):
     Path("docs/keys").mkdir(parents=True)
     for n in range(20):

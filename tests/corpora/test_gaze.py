@@ -91,6 +91,7 @@ def test_hatr_through_load_joins_neighbours(tmp_path):
         glocal_jax.load("hatr")
 
 
+@pytest.mark.slow
 def test_the_real_lexicons(data):
     lexicon = read_lexicon(data / "geco", data / "bnc" / "kilgarriff-gaze-vocab.tsv")
     assert len(lexicon.values) == 5012

@@ -110,6 +110,7 @@ def test_a_training_document_that_repeats_another_corpus_s_test_is_dropped():
     assert kept == {"a": Splits([other], [], []), "b": Splits([], [], [abstract])}
 
 
+@pytest.mark.slow
 def test_the_real_corpora(data):
     corpora = load_corpora(CORPORA, data)
     sizes = {name: [len(split) for split in splits] for name, splits in corpora.items()}
