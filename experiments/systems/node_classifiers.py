@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -46,10 +46,11 @@ def sparse(graph: GraphsTuple) -> WholeGraph:
     features = graph.nodes["features"]
     n_paper, n_word = features.shape
     papers, words = np.nonzero(features)
+    weights = read_weights(graph)
     return WholeGraph(
         nodes=graph.nodes | {"features": features[papers, words]},
         edges=Edges.of(graph),
-        weights=read_weights(graph),
+        weights=None if weights is None else jnp.asarray(weights),
         words=Edges(words, papers, n_word, n_paper),
     )
 
@@ -96,7 +97,8 @@ class Classifier(nnx.Module):
         kind = self.config.layer
         if kind == "gcn":
             return F.gcn_conv(params, x, graph.edges, graph.weights, backend=self.backend)
-        options = {"dropout": self.config.attention_dropout, "key": key, "backend": self.backend}
+        rate = self.config.attention_dropout
+        options: dict[str, Any] = {"dropout": rate, "key": key, "backend": self.backend}
         if kind == "gat":
             return F.gat_conv(params, x, graph.edges, **options)
         options |= {"beta": graph.nodes["beta"], "normalise_beta": kind == "normalised"}

@@ -74,7 +74,8 @@ def fit_together(
     def validate_each(_: _Members) -> float:
         """Give the last epoch in which a model improved, so that `fit` waits for the slowest."""
         if waiting := records.waiting_for(number):
-            losses, _ = _losses(members, *numbered(number)[-1])
+            batch, step = numbered(number)[-1]
+            losses, _counts = _losses(members, batch, jnp.asarray(step))
             scores = {n: validate(models[n]) for n in waiting}
             losses, scores = jax.device_get((losses, scores))
             records.add({n: Epoch(number, float(losses[n]), float(scores[n])) for n in waiting})
