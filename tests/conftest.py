@@ -39,7 +39,7 @@ def gensim():
 @pytest.fixture(scope="module", autouse=True)
 def _quick_compilation(request):
     """These tests spend their time compiling what barely runs, so LLVM need not optimise."""
-    folders = ("nn", "ops", "cuda", "graphs", "posts")
+    folders = ("nn", "ops", "cuda", "graphs", "posts", "training")
     files = ("test_train", "test_model_backends", "test_reference", "test_docs", "test_runners")
     quick = request.path.parent.name in folders or request.path.stem in files
     jax.config.update("jax_disable_most_optimizations", quick and jax.default_backend() == "cpu")
