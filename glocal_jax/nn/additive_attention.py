@@ -5,12 +5,12 @@ from dataclasses import KW_ONLY, field
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.nn.arrays import add_bias, project
 from glocal_jax.nn.attention import Attention
 from glocal_jax.nn.layer import INIT, definition
 from glocal_jax.nn.parameters import Layout, Params, glorot
-from glocal_jax.ops import graph as graph_ops
 
 
 @definition
@@ -43,5 +43,5 @@ class AdditiveAttention(Attention):
         """Give the edges' features, and then those of the added loops."""
         if not self.self_loops:
             return features
-        means = graph_ops.collect(edges.without_self_loops(), features, "mean", self.backend)
+        means = ops.collect(edges.without_self_loops(), features, "mean", self.backend)
         return jnp.concatenate([features, means[: edges.n_loop]])

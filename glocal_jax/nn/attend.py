@@ -11,13 +11,10 @@ from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.nn.arrays import as_beta, as_floats, check_is_edges, sum_type
 from glocal_jax.nn.graph_io import graph_keyword, read_edges
-from glocal_jax.ops import graph as graph_ops
 from glocal_jax.ops.randomness import check_rate
 
 
-def with_dropout(
-    operands: graph_ops.Attention, rate: float, key: PRNGKeyArray | None
-) -> graph_ops.Attention:
+def with_dropout(operands: ops.Attention, rate: float, key: PRNGKeyArray | None) -> ops.Attention:
     check_rate(rate)
     if key is None or not rate:
         return operands
@@ -74,11 +71,11 @@ def attend(
     logits = jnp.asarray(logits, wide)
     if logits.shape != (wanted := (edges.n_edge, n_head)):
         raise ValueError(f"logits must be an [edge, head] array, {wanted}, not {logits.shape}")
-    operands = graph_ops.Attention(
+    operands = ops.Attention(
         values.astype(wide),
         edges,
         edge_logits=logits,
         beta=None if beta is None else as_beta(beta, n_sender, wide),
         bfloat16=values.dtype == jnp.bfloat16,
     )
-    return graph_ops.attend(with_dropout(operands, dropout, key), backend).astype(values.dtype)
+    return ops.attend(with_dropout(operands, dropout, key), backend).astype(values.dtype)

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 from jraph import GraphsTuple
 
+from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.nn.arrays import Features, Nodes, as_beta, as_edge_features, as_nodes, sum_type
 from glocal_jax.nn.attend import with_dropout
@@ -15,7 +16,6 @@ from glocal_jax.nn.call_types import AttentionCall, AttentionWeights
 from glocal_jax.nn.graph_io import also_on_graphs, read_edge_features, read_field
 from glocal_jax.nn.layer import INIT, INIT_AND_CALL, Convolution, definition
 from glocal_jax.nn.parameters import Params, check_sizes
-from glocal_jax.ops import graph as graph_ops
 
 
 def _attention_call(method: Callable) -> AttentionCall:
@@ -95,10 +95,10 @@ class Attention(Convolution):
         out = heads.reshape(n_receiver, n_head * width) if self.concat else heads.mean(axis=1)
         out = self._finish(params, out, nodes.receivers).astype(nodes.dtype)
         if return_weights:
-            return out, AttentionWeights(*graph_ops.attention_weights(operands, self.backend))
+            return out, AttentionWeights(*ops.attention_weights(operands, self.backend))
         return out
 
-    def _attend(self, params: Params, inputs: Inputs) -> tuple[Array, graph_ops.Attention]:
+    def _attend(self, params: Params, inputs: Inputs) -> tuple[Array, ops.Attention]:
         """Give each head's result, [receiver, head, width], and the operands of its softmax."""
         raise NotImplementedError
 
@@ -141,8 +141,8 @@ class Attention(Convolution):
         all_heads = self.heads * self.out_features
         return all_heads, all_heads if self.concat else self.out_features
 
-    def _operands(self, inputs: Inputs, values: Array, **logits: Any) -> graph_ops.Attention:
-        """Gather what `graph_ops.attend` takes. `logits` are its other fields."""
+    def _operands(self, inputs: Inputs, values: Array, **logits: Any) -> ops.Attention:
+        """Gather what `ops.attend` takes. `logits` are its other fields."""
         bfloat16 = inputs.nodes.dtype == jnp.bfloat16
-        operands = graph_ops.Attention(values, inputs.edges, bfloat16=bfloat16, **logits)
+        operands = ops.Attention(values, inputs.edges, bfloat16=bfloat16, **logits)
         return with_dropout(operands, self.dropout, inputs.key)

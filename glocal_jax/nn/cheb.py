@@ -20,7 +20,6 @@ from glocal_jax.nn.linen_form import LinenLayer, linen_form
 from glocal_jax.nn.nnx_form import NnxConvolution, nnx_form
 from glocal_jax.nn.parameters import InFeatures, Layout, bias_layout, check_sizes, one_width
 from glocal_jax.nn.pooling import membership
-from glocal_jax.ops import graph as graph_ops
 
 
 @definition
@@ -87,7 +86,7 @@ class Chebyshev(Convolution):
         others = edges.without_self_loops()
 
         def scaled_laplacian(rows: Array) -> Array:
-            sums = graph_ops.aggregate(others, norm * rows, "sum", checked_weights, self.backend)
+            sums = ops.aggregate(others, norm * rows, "sum", checked_weights, self.backend)
             return (rows - norm * sums) * scale - rows
 
         # Clenshaw's recurrence, after the projections, so that the sums have the result's width.

@@ -14,7 +14,6 @@ from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.graphs.fields import edge_weights, is_traced
 from glocal_jax.nn.graph_io import read_field
-from glocal_jax.ops import graph as graph_ops
 
 Weights = Float[Array, " edge"] | None  # None where every edge weighs 1
 Degrees = Callable[[Edges, Weights, DTypeLike, ops.Backend], Float[Array, "node 1"]]
@@ -46,7 +45,7 @@ def as_weights(weights: ArrayLike | None, edges: Edges, dtype: DTypeLike) -> Wei
 def in_degrees(
     edges: Edges, weights: Weights, dtype: DTypeLike, backend: ops.Backend
 ) -> Float[Array, "node 1"]:
-    return graph_ops.aggregate(edges, jnp.ones((edges.n_sender, 1), dtype), "sum", weights, backend)
+    return ops.aggregate(edges, jnp.ones((edges.n_sender, 1), dtype), "sum", weights, backend)
 
 
 def inverse_root(degree: Array) -> Array:

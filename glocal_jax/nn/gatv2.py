@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, field
 import jax.numpy as jnp
 from jaxtyping import Array
 
+from glocal_jax import ops
 from glocal_jax.nn.additive_attention import AdditiveAttention
 from glocal_jax.nn.arrays import project
 from glocal_jax.nn.attention import Inputs
@@ -13,7 +14,6 @@ from glocal_jax.nn.layer import INIT, definition
 from glocal_jax.nn.linen_form import LinenLayer, linen_form
 from glocal_jax.nn.nnx_form import NnxAttention, nnx_form
 from glocal_jax.nn.parameters import InFeatures, Layout, Params, bias_layout, glorot, two_widths
-from glocal_jax.ops import graph as graph_ops
 
 
 @definition
@@ -57,7 +57,7 @@ class GATv2(AdditiveAttention):
     def _needs_beta(self) -> bool:
         return self.use_beta
 
-    def _attend(self, params: Params, inputs: Inputs) -> tuple[Array, graph_ops.Attention]:
+    def _attend(self, params: Params, inputs: Inputs) -> tuple[Array, ops.Attention]:
         nodes, edges = inputs.nodes, inputs.edges
         at_sender = _project(nodes.senders, params, "sender")
         if "receiver_kernel" in params:
@@ -74,7 +74,7 @@ class GATv2(AdditiveAttention):
         else:
             features = self._message_features(inputs.edge_features, edges)
             kernel = jnp.asarray(params["edge_kernel"], wide)
-        terms = graph_ops.GATv2(
+        terms = ops.GATv2(
             at_sender,
             at_receiver,
             attention,
@@ -88,10 +88,10 @@ class GATv2(AdditiveAttention):
             inputs,
             values=at_sender.reshape(edges.n_sender, *attention.shape),
             self_loops=self.self_loops,
-            edge_logits=graph_ops.gatv2_logits(terms, self.backend),
+            edge_logits=ops.gatv2_logits(terms, self.backend),
             beta=inputs.beta,
         )
-        return graph_ops.attend(operands, self.backend), operands
+        return ops.attend(operands, self.backend), operands
 
 
 def _project(x: Array, params: Params, side: str) -> Array:

@@ -19,7 +19,6 @@ from glocal_jax.nn.layer import Convolution, definition
 from glocal_jax.nn.linen_form import LinenLayer, linen_form
 from glocal_jax.nn.nnx_form import NnxConvolution, nnx_form
 from glocal_jax.nn.parameters import InFeatures, Layout, bias_layout, check_sizes, glorot, one_width
-from glocal_jax.ops import graph as graph_ops
 
 
 @definition
@@ -90,7 +89,7 @@ class GCN(Convolution):
             degree = degrees.in_degrees(others, weights, values.dtype, self.backend) + loop_weights
             norm = degrees.inverse_root(degree)
         values *= norm
-        sums = graph_ops.aggregate(others, values, "sum", weights, self.backend)
+        sums = ops.aggregate(others, values, "sum", weights, self.backend)
         sums += loop_weights * values
         return add_bias(sums * norm, params.get("bias")).astype(x.dtype)
 

@@ -7,6 +7,7 @@ import jax
 from flax import nnx
 from jaxtyping import Array
 
+from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.nn.arrays import Features, Nodes, as_nodes, sum_type
 from glocal_jax.nn.function_form import init_function, layer_function
@@ -15,7 +16,6 @@ from glocal_jax.nn.layer import INIT, INIT_AND_CALL, MessagePassing, definition
 from glocal_jax.nn.linen_form import LinenLayer, linen_form
 from glocal_jax.nn.nnx_form import NnxLayer, nnx_form
 from glocal_jax.nn.parameters import InFeatures, Layout, Params, Reduction, check_reduction
-from glocal_jax.ops import graph as graph_ops
 
 
 @definition
@@ -75,7 +75,7 @@ class GIN(Isomorphism):
         """
         nodes = as_nodes(x, edges, self.dtype)
         values = nodes.senders.astype(sum_type(nodes.dtype))
-        messages = graph_ops.aggregate(edges, values, self.aggregate, backend=self.backend)
+        messages = ops.aggregate(edges, values, self.aggregate, backend=self.backend)
         return self._update(self._params(nodes.in_features), nodes, messages)
 
 

@@ -8,6 +8,7 @@ from flax import nnx
 from jaxtyping import Array, ArrayLike
 from jraph import GraphsTuple
 
+from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.nn.arrays import (
     Features,
@@ -24,7 +25,6 @@ from glocal_jax.nn.layer import INIT, definition
 from glocal_jax.nn.linen_form import LinenLayer, linen_form
 from glocal_jax.nn.nnx_form import NnxLayer, nnx_form
 from glocal_jax.nn.parameters import InFeatures, Layout, check_sizes, linear_layout, two_widths
-from glocal_jax.ops import graph as graph_ops
 
 
 @definition
@@ -76,8 +76,8 @@ class GINE(Isomorphism):
         if self.edge_features:
             check_width(nodes.senders, params["edge_kernel"].shape[1])
             rows = project(rows, params["edge_kernel"], params["edge_bias"])
-        sent = graph_ops.take_senders(edges, nodes.senders.astype(wide), self.backend)
-        messages = graph_ops.collect(edges, jax.nn.relu(sent + rows), self.aggregate, self.backend)
+        sent = ops.take_senders(edges, nodes.senders.astype(wide), self.backend)
+        messages = ops.collect(edges, jax.nn.relu(sent + rows), self.aggregate, self.backend)
         return self._update(params, nodes, messages)
 
 

@@ -15,7 +15,6 @@ from glocal_jax.nn.layer import INIT, definition
 from glocal_jax.nn.linen_form import LinenLayer, linen_form
 from glocal_jax.nn.nnx_form import NnxAttention, nnx_form
 from glocal_jax.nn.parameters import InFeatures, Layout, Params, bias_layout, glorot, two_widths
-from glocal_jax.ops import graph as graph_ops
 
 
 @definition
@@ -67,7 +66,7 @@ class Glocal(AdditiveAttention):
     def _needs_beta(self) -> bool:
         return True
 
-    def _attend(self, params: Params, inputs: Inputs) -> tuple[Array, graph_ops.Attention]:
+    def _attend(self, params: Params, inputs: Inputs) -> tuple[Array, ops.Attention]:
         nodes, additive = inputs.nodes, "beta_kernel" in params
         values = project(nodes.senders, params["kernel"])
         values = values.reshape(inputs.edges.n_sender, *params["sender_attention"].shape)
@@ -81,7 +80,7 @@ class Glocal(AdditiveAttention):
             slope=float(self.negative_slope),
             **_receiver_term(params, inputs, values.dtype),
         )
-        out = graph_ops.attend(operands, self.backend)
+        out = ops.attend(operands, self.backend)
         if additive:
             out += self._beta_sum(params, inputs).reshape(out.shape)
         elif self.normalise_beta:
@@ -99,10 +98,10 @@ class Glocal(AdditiveAttention):
         edges = inputs.edges.with_self_loops() if self.self_loops else inputs.edges
         values = project(inputs.nodes.senders, params["beta_kernel"])
         beta = jnp.ones_like(values[:, :1]) if inputs.beta is None else inputs.beta[:, None]
-        sums = graph_ops.aggregate(edges, values * beta, backend=self.backend)
+        sums = ops.aggregate(edges, values * beta, backend=self.backend)
         if not self.normalise_beta:
             return sums
-        return _divide(sums, graph_ops.aggregate(edges, beta, backend=self.backend))
+        return _divide(sums, ops.aggregate(edges, beta, backend=self.backend))
 
 
 def _logits(rows: Array, kernel: Array, attention: Array) -> Float[Array, "row head"]:
@@ -125,9 +124,7 @@ def _divide(sums: Array, totals: Array) -> Array:
     return sums / jnp.where(totals == 0, 1, totals)
 
 
-def _total_weight(
-    operands: graph_ops.Attention, backend: ops.Backend
-) -> Float[Array, "receiver head 1"]:
+def _total_weight(operands: ops.Attention, backend: ops.Backend) -> Float[Array, "receiver head 1"]:
     """Sum α times β at each node, by attending to a 1 that travels beside the sender's logit."""
     as_sender, as_receiver = operands.node_logits()
     pick_logit = jnp.tile(jnp.array([[1, 0]], as_sender.dtype), (as_sender.shape[1], 1))
@@ -140,7 +137,7 @@ def _total_weight(
         rate=0.0,
         bfloat16=False,
     )
-    return graph_ops.attend(of_ones, backend)[..., 1:]
+    return ops.attend(of_ones, backend)[..., 1:]
 
 
 @nnx_form

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
+from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.nn.arrays import Features, Nodes, add_bias, as_nodes, check_width, project
 from glocal_jax.nn.function_form import init_function, layer_function
@@ -23,7 +24,6 @@ from glocal_jax.nn.parameters import (
     linear_layout,
     two_widths,
 )
-from glocal_jax.ops import graph as graph_ops
 
 _LEAST_LENGTH = 1e-12  # that `normalize` divides by, as in PyTorch
 
@@ -98,8 +98,8 @@ class SAGE(Convolution):
         narrows = kernel.shape[1] < kernel.shape[0]
         if narrows and self.aggregate != "max" and not nodes.bipartite:
             projected = project(x, kernel)
-            return graph_ops.aggregate(edges, projected, self.aggregate, backend=self.backend)
-        return project(graph_ops.aggregate(edges, x, self.aggregate, backend=self.backend), kernel)
+            return ops.aggregate(edges, projected, self.aggregate, backend=self.backend)
+        return project(ops.aggregate(edges, x, self.aggregate, backend=self.backend), kernel)
 
 
 @nnx_form

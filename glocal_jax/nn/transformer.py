@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
+from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.nn.arrays import Nodes, project, sum_type
 from glocal_jax.nn.attention import Attention, Inputs
@@ -15,7 +16,6 @@ from glocal_jax.nn.layer import INIT, INIT_AND_CALL, definition
 from glocal_jax.nn.linen_form import LinenLayer, linen_form
 from glocal_jax.nn.nnx_form import NnxAttention, nnx_form
 from glocal_jax.nn.parameters import InFeatures, Layout, Params, linear_layout, two_widths
-from glocal_jax.ops import graph as graph_ops
 
 
 @definition
@@ -64,7 +64,7 @@ class Transformer(Attention):
         if beta is not None:
             raise TypeError("TransformerConv takes no beta; PyG's option of that name is gated=")
 
-    def _attend(self, params: Params, inputs: Inputs) -> tuple[Array, graph_ops.Attention]:
+    def _attend(self, params: Params, inputs: Inputs) -> tuple[Array, ops.Attention]:
         nodes, edges = inputs.nodes, inputs.edges
         width = params["query_kernel"].shape[1] // self.heads
 
@@ -81,21 +81,21 @@ class Transformer(Attention):
         # `key_bias` adds the same to all of a receiver's logits, so the softmax would undo it.
         keys = by_head(nodes.senders, params["key_kernel"], None)
         values = by_head(nodes.senders, params["value_kernel"], params.get("value_bias"))
-        logits = graph_ops.edge_dot(edges, keys, queries, self.backend)
+        logits = ops.edge_dot(edges, keys, queries, self.backend)
         if inputs.edge_features is None:
             operands = self._operands(inputs, values, edge_logits=logits)
-            return graph_ops.attend(operands, self.backend), operands
+            return ops.attend(operands, self.backend), operands
 
         rows, kernel = _edge_rows(inputs.edge_features, params["edge_kernel"], self.heads)
         if kernel is not None:
             queries = jnp.einsum("nhw,fhw->nhf", queries, kernel)
-        logits += graph_ops.edge_dot(edges.incidence(), rows, queries, self.backend)
+        logits += ops.edge_dot(edges.incidence(), rows, queries, self.backend)
         operands = self._operands(inputs, values, edge_logits=logits)
         over_edges = dataclasses.replace(operands, values=rows, edges=edges.incidence())
-        from_edges = graph_ops.attend(over_edges, self.backend)
+        from_edges = ops.attend(over_edges, self.backend)
         if kernel is not None:
             from_edges = jnp.einsum("nhf,fhw->nhw", from_edges, kernel)
-        return graph_ops.attend(operands, self.backend) + from_edges, operands
+        return ops.attend(operands, self.backend) + from_edges, operands
 
     def _finish(self, params: Params, out: Array, x_receiver: Array) -> Array:
         if "root_kernel" not in params:

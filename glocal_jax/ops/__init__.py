@@ -1,21 +1,11 @@
-"""The primitives under the graph layers and the BiLSTM, and the tables of their back ends.
+"""The primitives under the graph layers and the BiLSTM, and the tables of their back ends."""
 
-The layers call the graph primitives of `ops.graph`. Those here keep their released signatures.
-"""
-
+from glocal_jax.ops.graph.aggregation import aggregate, collect, edge_dot, take_senders
 from glocal_jax.ops.graph.backends import BACKENDS, Backend
+from glocal_jax.ops.graph.operands import Attention, GATv2
+from glocal_jax.ops.graph.primitives import attend, attention_weights, gatv2_logits
 from glocal_jax.ops.lstm.backends import LSTM_BACKENDS
 from glocal_jax.ops.randomness import dropout, seed_from
-from glocal_jax.ops.released import (
-    Attention,
-    Edges,
-    Pairs,
-    attend,
-    attention_weights,
-    collect,
-    pair_logits,
-    propagate,
-)
 from glocal_jax.ops.table import BackendTable
 
 ALL_BACKENDS = BackendTable({**LSTM_BACKENDS, **BACKENDS})  # what a whole model may be given
@@ -31,8 +21,8 @@ __all__ = [
     "LSTM_BACKENDS",
     "Attention",
     "Backend",
-    "Edges",
-    "Pairs",
+    "GATv2",
+    "aggregate",
     "attend",
     "attention_weights",
     "check_backend",
@@ -40,8 +30,9 @@ __all__ = [
     "default_backend",
     "default_lstm_backend",
     "dropout",
-    "pair_logits",
-    "propagate",
+    "edge_dot",
+    "gatv2_logits",
     "runnable_backends",
     "seed_from",
+    "take_senders",
 ]

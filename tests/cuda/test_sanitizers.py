@@ -9,8 +9,8 @@ import jax
 import numpy as np
 import pytest
 
+from glocal_jax.graphs import Edges
 from glocal_jax.ops import cases
-from glocal_jax.ops import graph as graph_ops
 from glocal_jax.ops.checking import values_and_gradients
 from glocal_jax.ops.ffi.launching import Module
 from glocal_jax.ops.graph import teams
@@ -65,7 +65,7 @@ def launches(builds):
             values_and_gradients(lambda x, case=case: case.function(x, "cuda"), operands)
         giant = cases.awkward_graphs(cases.Size(1100, 1100, 6000))["bad indices"]
         receivers = np.where(giant.receivers % 7, 3, giant.receivers)
-        teams.csr(graph_ops.Edges(giant.senders, receivers, 1100))
+        teams.csr(Edges(giant.senders, receivers, 1100))
 
     with emulation.emulated(builds):
         return record(run)

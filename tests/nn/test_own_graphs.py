@@ -7,9 +7,9 @@ import pytest
 from flax import nnx
 
 from glocal_jax import graphs, nn, ops
+from glocal_jax.graphs import Edges
 from glocal_jax.graphs.converters import make_graph
 from glocal_jax.nn import functional as F
-from glocal_jax.ops import graph as graph_ops
 from tests.nn.layers import sample_graph
 from tests.oracles import assert_close, graph_from, random_graph, with_nodes
 
@@ -101,8 +101,8 @@ def test_a_million_alike_edges_sum_within_1e_4_in_both_directions(backend):
     @jax.jit
     def sums(graph, values, logits):
         out, pull = jax.vjp(lambda v: F.attend(graph, v, logits, backend=backend), values)
-        edges = graph_ops.Edges(graph.senders, graph.receivers, 2)
-        total = graph_ops.aggregate(edges, values[:, 0], "sum", logits[:, 0] + 1 / n_edge, backend)
+        edges = Edges(graph.senders, graph.receivers, 2)
+        total = ops.aggregate(edges, values[:, 0], "sum", logits[:, 0] + 1 / n_edge, backend)
         return out[0], pull(values)[0][1], total[0]
 
     for found in sums(graph, np.full((2, 1, 4), value), np.zeros((n_edge, 1), np.float32)):

@@ -5,9 +5,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from glocal_jax import ops
 from glocal_jax.graphs import Edges
 from glocal_jax.nn.functional import aggregate, edge_dot
-from glocal_jax.ops import graph as graph_ops
 from tests.oracles import assert_close, bipartite_edges, present_edges, random_graph
 
 RANDOM = np.random.default_rng(0)
@@ -81,7 +81,7 @@ def test_what_absent_edges_hold_reaches_no_result_and_no_gradient(backend):
     def run(arrays):
         values, weights = arrays
         total = sum(aggregate(EDGES, values, r, weights, backend).sum() for r in ("sum", "max"))
-        return total + graph_ops.collect(EDGES, weights, "mean", backend).sum()
+        return total + ops.collect(EDGES, weights, "mean", backend).sum()
 
     spoilt = np.where(np.asarray(EDGES.present())[:, None], WEIGHTS, np.nan)
     assert_close(run((VALUES, spoilt)), run((VALUES, WEIGHTS)))

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from glocal_jax import ops
+from glocal_jax.graphs import Edges
 from glocal_jax.ops import cases
-from glocal_jax.ops import graph as graph_ops
 from glocal_jax.ops.checking import faults, values_and_gradients
 from glocal_jax.ops.graph import segment
 from glocal_jax.ops.graph.protocol import Primitives
@@ -47,8 +47,8 @@ def test_bipartite_attention_equals_a_loop(counts):
     for m, _, i in with_loops(edges):
         shares[m] /= totals[i]
 
-    assert_close(graph_ops.attend(a, "segment"), sums / totals.clip(1e-30)[..., None])
-    assert_close(graph_ops.attention_weights(a, "segment"), (shares[:30], shares[30:]))
+    assert_close(ops.attend(a, "segment"), sums / totals.clip(1e-30)[..., None])
+    assert_close(ops.attention_weights(a, "segment"), (shares[:30], shares[30:]))
 
 
 @both_ways
@@ -59,18 +59,18 @@ def test_bipartite_gatv2_logits_equal_a_loop(counts):
     for m, j, i in with_loops(edges):
         sums = p.at_sender[j] + p.at_receiver[i] + p.features[m] @ p.kernel
         expected[m] = (leaky_relu(sums).reshape(2, 3) * p.attention).sum(1)
-    assert_close(graph_ops.gatv2_logits(p, "segment"), expected)
+    assert_close(ops.gatv2_logits(p, "segment"), expected)
 
 
 @pytest.mark.parametrize("rate", [pytest.param(0.0, marks=pytest.mark.slow), 0.3])
 def test_gradients_are_right_with_features_times_1e8(backend, rate):
     """No edge is repeated, so each receiver gives one message all its weight."""
     senders, receivers = np.divmod(RANDOM.choice(900, 200, replace=False), 30)
-    a = cases.attention_operands(4, 8, rate=rate)(normal, graph_ops.Edges(senders, receivers, 30))
+    a = cases.attention_operands(4, 8, rate=rate)(normal, Edges(senders, receivers, 30))
     a = dataclasses.replace(a, values=a.values * 1e8)
 
     def run(backend):
-        return jax.jit(lambda a: values_and_gradients(lambda a: graph_ops.attend(a, backend), a))(a)
+        return jax.jit(lambda a: values_and_gradients(lambda a: ops.attend(a, backend), a))(a)
 
     assert_close(run(backend), run("segment"))
 

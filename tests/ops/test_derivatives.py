@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from jax.flatten_util import ravel_pytree
 
+from glocal_jax import ops
 from glocal_jax.ops import cases
-from glocal_jax.ops import graph as graph_ops
 from tests.oracles import assert_close, bipartite_edges
 
 SQUARE, BIPARTITE = bipartite_edges(9, 9, 40), bipartite_edges(9, 6, 40)
@@ -22,12 +22,12 @@ PRIMITIVES = {
     "attention": (
         SQUARE,
         cases.attention_operands(2, 3, edge_logits=True, rate=0.3),
-        graph_ops.attend,
+        ops.attend,
     ),
-    "bipartite attention": (BIPARTITE, cases.attention_operands(2, 3, rate=0.3), graph_ops.attend),
-    "given logits": (BIPARTITE, cases.attention_operands(2, 3, **GIVEN_LOGITS), graph_ops.attend),
-    "attention weights": (SQUARE, cases.attention_operands(2, 3), graph_ops.attention_weights),
-    "GATv2": (BIPARTITE, cases.gatv2_operands(2, 3, features=2), graph_ops.gatv2_logits),
+    "bipartite attention": (BIPARTITE, cases.attention_operands(2, 3, rate=0.3), ops.attend),
+    "given logits": (BIPARTITE, cases.attention_operands(2, 3, **GIVEN_LOGITS), ops.attend),
+    "attention weights": (SQUARE, cases.attention_operands(2, 3), ops.attention_weights),
+    "GATv2": (BIPARTITE, cases.gatv2_operands(2, 3, features=2), ops.gatv2_logits),
 }
 QUICK = {("auto", name) for name in ("aggregate", "edge_dot", "attention", "GATv2")}
 

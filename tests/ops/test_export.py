@@ -5,35 +5,35 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from glocal_jax import ops
 from glocal_jax.graphs import Edges
-from glocal_jax.ops import graph as graph_ops
 from tests.oracles import assert_close, bipartite_edges
 
 
 def every_primitive(at_sender, at_receiver, senders, receivers, backend):
     edges = Edges(senders, receivers, at_sender.shape[0], at_receiver.shape[0])
     messages = edges.with_self_loops()
-    p = graph_ops.GATv2(
+    p = ops.GATv2(
         at_sender[:, 0],
         at_receiver[:, 0],
         jnp.ones((2, 2)),
-        features=graph_ops.take_senders(messages, at_sender[:, 1], backend),
+        features=ops.take_senders(messages, at_sender[:, 1], backend),
         kernel=jnp.eye(4),
         edges=edges,
         self_loops=True,
     )
-    a = graph_ops.Attention(
+    a = ops.Attention(
         at_sender,
         edges,
         self_loops=True,
         receiver_logits=at_receiver[..., 0],
-        edge_logits=graph_ops.gatv2_logits(p, backend),
+        edge_logits=ops.gatv2_logits(p, backend),
         rate=0.3,
         seed=jnp.array([1, 2], jnp.uint32),
     )
-    dots = graph_ops.edge_dot(edges, at_sender, at_receiver, backend)
-    reduced = [graph_ops.aggregate(edges, at_sender, r, dots, backend) for r in ("mean", "max")]
-    return graph_ops.attend(a, backend), graph_ops.attention_weights(a, backend), reduced
+    dots = ops.edge_dot(edges, at_sender, at_receiver, backend)
+    reduced = [ops.aggregate(edges, at_sender, r, dots, backend) for r in ("mean", "max")]
+    return ops.attend(a, backend), ops.attention_weights(a, backend), reduced
 
 
 @pytest.mark.slow
@@ -63,7 +63,7 @@ def test_every_primitive_and_its_gradient_take_symbolic_counts(backend):
 def test_an_exported_sum_stays_accurate_at_a_hub():
     def total(values, senders):
         edges = Edges(senders, jnp.zeros_like(senders), values.shape[0], 1)
-        return graph_ops.aggregate(edges, values, backend="flat")
+        return ops.aggregate(edges, values, backend="flat")
 
     n_node, n_edge = jax.export.symbolic_shape("nodes, edges")
     shapes = jax.ShapeDtypeStruct((n_node,), "float32"), jax.ShapeDtypeStruct((n_edge,), "int32")

@@ -5,9 +5,9 @@ import dataclasses
 import jax
 import pytest
 
+from glocal_jax import ops
 from glocal_jax.cli import main
 from glocal_jax.ops import cases
-from glocal_jax.ops import graph as graph_ops
 from glocal_jax.ops.checking import faults
 
 REPRESENTATIVE = {
@@ -50,7 +50,7 @@ def test_the_command_passes_and_shows_what_a_report_needs(monkeypatch, capsys):
 )
 def test_the_command_fails_on_a_mismatch_or_a_crash(monkeypatch, capsys, spoil, report):
     def function(a, backend):
-        out = graph_ops.attend(a, backend)
+        out = ops.attend(a, backend)
         return spoil(out) if backend == "flat" else out
 
     monkeypatch.setattr(cases, "CASES", [dataclasses.replace(cases.CASES[3], function=function)])
