@@ -1,4 +1,4 @@
-"""Builds the optional C++ kernel. All other metadata is in setup.cfg."""
+"""Builds the optional C++ extensions. All other metadata is in setup.cfg."""
 
 import importlib.util
 from pathlib import Path
@@ -6,15 +6,36 @@ from pathlib import Path
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
-KERNEL = Path("glocal_jax/ops/ffi")
+OPS, TEXT = Path("glocal_jax/ops"), Path("glocal_jax/text")
+
+
+def extension(name: str, source: Path) -> Extension:
+    """Describe a module that is built from one source file and the headers below its folder."""
+    headers = [*source.parent.rglob("*.h"), *source.parent.rglob("*.inc")]
+    return Extension(
+        name,
+        [source.as_posix()],
+        depends=sorted(path.as_posix() for path in headers),
+        extra_compile_args=["-std=c++17", "-O3", "-g0", "-fvisibility=hidden", "-Wno-psabi"],
+        language="c++",
+        optional=True,
+        py_limited_api=True,
+    )
+
+
+KERNEL = extension("glocal_jax.ops._kernel", OPS / "extension.cc")
+TEXT_LOOPS = extension("glocal_jax.text._loops", TEXT / "kernels" / "bindings.cc")
 
 
 class BuildKernel(build_ext):
     """If the kernel cannot be built, install without it and record why for `glocal info`."""
 
     def build_extension(self, ext: Extension) -> None:
+        if ext is not KERNEL:
+            super().build_extension(ext)
+            return
         inplace = self.editable_mode or self.inplace
-        folder = KERNEL if inplace else Path(self.get_ext_fullpath(ext.name)).parent
+        folder = OPS if inplace else Path(self.get_ext_fullpath(ext.name)).parent
         note = folder / "build_failure.txt"
         note.unlink(missing_ok=True)
         try:
@@ -32,19 +53,7 @@ class BuildKernel(build_ext):
 
 
 setup(
-    ext_modules=[
-        Extension(
-            "glocal_jax.ops.ffi._kernel",
-            [(KERNEL / name).as_posix() for name in ("module.cc", "text/bindings.cc")],
-            depends=sorted(
-                path.as_posix() for path in [*KERNEL.rglob("*.h"), *KERNEL.rglob("*.inc")]
-            ),
-            extra_compile_args=["-std=c++17", "-O3", "-g0", "-fvisibility=hidden", "-Wno-psabi"],
-            language="c++",
-            optional=True,
-            py_limited_api=True,
-        )
-    ],
+    ext_modules=[KERNEL, TEXT_LOOPS],
     cmdclass={"build_ext": BuildKernel},
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

@@ -108,10 +108,10 @@ def papers(data: str | None) -> dict[str, Any]:
     if not data:
         return {}
     import glocal_jax
-    from glocal_jax.corpora.keyphrases import load_corpora
-    from glocal_jax.folders import cache_folder
+    from experiments.corpora.keyphrases import load_corpora
     from glocal_jax.papers.cache import CachedCorpus
     from glocal_jax.papers.training import Collection, train
+    from glocal_jax.storage.cache import cache_folder
 
     model: Any = glocal_jax.load("papers")
     model.config = model.config.updated(training={"epochs": 3})

@@ -93,7 +93,7 @@ for step in "$@"; do
     *) echo "there is no step named $step" >&2 && exit 2 ;;
   esac
 done
-if ! compgen -G "glocal_jax/ops/ffi/_kernel*" >/dev/null; then
+if ! compgen -G "glocal_jax/ops/_kernel*" >/dev/null; then
   python3 setup.py -q build_ext --inplace 2>&1 | tee "$out/build.log"
 fi
 experiments=(glocal_paper attention_paper citations)

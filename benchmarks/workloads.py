@@ -18,7 +18,7 @@ _POSTS, _LONGEST_POST = 768, 64
 
 
 def _semeval(data: str) -> Dataset:
-    from glocal_jax.corpora.keyphrases import load_corpora
+    from experiments.corpora.keyphrases import load_corpora
 
     splits = load_corpora(["semeval"], data)["semeval"]
     return Dataset(stand_ins.word_graphs(d.text for d in splits.train + splits.validation))
@@ -39,8 +39,8 @@ def word_graphs(data: str | None) -> tuple[str, Callable[[], Iterable[GraphsTupl
 def _posts(data: str | None) -> tuple[str, Callable[[], list[list[str]]]]:
     if not data:
         return "synthetic", functools.partial(stand_ins.seeded_posts, _POSTS, 5, 26)
-    from glocal_jax.corpora.downloads import locate
-    from glocal_jax.corpora.posts import read_general_twitter
+    from experiments.corpora.downloads import locate
+    from experiments.corpora.posts import read_general_twitter
     from glocal_jax.text.post_tokens import tokenise_post
 
     posts = itertools.islice(read_general_twitter(locate("general-twitter", (), data)), _POSTS)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from experiments import published
+from experiments.corpora.keyphrases import CORPORA
 from experiments.inputs import documents as inputs
 from experiments.inputs.kp20k import kp20k_flag
 from experiments.runner import Experiment, Job, Result, Row, Table
@@ -11,7 +12,6 @@ from experiments.systems.kpminer import KP_MINER
 from experiments.systems.maui import MAUI
 from experiments.systems.scoring import F1
 from experiments.systems.word_models import GLOCAL, GRU, TEXTRANK, TFIDF
-from glocal_jax.corpora.keyphrases import CORPORA
 from glocal_jax.papers.config import preset
 from glocal_jax.papers.tables import gold_words
 

@@ -5,12 +5,12 @@ import importlib.metadata
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from experiments.corpora.keyphrases import CORPORA
 from experiments.inputs import documents as inputs
 from experiments.runner import Experiment, Job, Result, Row, Table
 from experiments.systems.scoring import score_phrases
-from glocal_jax.corpora.keyphrases import CORPORA
 from glocal_jax.errors import require
-from glocal_jax.evaluation.scores import CUTOFFS
+from glocal_jax.extraction.scores import CUTOFFS
 
 _ASKED = 40  # more than 15, since phrases with equal stems count once
 

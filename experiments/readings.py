@@ -11,18 +11,18 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from experiments import glocal_paper, published
+from experiments.corpora.keyphrases import CORPORA, read_corpus
+from experiments.evaluation.lenient import Phrase, count_partial, count_words
 from experiments.inputs.documents import Corpora, analysed, vectors_flag
 from experiments.runner import Experiment, Job, Result, Row, Table
 from experiments.runner.cache import cached
 from experiments.systems import word_models
 from experiments.systems.scoring import summarise, word_hits
 from experiments.systems.word_models import Scored
-from glocal_jax.corpora.keyphrases import CORPORA, read_corpus
-from glocal_jax.documents import Document
-from glocal_jax.evaluation.lenient import Phrase, count_partial, count_words
-from glocal_jax.evaluation.scores import CUTOFFS, count_matches, present_gold
+from glocal_jax.extraction.scores import CUTOFFS, count_matches, present_gold
 from glocal_jax.papers.config import RankingConfig
 from glocal_jax.papers.ranking import best_first
+from glocal_jax.readers.documents import Document
 from glocal_jax.text.scanning import split
 from glocal_jax.text.stemming import stem
 from glocal_jax.text.tokens import tokenise

@@ -7,7 +7,7 @@ import re
 
 from experiments.doc_tables import model_card, papers, posts, speed  # noqa: F401 (they register)
 from experiments.doc_tables.register import ROOT, TABLES
-from glocal_jax.stored import write_text_whole
+from glocal_jax.storage.folders import write_text_whole
 
 
 def rewritten(page: str) -> str:

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Sequence
 
+from experiments.corpora.unseen import UNSEEN, read_unseen
 from experiments.inputs import documents as inputs
 from experiments.inputs.documents import Corpora, analysed, vectors_flag
 from experiments.inputs.own import labelled_documents
@@ -13,13 +14,12 @@ from experiments.systems import phrase_scorer, saved
 from experiments.systems.phrase_scorer import SCORER
 from experiments.systems.scoring import F1, score_phrases, score_test
 from glocal_jax import Keyphrase
-from glocal_jax.corpora.unseen import UNSEEN, read_unseen
-from glocal_jax.documents import Document
-from glocal_jax.evaluation.scores import CUTOFFS
+from glocal_jax.extraction.scores import CUTOFFS
 from glocal_jax.papers.baselines import tfidf_scores
 from glocal_jax.papers.config import PLAIN_PHRASES, STYLES
 from glocal_jax.papers.model import PaperModel
 from glocal_jax.papers.training import count_hits, coverage
+from glocal_jax.readers.documents import Document
 from glocal_jax.text.stemming import stem
 
 HEADLINE = {"semeval": 15, "inspec": 10, "krapivin": 5, "schutz": 5, "duc": 10}  # the cut-offs

@@ -7,8 +7,8 @@ from experiments.inputs.documents import vectors_flag
 from experiments.runner import Experiment, Job, Result, Row, Table
 from experiments.runner.cache import digest
 from experiments.systems import saved, taggers
-from glocal_jax.corpora.labelled_posts import Post, plain
-from glocal_jax.evaluation.scores import count_sets
+from glocal_jax.extraction.scores import count_sets
+from glocal_jax.posts.labelled import Post, plain
 
 
 def _posts(job: Job) -> list[Post]:

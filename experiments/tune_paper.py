@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from experiments.corpora.keyphrases import CORPORA
 from experiments.inputs.documents import vectors_flag
 from experiments.runner import Experiment, Job, Result, Row, Table
 from experiments.systems import word_models
-from glocal_jax.corpora.keyphrases import CORPORA
 
 # The first value of each is the starting point.
 OPEN: dict[tuple[str, str], tuple[Any, ...]] = {

@@ -6,7 +6,7 @@ import jax
 import pytest
 
 from glocal_jax import ops
-from tests.cuda import emulation
+from tests.ops.cuda import emulation
 
 jax.config.update("jax_num_cpu_devices", 2)
 jax.config.update("jax_numpy_rank_promotion", "raise")
@@ -39,9 +39,10 @@ def gensim():
 @pytest.fixture(scope="module", autouse=True)
 def _quick_compilation(request):
     """These tests spend their time compiling what barely runs, so LLVM need not optimise."""
-    folders = ("nn", "ops", "cuda", "graphs", "posts", "training")
-    files = ("test_train", "test_model_backends", "test_reference", "test_docs", "test_runners")
-    quick = request.path.parent.name in folders or request.path.stem in files
+    folders = ("nn", "ops", "graphs", "posts", "training", "storage")
+    files = ("test_train", "test_backends", "test_reference", "test_docs", "test_runners")
+    top_folder = request.path.relative_to(Path(__file__).parent).parts[0]
+    quick = top_folder in folders or request.path.stem in files
     jax.config.update("jax_disable_most_optimizations", quick and jax.default_backend() == "cpu")
 
 

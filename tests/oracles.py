@@ -4,7 +4,7 @@ import jax
 import numpy as np
 
 from glocal_jax.graphs import Edges
-from glocal_jax.graphs.converters import make_graph
+from glocal_jax.graphs.convert.edge_lists import make_graph
 
 
 def graph_from(n, senders, receivers, features=5, seed=0):

@@ -1,13 +1,47 @@
-"""Imports point down, and are no heavier than they need be."""
+"""Imports point down, form no circle, and are no heavier than they need be."""
 
 import ast
+import functools
+import graphlib
 import re
 import subprocess
 import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-PACKAGE = ROOT / "glocal_jax"
+GRAPH_LIBRARY = {"graphs", "nn", "ops", "training"}
+SHARED = {"storage", "settings", "errors"}
+
+
+def name_of(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
+def imported_names(path):
+    """Yield each dotted name that a file imports, inside its functions too."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@functools.cache
+def import_graph(*folders):
+    """Map each module in the folders to those of them that it imports."""
+    paths = {name_of(path): path for folder in folders for path in (ROOT / folder).rglob("*.py")}
+    graph = {}
+    for module, path in paths.items():
+        names = (
+            name if name in paths else name.rpartition(".")[0] for name in imported_names(path)
+        )
+        graph[module] = {name for name in names if name in paths}
+    return graph
+
+
+def part_of(module):
+    return module.split(".")[1] if "." in module else "__init__"
 
 
 def documented_order():
@@ -18,28 +52,32 @@ def documented_order():
     return list(dict.fromkeys(re.findall(r"`(\w+)", first_cells)))
 
 
-def part_of(path):
-    return path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-
-
-def imported_parts(path, parts):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            for names in ((prefix + alias.name).split(".") for alias in node.names):
-                if names[0] == "glocal_jax":
-                    yield names[1] if names[1:] and names[1] in parts else "__init__"
-
-
 def test_imports_point_down_the_table_in_the_docs():
-    order = documented_order()
-    sources = list(PACKAGE.rglob("*.py"))
-    assert set(order) == set(map(part_of, sources))
-    for path in sources:
-        own = part_of(path)
-        for part in imported_parts(path, order):
-            assert order.index(part) >= order.index(own), f"{path} imports {part}"
-            assert {own, part} != {"papers", "posts"}
+    order, graph = documented_order(), import_graph("glocal_jax")
+    assert set(order) == set(map(part_of, graph))
+    for module, imports in graph.items():
+        for imported in imports:
+            own, other = part_of(module), part_of(imported)
+            assert order.index(other) >= order.index(own), f"{module} imports {imported}"
+            assert {own, other} != {"papers", "posts"}, f"{module} imports {imported}"
+
+
+def test_the_graph_library_imports_nothing_of_the_extractor():
+    for module, imports in import_graph("glocal_jax").items():
+        if part_of(module) in GRAPH_LIBRARY | SHARED:
+            assert set(map(part_of, imports)) <= GRAPH_LIBRARY | SHARED, module
+
+
+def test_the_package_imports_nothing_of_the_checkout():
+    for path in (ROOT / "glocal_jax").rglob("*.py"):
+        packages = {name.partition(".")[0] for name in imported_names(path)}
+        assert not packages & {"experiments", "benchmarks", "tests"}, path
+
+
+def test_no_imports_form_a_circle():
+    graph = import_graph("glocal_jax", "experiments", "benchmarks")
+    in_order = graphlib.TopologicalSorter(graph).static_order()  # its error lists any circle
+    assert set(in_order) == set(graph)
 
 
 def modules_after(code):
@@ -56,6 +94,11 @@ def test_the_layers_load_no_text_code_and_change_no_setting():
     )
     heavy = {"glocal_jax.text", "glocal_jax.cli", "gensim", "nltk", "orbax.checkpoint"}
     assert not loaded & heavy
+
+
+def test_opening_a_model_needs_no_trainer():
+    loaded = modules_after("import glocal_jax.storage.models")
+    assert not any(name.startswith("glocal_jax.training") for name in loaded)
 
 
 def test_the_command_line_starts_without_jax():

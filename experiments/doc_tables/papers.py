@@ -7,11 +7,11 @@ import numpy as np
 
 from experiments import glocal_paper, published
 from experiments.doc_tables.register import load, register, seeds
+from experiments.evaluation.significance import paired_bootstrap
 from experiments.readings import READINGS
 from experiments.runner.summary import spread
 from glocal_jax.bench.markdown import table
-from glocal_jax.evaluation.scores import Counts
-from glocal_jax.evaluation.significance import paired_bootstrap
+from glocal_jax.extraction.scores import Counts
 
 NAMES = {
     "semeval": "SemEval",

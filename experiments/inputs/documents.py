@@ -6,16 +6,16 @@ import functools
 from collections.abc import Sequence
 from pathlib import Path
 
+from experiments.corpora.downloads import locate
+from experiments.corpora.keyphrases import CORPORA, Splits, load_corpora
+from experiments.corpora.nus import load_nus, locate_nus
 from experiments.inputs.own import own_digest, own_splits
 from experiments.runner import Job
 from experiments.runner.cache import cached, content_digest, digest, work_folder
-from glocal_jax.corpora.downloads import locate
-from glocal_jax.corpora.keyphrases import CORPORA, Splits, load_corpora
-from glocal_jax.corpora.nus import load_nus, locate_nus
-from glocal_jax.documents import Document
 from glocal_jax.papers.cache import CachedCorpus, Labelled
 from glocal_jax.papers.config import Config
 from glocal_jax.papers.recipe import SKIP_GRAM_WIDTH, skip_gram
+from glocal_jax.readers.documents import Document
 from glocal_jax.text.vectors import WordVectors, read_vectors
 
 QUICK_DOCUMENTS = 8

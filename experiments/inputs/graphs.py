@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 from jraph import GraphsTuple
 
+from experiments.corpora.planetoid import load_planetoid
 from experiments.runner import Job
 from experiments.runner.cache import content_digest
 from experiments.runner.execution import say
-from glocal_jax.corpora.planetoid import load_planetoid
 from glocal_jax.errors import InputError
 from glocal_jax.graphs import Dataset, textrank
 

@@ -5,9 +5,9 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from glocal_jax.corpora.archives import numbered_lines
-from glocal_jax.documents import Document
 from glocal_jax.errors import InputError
+from glocal_jax.readers.archives import numbered_lines
+from glocal_jax.readers.documents import Document
 from glocal_jax.text.documents import stem_gold
 
 _ADDRESS = "https://github.com/memray/seq2seq-keyphrase"

@@ -4,18 +4,18 @@ import itertools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from experiments.corpora import posts as readers
+from experiments.corpora.downloads import locate
+from experiments.corpora.posts import PostSplits
 from experiments.inputs.own import given_splits, labelled_documents, own_digest
 from experiments.runner import Job
 from experiments.runner.cache import cached, content_digest
-from glocal_jax.corpora import posts as readers
-from glocal_jax.corpora.archives import numbered_lines
-from glocal_jax.corpora.downloads import locate
-from glocal_jax.corpora.frequencies import read_frequencies
-from glocal_jax.corpora.gaze import read_reading_times
-from glocal_jax.corpora.labelled_posts import Post, distinct, from_phrases
-from glocal_jax.corpora.lexicon import GazeLexicon, frequency_lexicon, gaze_lexicon
-from glocal_jax.corpora.posts import PostSplits
 from glocal_jax.errors import InputError
+from glocal_jax.posts.gaze.frequencies import read_frequencies
+from glocal_jax.posts.gaze.lexicon import GazeLexicon, frequency_lexicon, gaze_lexicon
+from glocal_jax.posts.gaze.reading_times import read_reading_times
+from glocal_jax.posts.labelled import Post, distinct, from_phrases
+from glocal_jax.readers.archives import numbered_lines
 from glocal_jax.text.post_tokens import tokenise_post
 
 FOLDS = 5

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from glocal_jax.folders import cache_folder
-from glocal_jax.stored import locked, written_whole
+from glocal_jax.storage.cache import cache_folder
+from glocal_jax.storage.folders import locked, written_whole
 
 T = TypeVar("T")
 VERSION = 2  # raise it whenever a cached step gives another value for the same input

@@ -11,7 +11,7 @@ from jax.experimental import multihost_utils
 
 from experiments.runner.cache import work_folder
 from glocal_jax.errors import InputError
-from glocal_jax.loading import check_backend
+from glocal_jax.models.loading import check_backend
 from glocal_jax.ops import default_backend, default_lstm_backend
 
 T = TypeVar("T")

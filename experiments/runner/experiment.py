@@ -16,7 +16,7 @@ from experiments.runner.results import PUBLISHED, Results
 from experiments.runner.rows import Job, Result, Row, Table
 from experiments.runner.summary import summary
 from glocal_jax.errors import InputError
-from glocal_jax.stored import local_path
+from glocal_jax.storage.folders import local_path
 
 _OUT = Path("runs", "experiments")
 _MOST_SEEDS = 100  # that are looked for among the published results

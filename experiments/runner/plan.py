@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from experiments.runner import settings
 from experiments.runner.rows import Job, Row, Table
-from glocal_jax.training.settings import Seed, checked_field
+from glocal_jax.settings import Seed, checked_field
 
 # With any of these, a result is not what its label says in the docs.
 _VARYING = ("quick", "set", "bfloat16", "vectors", "model", "kp20k")

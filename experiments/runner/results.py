@@ -11,7 +11,7 @@ from typing import Any
 import glocal_jax
 from experiments.runner.rows import Result
 from glocal_jax.errors import InputError
-from glocal_jax.stored import locked, write_text_whole
+from glocal_jax.storage.folders import locked, write_text_whole
 
 ROOT = Path(__file__).parents[2]
 PUBLISHED = ROOT / "experiments" / "results"

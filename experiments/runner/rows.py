@@ -14,8 +14,8 @@ from experiments.runner.precision import use_bfloat16
 from experiments.runner.settings import Changes, applied
 from glocal_jax.errors import InputError
 from glocal_jax.nn import use_backend
+from glocal_jax.settings import Sections
 from glocal_jax.training import Epoch
-from glocal_jax.training.settings import Sections
 
 Result = dict[str, Any]  # of values that JSON can hold
 

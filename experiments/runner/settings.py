@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
 from glocal_jax.errors import InputError
-from glocal_jax.training.settings import BelowOne, Sections, checked, field_types
+from glocal_jax.settings import BelowOne, Sections, checked, field_types
 
 Changes = Mapping[str, Mapping[str, Any]]  # section, field, value
 S = TypeVar("S", bound=Sections)

@@ -8,8 +8,8 @@ from experiments.runner import Job, Result, Row
 from glocal_jax.errors import require
 from glocal_jax.posts.spans import label, well_formed
 from glocal_jax.posts.training import count_spans
+from glocal_jax.settings import Checked, Count, Sections
 from glocal_jax.text.post_tokens import PostToken, tokenise_post
-from glocal_jax.training.settings import Checked, Count, Sections
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,13 +10,12 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
+from experiments.corpora.keyphrases import Splits
 from experiments.runner import Job
 from experiments.runner.cache import cached, digest
 from experiments.systems.gru import gru_step
-from glocal_jax.corpora.keyphrases import Splits
-from glocal_jax.documents import Document
 from glocal_jax.graphs import Batcher
-from glocal_jax.graphs.converters import make_graph
+from glocal_jax.graphs.convert.edge_lists import make_graph
 from glocal_jax.graphs.fields import graph_of_node
 from glocal_jax.nn import dropout
 from glocal_jax.papers.analysis import Analysis
@@ -27,10 +26,11 @@ from glocal_jax.papers.networks.convolution import Key
 from glocal_jax.papers.networks.word_classifier import WordClassifier
 from glocal_jax.papers.training import Collection, log_likelihood
 from glocal_jax.papers.word_graph import word_graph
+from glocal_jax.readers.documents import Document
+from glocal_jax.settings import Checked, Count
 from glocal_jax.text.references import in_references
 from glocal_jax.text.tokens import tokenise
 from glocal_jax.training import fit
-from glocal_jax.training.settings import Checked, Count
 
 _CHUNK = 32  # words that the recurrence runs over before it starts afresh
 

@@ -17,14 +17,14 @@ from experiments.runner import Job, Result, Row
 from experiments.runner.cache import cached
 from experiments.systems.ngram_counts import KeyCounts
 from experiments.systems.scoring import key_hits, score_test, summarise
-from glocal_jax.documents import Document
 from glocal_jax.errors import InputError, require
-from glocal_jax.evaluation.scores import CUTOFFS
+from glocal_jax.extraction.scores import CUTOFFS
 from glocal_jax.papers.candidates import gold_keys
 from glocal_jax.papers.ngrams import ngrams, words_before
 from glocal_jax.papers.training import mean_f1
+from glocal_jax.readers.documents import Document
+from glocal_jax.settings import Checked, Count, Sections, Seed
 from glocal_jax.text.tokens import tokenise
-from glocal_jax.training.settings import Checked, Count, Sections, Seed
 
 
 @dataclasses.dataclass(frozen=True)

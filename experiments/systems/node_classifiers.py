@@ -20,8 +20,8 @@ from glocal_jax.graphs import Edges
 from glocal_jax.nn import dropout
 from glocal_jax.nn import functional as F
 from glocal_jax.nn.degrees import read_weights
+from glocal_jax.settings import BelowOne, Checked, Count, Sections
 from glocal_jax.training import TrainConfig
-from glocal_jax.training.settings import BelowOne, Checked, Count, Sections
 
 
 @dataclasses.dataclass(frozen=True)

@@ -12,13 +12,13 @@ from experiments.inputs.documents import Corpora, analysed, opening
 from experiments.runner import Job, Result, Row
 from experiments.runner.cache import work_folder
 from experiments.systems.scoring import Hits, score_test, summarise
-from glocal_jax.documents import Document, Gold
 from glocal_jax.errors import InputError
 from glocal_jax.papers.baselines import tfidf_scores
 from glocal_jax.papers.config import STYLES, Config, RankingConfig, preset
 from glocal_jax.papers.model import PaperModel
 from glocal_jax.papers.recipe import Recipe
 from glocal_jax.papers.training import Collection, count_hits, train
+from glocal_jax.readers.documents import Document, Gold
 from glocal_jax.text.vectors import WordVectors
 
 WITH_OPENINGS = ("krapivin", "schutz")  # whose openings stand for abstracts with authors' keywords

@@ -4,9 +4,9 @@ import functools
 
 from experiments.inputs import tweets
 from experiments.runner import Job, Result, Row
-from glocal_jax.corpora.labelled_posts import Post
-from glocal_jax.corpora.lexicon import GazeLexicon
+from glocal_jax.posts.gaze.lexicon import GazeLexicon
 from glocal_jax.posts.hatr import best_spans, word_scores
+from glocal_jax.posts.labelled import Post
 from glocal_jax.posts.training import count_spans
 from glocal_jax.text.post_tokens import tokenise_post
 

@@ -10,8 +10,9 @@ import numpy as np
 from flax import nnx
 
 from glocal_jax.errors import InputError
-from glocal_jax.stored import written_whole
-from glocal_jax.training import Epoch, TrainConfig, checks, storage
+from glocal_jax.storage import models as storage
+from glocal_jax.storage.folders import written_whole
+from glocal_jax.training import Epoch, TrainConfig, checks
 from glocal_jax.training.history import best_epoch, finished
 from glocal_jax.training.variables import params_of
 

@@ -15,8 +15,8 @@ from experiments.systems.node_training import WholeGraph
 from glocal_jax import nn
 from glocal_jax.errors import InputError
 from glocal_jax.graphs import Edges, Sample, Sampler
+from glocal_jax.settings import BelowOne, Checked, Count, Sections
 from glocal_jax.training import TrainConfig, fit
-from glocal_jax.training.settings import BelowOne, Checked, Count, Sections
 
 
 @dataclasses.dataclass(frozen=True)

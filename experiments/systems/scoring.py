@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from experiments.runner import Result
-from glocal_jax.documents import Document, Gold
-from glocal_jax.evaluation.scores import CUTOFFS, Counts, count_matches, present_gold
+from glocal_jax.extraction.scores import CUTOFFS, Counts, count_matches, present_gold
 from glocal_jax.papers.training import keyed_gold
+from glocal_jax.readers.documents import Document, Gold
 from glocal_jax.text.scanning import split
 from glocal_jax.text.stemming import stem
 from glocal_jax.text.tokens import stem_key

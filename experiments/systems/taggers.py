@@ -9,15 +9,15 @@ import numpy as np
 from experiments.inputs import tweets
 from experiments.runner import Job, Result, Row
 from experiments.runner.cache import cached, content_digest, digest
-from glocal_jax.corpora.labelled_posts import Post, distinct
-from glocal_jax.corpora.lexicon import GazeLexicon
 from glocal_jax.posts.config import Config, preset
+from glocal_jax.posts.gaze.lexicon import GazeLexicon
+from glocal_jax.posts.labelled import Post, distinct
 from glocal_jax.posts.model import PostModel
 from glocal_jax.posts.training import evaluate, train
 from glocal_jax.posts.vocabulary import starting_vectors
+from glocal_jax.settings import Checked
 from glocal_jax.text.post_tokens import tokenise_post
 from glocal_jax.text.vectors import WordVectors
-from glocal_jax.training.settings import Checked
 
 PRF = {"P": ("precision",), "R": ("recall",), "F1": ("f1",)}  # a table's columns
 

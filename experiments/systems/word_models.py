@@ -14,7 +14,6 @@ from experiments.runner import Job, Result, Row
 from experiments.systems import labellers
 from experiments.systems.labellers import LabellerConfig
 from experiments.systems.scoring import score_test, summarise
-from glocal_jax.documents import Document
 from glocal_jax.errors import InputError
 from glocal_jax.papers.analysis import Analysis
 from glocal_jax.papers.baselines import tfidf_scores
@@ -23,8 +22,9 @@ from glocal_jax.papers.model import PaperModel
 from glocal_jax.papers.ranking import equation_14, sum_over_words
 from glocal_jax.papers.tables import Tables
 from glocal_jax.papers.training import Collection, count_hits, mean_f1, train
+from glocal_jax.readers.documents import Document
+from glocal_jax.settings import Checked, Count, Sections
 from glocal_jax.training.config import TrainConfig
-from glocal_jax.training.settings import Checked, Count, Sections
 
 _PAPER = preset("paper")
 _SCORER_ONLY = ("hidden", "members", "phrase_layers", "phrase_loops", "listwise", "table_dropout")

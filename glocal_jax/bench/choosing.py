@@ -13,7 +13,7 @@ from glocal_jax.bench.cases import BILSTM, LSTM_CASE, MEASURES, PASSES, Case
 from glocal_jax.bench.layers import LAYERS
 from glocal_jax.bench.tasks import Task
 from glocal_jax.errors import InputError
-from glocal_jax.graphs.examples import parts_of
+from glocal_jax.graphs.data.examples import parts_of
 
 _QUICK_BATCHES = 3  # in a quick epoch
 _QUICK_MEASURES = ("forward", "step", "epoch")

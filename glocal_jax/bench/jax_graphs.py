@@ -16,7 +16,7 @@ from glocal_jax.bench import networks, on_jax, workloads
 from glocal_jax.bench.cases import Case
 from glocal_jax.bench.layers import LAYERS
 from glocal_jax.bench.runners import LEARNING_RATE, Call, Pass, summed_over_nodes
-from glocal_jax.graphs.prefetch import prefetched
+from glocal_jax.graphs.batching.prefetch import prefetched
 from glocal_jax.training import TrainConfig
 from glocal_jax.training.optimisers import rate
 from glocal_jax.training.steps import initial_state, make_train_step

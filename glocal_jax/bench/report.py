@@ -9,7 +9,7 @@ from glocal_jax.bench.cases import MEASURES
 from glocal_jax.bench.markdown import escaped, table
 from glocal_jax.bench.ratios import Results, speed_up
 from glocal_jax.errors import InputError
-from glocal_jax.stored import write_text_whole
+from glocal_jax.storage.folders import write_text_whole
 
 FORMAT = 1
 PASSIVE = (

@@ -7,7 +7,7 @@ import numpy as np
 from jraph import GraphsTuple
 
 from glocal_jax.bench.cases import CALLS, PASSES, Case
-from glocal_jax.graphs.converters import make_graph
+from glocal_jax.graphs.convert.edge_lists import make_graph
 
 SAMPLED_NODES = 300_000
 _LARGE_NODES = 170_000

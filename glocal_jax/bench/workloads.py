@@ -10,8 +10,8 @@ from jraph import GraphsTuple
 
 from glocal_jax.bench.cases import Case
 from glocal_jax.graphs import Dataset
-from glocal_jax.graphs.converters import make_graph
-from glocal_jax.graphs.examples import parts_of
+from glocal_jax.graphs.convert.edge_lists import make_graph
+from glocal_jax.graphs.data.examples import parts_of
 from glocal_jax.graphs.fields import edge_ends
 
 _LARGEST = 16  # features beyond it are scaled down: rounding would tell the systems apart

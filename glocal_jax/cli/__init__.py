@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
 
 from glocal_jax import InputError, __version__
-from glocal_jax.cli import bench, check, evaluate, extract, info, text, train
+from glocal_jax.cli.commands import bench, check, evaluate, extract, info, text, train
 from glocal_jax.cli.options import UsageError
-from glocal_jax.cli.output import complain, silence
+from glocal_jax.cli.output.printing import complain, silence
 from glocal_jax.cli.process import Stopped, stopping_cleanly, warnings_as_lines
 
 

@@ -29,7 +29,7 @@ def _release(version: str) -> list[str]:
 
 def _driver_cuda() -> int | None:
     """Give the newest CUDA that the driver supports, or None if there is no driver."""
-    from glocal_jax.ops.ffi import driver
+    from glocal_jax.ops.backends.cuda import driver
 
     try:
         return driver.version()[0]
@@ -68,7 +68,7 @@ def plugin_problems() -> list[str]:
 
 def _gpu_is_present() -> bool:
     """The device files are there even if the driver's library is broken; under WSL they are not."""
-    from glocal_jax.ops.ffi import driver
+    from glocal_jax.ops.backends.cuda import driver
 
     try:
         return any(_DEVICE_FILES.glob("nvidia[0-9]*")) or driver.count() > 0

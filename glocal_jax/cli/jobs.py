@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import glocal_jax
 from glocal_jax import Extractor, InputError
 from glocal_jax.cli.acronyms import definitions_in
-from glocal_jax.cli.output import Result, field_text
+from glocal_jax.cli.output.printing import Result, field_text
 from glocal_jax.cli.startup import cache_compilations
-from glocal_jax.documents import Document
 from glocal_jax.extraction import Keyphrase, TextWarning, WordGraph, WordWeight
 from glocal_jax.extraction.chunking import chunked
+from glocal_jax.readers.documents import Document
 from glocal_jax.readers.fields import field_of
 from glocal_jax.readers.files import Unread
 

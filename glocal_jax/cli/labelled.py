@@ -1,7 +1,7 @@
 """Labelled data for `train` and `evaluate`."""
 
 from glocal_jax import InputError
-from glocal_jax.cli.output import complain, progress
+from glocal_jax.cli.output.printing import complain, progress
 from glocal_jax.errors import Note
 from glocal_jax.readers.labelled import read_labelled
 from glocal_jax.readers.source import Reading

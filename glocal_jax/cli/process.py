@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator
 from types import FrameType
 
-from glocal_jax.cli.output import complain
+from glocal_jax.cli.output.printing import complain
 from glocal_jax.cli.startup import after_repair
 
 

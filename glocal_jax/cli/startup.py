@@ -6,7 +6,7 @@ import re
 import warnings
 from pathlib import Path
 
-from glocal_jax.folders import cache_folder
+from glocal_jax.storage.cache import cache_folder
 
 # JAX warns of an entry that it cannot read or write, and then leaves it as it is.
 _FAULT = r"Error (reading|writing) persistent compilation cache entry for '([\w.-]+)'"

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from glocal_jax.cli.acronyms import as_acronym, has_initials, spells
-from glocal_jax.cli.output import Result
+from glocal_jax.cli.output.printing import Result
 from glocal_jax.text.tidying import tidy
 from glocal_jax.text.variants import variant_key
 

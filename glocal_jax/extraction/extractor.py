@@ -8,9 +8,9 @@ from glocal_jax.errors import InputError
 from glocal_jax.extraction import checks
 from glocal_jax.extraction.checks import TextWarning as TextWarning
 from glocal_jax.extraction.chunking import chunked
+from glocal_jax.extraction.forking import check_not_forked
 from glocal_jax.extraction.results import Keyphrase, WordGraph, WordWeight
 from glocal_jax.extraction.selection import Listing, Selection
-from glocal_jax.forking import check_not_forked
 
 # Characters, or some twenty papers. After each such group the host waits for the network.
 _READ_AHEAD = 1_000_000

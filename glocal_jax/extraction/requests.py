@@ -13,10 +13,10 @@ from typing import Any, Self
 
 import jax
 
-from glocal_jax.documents import Document
 from glocal_jax.errors import InputError
+from glocal_jax.readers.documents import Document
 from glocal_jax.training import data_mesh
-from glocal_jax.training.runs import Run
+from glocal_jax.training.checkpoints.runs import Run
 
 # Documents, or 8 times as many posts: a small set is gone through repeatedly.
 LEAST_PER_EPOCH = 128

@@ -1,14 +1,14 @@
 """Graphs as data: data sets, batching, neighbour sampling, converters and random-walk scores."""
 
-from glocal_jax.graphs.batcher import Batcher
-from glocal_jax.graphs.converters import from_networkx, from_scipy
-from glocal_jax.graphs.dataset import Dataset
+from glocal_jax.graphs.batching.batcher import Batcher
+from glocal_jax.graphs.batching.padding import batch
+from glocal_jax.graphs.convert.edge_lists import from_networkx, from_scipy
+from glocal_jax.graphs.convert.pyg import from_pyg
+from glocal_jax.graphs.data.dataset import Dataset
 from glocal_jax.graphs.edges import Edges
-from glocal_jax.graphs.layerwise import infer_layerwise
-from glocal_jax.graphs.padding import batch
-from glocal_jax.graphs.pyg import from_pyg
-from glocal_jax.graphs.sampler import Sampler
-from glocal_jax.graphs.samples import Sample
+from glocal_jax.graphs.sampling.layerwise import infer_layerwise
+from glocal_jax.graphs.sampling.sampler import Sampler
+from glocal_jax.graphs.sampling.samples import Sample
 from glocal_jax.graphs.shapes import Shape
 from glocal_jax.graphs.walks import pagerank, positionrank, textrank
 

@@ -13,7 +13,7 @@ from glocal_jax.nn.glocal import GlocalConv
 from glocal_jax.nn.graph_norm import GraphNorm
 from glocal_jax.nn.lstm import BiLSTM
 from glocal_jax.nn.pooling import pool
-from glocal_jax.nn.pyg import from_pyg
+from glocal_jax.nn.pyg.convert import from_pyg
 from glocal_jax.nn.sage import SAGEConv
 from glocal_jax.nn.transformer import TransformerConv
 from glocal_jax.nn.word_attention import WordAttention

@@ -16,7 +16,7 @@ from glocal_jax.nn.glocal import glocal_conv, init_attention
 from glocal_jax.nn.graph_norm import graph_norm, init_graph_norm
 from glocal_jax.nn.sage import init_sage, sage_conv
 from glocal_jax.nn.transformer import init_transformer, transformer_conv
-from glocal_jax.ops.graph import aggregate, edge_dot
+from glocal_jax.ops import aggregate, edge_dot
 
 __all__ = [
     "AttentionWeights",

@@ -10,7 +10,7 @@ from glocal_jax.graphs.fields import is_traced, owner_of
 from glocal_jax.nn.arrays import as_matrix, sum_type
 from glocal_jax.nn.graph_io import graph_keyword, read_features
 from glocal_jax.nn.parameters import Reduction, check_reduction
-from glocal_jax.ops.graph.indexing import Segments, segments_of
+from glocal_jax.ops.backends.indexing import Segments, segments_of
 
 
 def membership(n_node: ArrayLike | None, n_row: int) -> tuple[Segments, Int[Array, "graph 1"]]:

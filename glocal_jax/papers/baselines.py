@@ -11,10 +11,10 @@ from glocal_jax.papers.analysis import Analysis, analyse
 from glocal_jax.papers.config import GraphConfig, RankingConfig
 from glocal_jax.papers.ranking import RankedCandidates, sum_over_words
 from glocal_jax.papers.tables import Tables
+from glocal_jax.storage import models
 from glocal_jax.text.dotted_names import with_dotted_names
 from glocal_jax.text.spacy_tags import spacy_tokeniser
 from glocal_jax.text.tokens import tokenise
-from glocal_jax.training import storage
 
 
 def tfidf_scores(a: Analysis, tables: Tables) -> Float[np.ndarray, " candidate"]:
@@ -33,7 +33,7 @@ class Baseline(Extractor):
     def __init__(self, method: str, model: Path, spacy: str | None = None) -> None:
         self.tokeniser, self.english = spacy_tokeniser(spacy) if spacy else tokenise, not spacy
         self.tables = (
-            Tables.from_saved(*storage.load(model, "papers")) if method == "tfidf" else None
+            Tables.from_saved(*models.load(model, "papers")) if method == "tfidf" else None
         )
         self.graph = GraphConfig(
             words="nouns",

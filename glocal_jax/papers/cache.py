@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from glocal_jax.documents import Document, Gold
-from glocal_jax.graphs.converters import make_graph
+from glocal_jax.graphs.convert.edge_lists import make_graph
 from glocal_jax.papers.analysis import Analysis, analyse
 from glocal_jax.papers.config import Config
-from glocal_jax.stored import written_whole
+from glocal_jax.readers.documents import Document, Gold
+from glocal_jax.storage.folders import written_whole
 from glocal_jax.text.dotted_names import with_dotted_names
 from glocal_jax.text.tokens import Tokens, tokenise
 

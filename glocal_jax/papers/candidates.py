@@ -6,7 +6,7 @@ import functools
 import numpy as np
 from jaxtyping import Bool, Int, UInt64
 
-from glocal_jax.documents import Gold
+from glocal_jax.readers.documents import Gold
 from glocal_jax.text.compiled import compiled
 from glocal_jax.text.dotted_names import split_phrase
 from glocal_jax.text.keys import find

@@ -7,8 +7,8 @@ from typing import Any, Literal
 from glocal_jax.errors import InputError
 from glocal_jax.graphs.power_iteration import Scale
 from glocal_jax.papers.features import PHRASE_FEATURES, WORD_FEATURES, sets
+from glocal_jax.settings import BelowOne, Checked, Count, Sections, Share
 from glocal_jax.training.config import TrainConfig
-from glocal_jax.training.settings import BelowOne, Checked, Count, Sections, Share
 
 Layer = Literal["glocal", "additive", "normalised", "gat", "gatv2", "gcn", "gcn_beta", "none"]
 _WITHOUT_ATTENTION = ("gcn", "gcn_beta", "none")

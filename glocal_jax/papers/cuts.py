@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from glocal_jax.documents import Document
+from glocal_jax.readers.documents import Document
 
 _WORDS = 70, 1500  # the range of a cut's length; short ones are likelier
 _ONE_LINE, _LOWER_CASE, _UNTITLED = 0.25, 0.15, 0.1  # shares of cuts that are as people paste them

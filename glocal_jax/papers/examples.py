@@ -7,8 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 from jraph import GraphsTuple
 
-from glocal_jax.documents import Gold
-from glocal_jax.graphs.converters import make_graph
+from glocal_jax.graphs.convert.edge_lists import make_graph
 from glocal_jax.papers.analysis import Analysis
 from glocal_jax.papers.candidates import gold_keys
 from glocal_jax.papers.config import STYLES, Config
@@ -18,6 +17,7 @@ from glocal_jax.papers.features.knowledge import KnownPhrases, KnownWords
 from glocal_jax.papers.passages import with_passages
 from glocal_jax.papers.tables import Tables, gold_words
 from glocal_jax.papers.word_graph import subgraph
+from glocal_jax.readers.documents import Gold
 from glocal_jax.text.vectors import WordVectors
 
 _COMMON = 0.1  # a word in this share of the training documents is known in any field

@@ -12,9 +12,9 @@ from glocal_jax.papers.candidates import Candidates
 from glocal_jax.papers.ngrams import ngrams, words_before
 from glocal_jax.papers.ranking import RankedCandidates, best_first
 from glocal_jax.papers.tables import SEEN, Tables
+from glocal_jax.settings import Checked, Count, Positive
+from glocal_jax.storage import models
 from glocal_jax.text.tokens import Tokens, tokenise
-from glocal_jax.training import storage
-from glocal_jax.training.settings import Checked, Count, Positive
 
 # From stems' keys to the number of a collection's documents that hold each.
 DocumentCounts = Callable[[UInt64[np.ndarray, " stem"]], Int[np.ndarray, " stem"]]
@@ -80,7 +80,7 @@ class KPMiner(Extractor):
     """The method "kpminer", with the document counts of a saved model."""
 
     def __init__(self, model: Path) -> None:
-        self.config, self.tables = MinerConfig(), Tables.from_saved(*storage.load(model, "papers"))
+        self.config, self.tables = MinerConfig(), Tables.from_saved(*models.load(model, "papers"))
 
     def _seen_in(self, keys: np.ndarray) -> np.ndarray:
         return self.tables.counts_of(keys)[:, SEEN]

@@ -16,9 +16,9 @@ from glocal_jax.errors import InputError
 from glocal_jax.extraction import Extractor, Keyphrase, WordGraph
 from glocal_jax.extraction.extractor import Text
 from glocal_jax.extraction.selection import Listing, Selection
-from glocal_jax.graphs.buckets import Buckets
+from glocal_jax.graphs.batching.padded_shapes import Buckets
+from glocal_jax.graphs.batching.streaming import host_batches
 from glocal_jax.graphs.shapes import Shape
-from glocal_jax.graphs.streaming import host_batches
 from glocal_jax.papers.analysis import Analysis, analyse
 from glocal_jax.papers.any_language import rank_in
 from glocal_jax.papers.config import STYLES, Config, stored_config
@@ -28,11 +28,11 @@ from glocal_jax.papers.networks.compiled import CompiledScores
 from glocal_jax.papers.ranking import RankedCandidates, equation_14, with_unlisted
 from glocal_jax.papers.tables import Tables
 from glocal_jax.papers.word_graph import central_words, subgraph
+from glocal_jax.storage import models
 from glocal_jax.text.dotted_names import with_dotted_names
 from glocal_jax.text.spacy_tags import spacy_tokeniser
 from glocal_jax.text.tokens import Tokens, tokenise
 from glocal_jax.text.vectors import WordVectors
-from glocal_jax.training import storage
 
 KIND = "papers"
 
@@ -62,7 +62,7 @@ class PaperModel(Extractor):
         config: Config,
         tables: Tables,
         vectors: WordVectors,
-        weights: storage.Arrays | None = None,
+        weights: models.Arrays | None = None,
         styles: Sequence[str] = STYLES[:1],
         familiarity: float = 0.0,
     ) -> None:
@@ -75,7 +75,7 @@ class PaperModel(Extractor):
         self.encoder = Encoder(config, tables, vectors, styles[0], familiarity)
         matrix = jax.device_put(vectors.matrix())
         make = functools.partial(make_network, config, matrix)
-        self.network: Network = make() if weights is None else storage.restore_module(make, weights)
+        self.network: Network = make() if weights is None else models.restore_module(make, weights)
         self.network.vectors.set_value(matrix)
         self._buckets = _CLASSIFIER_BUCKETS
         if config.scored:
@@ -178,20 +178,20 @@ class PaperModel(Extractor):
         """Write the model to a new folder, which `glocal_jax.load` opens."""
         tables = self.encoder.tables
         arrays = {
-            **storage.parameters_of(self.network),
-            **storage.flatten(vars(self.encoder.vectors), "vectors"),
-            **storage.flatten({"keys": tables.keys, "counts": tables.counts}, "tables"),
+            **models.parameters_of(self.network),
+            **models.flatten(vars(self.encoder.vectors), "vectors"),
+            **models.flatten({"keys": tables.keys, "counts": tables.counts}, "tables"),
         }
         metadata = {"config": dataclasses.asdict(self.config), "documents": tables.n_document}
         metadata |= {"pipeline": self.pipeline, "styles": list(self.styles)}
         metadata |= {"familiarity": self.encoder.familiarity, "multilingual": self.multilingual}
-        storage.save(folder, KIND, metadata, arrays)
+        models.save(folder, KIND, metadata, arrays)
 
     @classmethod
     def load(cls, folder: str | Path, spacy: str | None = None) -> "PaperModel":
         """A model never opens the pipeline that it names: that would run code of its choosing."""
-        metadata, arrays = storage.load(folder, KIND)
-        with storage.as_damage(folder):
+        metadata, arrays = models.load(folder, KIND)
+        with models.as_damage(folder):
             config, tables = stored_config(metadata["config"]), Tables.from_saved(metadata, arrays)
             learned = metadata.get("styles", STYLES[:1]), float(metadata.get("familiarity", 0))
             model = cls(config, tables, WordVectors.from_arrays(arrays), arrays, *learned)

@@ -5,7 +5,7 @@ import numpy as np
 from jaxtyping import Int
 from jraph import GraphsTuple
 
-from glocal_jax.graphs.converters import make_graph
+from glocal_jax.graphs.convert.edge_lists import make_graph
 from glocal_jax.papers.word_graph import EDGE_FEATURES
 from glocal_jax.text.layout import headings
 from glocal_jax.text.tagging import Tag

@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from glocal_jax.documents import Document
 from glocal_jax.extraction.requests import (
     LEAST_PER_EPOCH,
     Documents,
@@ -15,7 +14,6 @@ from glocal_jax.extraction.requests import (
     say_reach,
     with_progress,
 )
-from glocal_jax.folders import cache_folder
 from glocal_jax.nn import use_backend
 from glocal_jax.papers import training
 from glocal_jax.papers.cache import CachedCorpus
@@ -25,11 +23,13 @@ from glocal_jax.papers.fallback import usual_familiarity
 from glocal_jax.papers.model import PaperModel
 from glocal_jax.papers.tables import Tables
 from glocal_jax.papers.training import Collection
+from glocal_jax.readers.documents import Document
+from glocal_jax.storage import models
+from glocal_jax.storage.cache import cache_folder
 from glocal_jax.text.spacy_tags import spacy_tokeniser
 from glocal_jax.text.tokens import Tokens, tokenise
 from glocal_jax.text.vectors import WordVectors, read_vectors, stem_sentences, train_vectors
-from glocal_jax.training import storage
-from glocal_jax.training.runs import Run
+from glocal_jax.training.checkpoints.runs import Run
 
 SKIP_GRAM_WIDTH = 300  # at least; the scorer takes the leading principal components
 _LEAST_COUNT = 8  # of a word with a vector
@@ -79,7 +79,7 @@ class Recipe:
             scores = [training.validator(base.styled(s), collection.validation)() for s in styles]
             styles = (styles[scores.index(max(scores))],)
         tables = Tables.count(collection.train, base.encoder.tables)
-        weights = storage.parameters_of(base.network)
+        weights = models.parameters_of(base.network)
         usual = usual_familiarity(tables, (a for a, _ in collection.train))
         return PaperModel(self.config, tables, base.encoder.vectors, weights, styles, usual)
 

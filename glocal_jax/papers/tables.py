@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
-from glocal_jax.documents import Gold
 from glocal_jax.extraction.counts import KeyedCounts
 from glocal_jax.papers.analysis import Analysis
 from glocal_jax.papers.candidates import gold_keys
+from glocal_jax.readers.documents import Gold
 from glocal_jax.text.dotted_names import split_phrase
 from glocal_jax.text.keys import find
 from glocal_jax.text.scanning import split

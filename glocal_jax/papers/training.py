@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 from jax.sharding import Mesh
 
-from glocal_jax.documents import Gold
 from glocal_jax.errors import InputError
-from glocal_jax.evaluation.scores import CUTOFFS, Counts, count_matches
 from glocal_jax.extraction.requests import NOTHING_TO_LEARN
-from glocal_jax.graphs.buckets import Buckets
-from glocal_jax.graphs.dataset import Dataset
-from glocal_jax.graphs.feed import Feed
+from glocal_jax.extraction.scores import CUTOFFS, Counts, count_matches
+from glocal_jax.graphs.batching.feed import Feed
+from glocal_jax.graphs.batching.padded_shapes import Buckets
+from glocal_jax.graphs.data.dataset import Dataset
 from glocal_jax.papers.analysis import Analysis
 from glocal_jax.papers.cache import Labelled
 from glocal_jax.papers.candidates import gold_keys
@@ -22,6 +21,7 @@ from glocal_jax.papers.config import STYLES
 from glocal_jax.papers.examples import Example
 from glocal_jax.papers.model import PaperModel
 from glocal_jax.papers.ranking import best_first, with_unlisted
+from glocal_jax.readers.documents import Gold
 from glocal_jax.training import Epoch, fit
 
 _MOST_VALIDATED = 4096  # documents of a collection; they stay in memory

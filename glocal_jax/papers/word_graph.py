@@ -9,7 +9,7 @@ from jraph import GraphsTuple
 
 from glocal_jax.extraction import WordGraph
 from glocal_jax.graphs import power_iteration, walks
-from glocal_jax.graphs.converters import make_graph
+from glocal_jax.graphs.convert.edge_lists import make_graph
 from glocal_jax.papers.config import GraphConfig
 from glocal_jax.text.compiled import compiled
 from glocal_jax.text.keys import find

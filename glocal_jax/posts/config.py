@@ -3,8 +3,8 @@
 import dataclasses
 from typing import Any, Literal
 
+from glocal_jax.settings import BelowOne, Checked, Count, Sections
 from glocal_jax.training.config import TrainConfig
-from glocal_jax.training.settings import BelowOne, Checked, Count, Sections
 
 
 @dataclasses.dataclass(frozen=True)

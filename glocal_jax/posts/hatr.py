@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from glocal_jax import graphs
-from glocal_jax.corpora.lexicon import GazeLexicon
 from glocal_jax.extraction import Extractor, Keyphrase
-from glocal_jax.graphs.converters import make_graph
+from glocal_jax.graphs.convert.edge_lists import make_graph
+from glocal_jax.posts.gaze.lexicon import GazeLexicon
 from glocal_jax.posts.spans import Span, keyphrases
 from glocal_jax.text.post_tokens import PostToken, tokenise_post
 from glocal_jax.text.tagging import Tag, tag

@@ -16,9 +16,9 @@ from glocal_jax.posts.config import Config
 from glocal_jax.posts.phrases import PhraseTable
 from glocal_jax.posts.spans import Span, constrained_spans, greedy_spans, keyphrases, over_pieces
 from glocal_jax.posts.tagger import Tagger
+from glocal_jax.storage import models
 from glocal_jax.text.post_tokens import PostToken, tokenise_post
 from glocal_jax.text.vectors import WordVectors
-from glocal_jax.training import storage
 
 KIND = "posts"
 _BATCH, _SMALL_BATCH = 64, 4
@@ -62,7 +62,7 @@ class PostModel(Extractor):
         self,
         config: Config,
         vectors: WordVectors,
-        weights: storage.Arrays | None = None,
+        weights: models.Arrays | None = None,
         phrases: PhraseTable | None = None,
     ) -> None:
         """Make a model with stored weights, or else with untrained ones."""
@@ -74,7 +74,7 @@ class PostModel(Extractor):
 
         if weights is not None:
             weights = weights | {"network.words": vectors.matrix()}
-        self.network = make() if weights is None else storage.restore_module(make, weights)
+        self.network = make() if weights is None else models.restore_module(make, weights)
 
     def _outputs(self, examples: Sequence[Example]) -> dict[int, _Output]:
         """Run the network on examples, and give its output for each by its number."""
@@ -138,17 +138,17 @@ class PostModel(Extractor):
 
     def save(self, folder: str | Path) -> None:
         """Write the model to a new folder, with its word embeddings rounded to 8 bits."""
-        arrays = storage.parameters_of(self.network)
+        arrays = models.parameters_of(self.network)
         vectors = self.vectors.with_matrix(arrays.pop("network.words"))
-        arrays |= storage.flatten(vars(vectors), "vectors")
+        arrays |= models.flatten(vars(vectors), "vectors")
         if self.phrases is not None:
-            arrays |= storage.flatten(vars(self.phrases), "phrases")
-        storage.save(folder, KIND, {"config": dataclasses.asdict(self.config)}, arrays)
+            arrays |= models.flatten(vars(self.phrases), "phrases")
+        models.save(folder, KIND, {"config": dataclasses.asdict(self.config)}, arrays)
 
     @classmethod
     def load(cls, folder: str | Path) -> "PostModel":
-        metadata, arrays = storage.load(folder, KIND)
-        with storage.as_damage(folder):
+        metadata, arrays = models.load(folder, KIND)
+        with models.as_damage(folder):
             plain = Config().updated(tagger={"phrase_table": False})  # a header may lack the field
             config = plain.updated(**metadata["config"])
             phrases = PhraseTable.from_arrays(arrays) if config.tagger.phrase_table else None

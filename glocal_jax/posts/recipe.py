@@ -3,9 +3,6 @@
 import functools
 from collections.abc import Iterable
 
-from glocal_jax.corpora.gaze import read_lexicon
-from glocal_jax.corpora.labelled_posts import Post, from_phrases
-from glocal_jax.documents import Document
 from glocal_jax.errors import InputError
 from glocal_jax.extraction.requests import (
     LEAST_PER_EPOCH,
@@ -19,11 +16,14 @@ from glocal_jax.extraction.requests import (
 from glocal_jax.nn import use_backend
 from glocal_jax.posts import training
 from glocal_jax.posts.config import preset
+from glocal_jax.posts.gaze.reading_times import read_lexicon
+from glocal_jax.posts.labelled import Post, from_phrases
 from glocal_jax.posts.model import PostModel
 from glocal_jax.posts.vocabulary import starting_vectors
+from glocal_jax.readers.documents import Document
+from glocal_jax.storage import models
 from glocal_jax.text.post_tokens import tokenise_post
-from glocal_jax.training import storage
-from glocal_jax.training.runs import Run
+from glocal_jax.training.checkpoints.runs import Run
 
 
 def _forms(text: str) -> list[str]:
@@ -65,7 +65,7 @@ def train(
         vectors = (
             base.vectors if base else starting_vectors(sentences, config.tagger, request.vectors)
         )
-        weights = storage.parameters_of(base.network) if base else None
+        weights = models.parameters_of(base.network) if base else None
         PostModel(config, vectors, weights, base.phrases if base else None).save(run.start)
     model = PostModel.load(run.start)
     use_backend(model.network, request.backend)

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from jax.sharding import Mesh
 
-from glocal_jax.corpora.labelled_posts import Post, plain
-from glocal_jax.corpora.lexicon import GazeLexicon
 from glocal_jax.errors import InputError
-from glocal_jax.evaluation.scores import Counts, count_sets
-from glocal_jax.graphs.epochs import Batches, Tally, n_shard, send
-from glocal_jax.graphs.prefetch import prefetched
+from glocal_jax.extraction.scores import Counts, count_sets
+from glocal_jax.graphs.batching.epochs import Batches, Tally, n_shard, send
+from glocal_jax.graphs.batching.prefetch import prefetched
 from glocal_jax.posts.batches import LENGTHS, Example, PackedPosts
+from glocal_jax.posts.gaze.lexicon import GazeLexicon
+from glocal_jax.posts.labelled import Post, plain
 from glocal_jax.posts.model import PostModel, pieces
 from glocal_jax.posts.spans import Span, label
 from glocal_jax.posts.tagger import Tagger

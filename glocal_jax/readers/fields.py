@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 
-from glocal_jax.documents import Document
+from glocal_jax.readers.documents import Document
 
 # Vendors' column names and tags for the fields that every format shares, best first.
 TITLES = ("title", "document title", "article title", "item title", "display name", "ti")

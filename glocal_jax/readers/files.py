@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
 
-from glocal_jax.documents import Document
 from glocal_jax.errors import InputError, Note
+from glocal_jax.readers.documents import Document
 from glocal_jax.readers.formats import Format, format_of
 from glocal_jax.readers.limits import MAX_CHARACTERS, check_length, too_long
 from glocal_jax.readers.source import Reading, Source, opened
@@ -92,7 +92,7 @@ def _in_folder(folder: str, how: Reading) -> Iterator[Document | Unread | InputE
     parts: set[str] = set()
     if how.kind in (None, "latex"):
         for main in (file for file in files if file.endswith((".tex", ".ltx"))):
-            from glocal_jax.readers.latex_folder import parts_of
+            from glocal_jax.readers.latex.folder import parts_of
 
             if own := parts_of(main, files, how):
                 parts |= own

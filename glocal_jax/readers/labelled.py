@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 
-from glocal_jax.documents import Document
 from glocal_jax.errors import InputError, Note
+from glocal_jax.readers.documents import Document
 from glocal_jax.readers.files import Unread, files_in, find_documents, read_documents, read_text
 from glocal_jax.readers.records import Reference
 from glocal_jax.readers.source import Reading

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from glocal_jax.documents import Document
 from glocal_jax.errors import InputError
+from glocal_jax.readers.documents import Document
 from glocal_jax.readers.limits import MAX_CHARACTERS, too_long
 from glocal_jax.readers.source import Source
 

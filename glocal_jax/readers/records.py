@@ -6,8 +6,8 @@ import re
 from collections import ChainMap
 from collections.abc import Mapping
 
-from glocal_jax.documents import Document
-from glocal_jax.readers.export_text import one_line, plain_abstract
+from glocal_jax.readers.documents import Document
+from glocal_jax.readers.exports.export_text import one_line, plain_abstract
 from glocal_jax.readers.fields import TITLES, first_filled
 
 # Vendors' names for a record's fields, best first, as `field_key` folds them.

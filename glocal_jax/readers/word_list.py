@@ -4,8 +4,8 @@ import io
 import re
 
 from glocal_jax.errors import InputError
-from glocal_jax.readers.rows import split_rows
 from glocal_jax.readers.source import Reading, opened
+from glocal_jax.readers.tables.rows import split_rows
 
 _NO_ENTRY = re.compile(r"\s*(?:#(?:\W|$)|sep=|```)")  # a comment, but "#tag" is an entry
 _BULLET = re.compile(r"\A\s*[-*\u2022]\s+")

@@ -3,8 +3,8 @@
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from glocal_jax.documents import Document, Gold
 from glocal_jax.errors import InputError
+from glocal_jax.readers.documents import Document, Gold
 from glocal_jax.text.stemming import stem
 from glocal_jax.text.tidying import tidy
 

@@ -11,8 +11,8 @@ import warnings
 import zlib
 from importlib.metadata import version
 
-from glocal_jax.folders import cache_folder
-from glocal_jax.stored import written_whole
+from glocal_jax.storage.cache import cache_folder
+from glocal_jax.storage.folders import written_whole
 
 
 def _from_textblob() -> dict[str, str]:

@@ -32,7 +32,7 @@ _TOKEN = re.compile(
 # Underscores around words, as plain text and Project Gutenberg mark italics; not __init__ or a_b.
 _EMPHASIS = re.compile(r"_(?<!\w_)(?=[^\W\d_]{2}|[aAI] )([^_{}\\=<>]{2,300})(?<=[^\s(\[])_(?!\w)")
 
-# The bits of `Class` in ops/ffi/text/scanner.h, from the lowest.
+# The bits of `Class` in kernels/scanner.h, from the lowest.
 _CLASSES = (
     r"\w",
     r"\d",

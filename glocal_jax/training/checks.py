@@ -13,11 +13,11 @@ from jaxtyping import PyTree
 from jraph import GraphsTuple
 
 from glocal_jax.errors import InputError
-from glocal_jax.graphs.dataset import Dataset
-from glocal_jax.graphs.epochs import Loader
+from glocal_jax.graphs.batching.epochs import Loader
+from glocal_jax.graphs.data.dataset import Dataset
+from glocal_jax.settings import Range, checked_field
 from glocal_jax.training.config import TrainConfig
 from glocal_jax.training.history import Epoch
-from glocal_jax.training.settings import Range, checked_field
 from glocal_jax.training.variables import Params, params_of
 
 _FALLING = 5  # epochs of ever lower scores, after which the sign is likelier wrong than the model

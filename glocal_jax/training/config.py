@@ -4,8 +4,8 @@ import dataclasses
 import math
 from typing import Annotated
 
-from glocal_jax.training.settings import Checked, Count, Range, Seed, Share
-from glocal_jax.training.settings import Sections as Sections
+from glocal_jax.settings import Checked, Count, Range, Seed, Share
+from glocal_jax.settings import Sections as Sections
 
 
 @dataclasses.dataclass(frozen=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 import jax
 
 from glocal_jax.errors import require
-from glocal_jax.stored import local_path
+from glocal_jax.storage.folders import local_path
 from glocal_jax.training.history import Epoch
 
 

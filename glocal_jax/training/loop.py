@@ -14,16 +14,16 @@ from jax.sharding import Mesh
 from jaxtyping import PyTree
 
 from glocal_jax.errors import InputError
-from glocal_jax.graphs.epochs import Loader
+from glocal_jax.graphs.batching.epochs import Loader
 from glocal_jax.training import checks
 from glocal_jax.training import logs as logging
+from glocal_jax.training.checkpoints.identity import FitIdentity
+from glocal_jax.training.checkpoints.progress import Progress
+from glocal_jax.training.checkpoints.resuming import Saver
 from glocal_jax.training.config import TrainConfig
 from glocal_jax.training.gradients import Loss
 from glocal_jax.training.history import Epoch, best_epoch, finished
 from glocal_jax.training.hosts import of_each_host
-from glocal_jax.training.identity import FitIdentity
-from glocal_jax.training.progress import Progress
-from glocal_jax.training.resuming import Saver
 from glocal_jax.training.stepper import Stepper
 
 M = TypeVar("M", bound=nnx.Module)

@@ -10,7 +10,7 @@ from flax import nnx
 from jax.sharding import Mesh
 from jaxtyping import Array, PyTree
 
-from glocal_jax.graphs.epochs import Builder, Steps
+from glocal_jax.graphs.batching.epochs import Builder, Steps
 from glocal_jax.training.gradients import Inputs
 from glocal_jax.training.variables import Named, named, replaced
 

@@ -11,13 +11,13 @@ from flax import nnx
 from jax.sharding import Mesh
 from jaxtyping import Array, PyTree
 
-from glocal_jax.graphs.epochs import Batches, Steps, replicate
+from glocal_jax.graphs.batching.epochs import Batches, Steps, replicate
 from glocal_jax.training import checks, optimisers
+from glocal_jax.training.checkpoints.progress import Progress
 from glocal_jax.training.config import TrainConfig
 from glocal_jax.training.gradients import Loss
 from glocal_jax.training.history import Speed
 from glocal_jax.training.optimisers import Optimizer
-from glocal_jax.training.progress import Progress
 from glocal_jax.training.steps import make_train_step
 from glocal_jax.training.variables import others_of, replaced
 

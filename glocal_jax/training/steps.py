@@ -11,7 +11,7 @@ from flax import nnx
 from jax.sharding import Mesh
 from jaxtyping import Array, Float, PyTree
 
-from glocal_jax.graphs.epochs import Steps
+from glocal_jax.graphs.batching.epochs import Steps
 from glocal_jax.training.config import TrainConfig
 from glocal_jax.training.gradients import Inputs, Loss, Objective
 from glocal_jax.training.optimisers import Optimizer, make_optimiser

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
-from glocal_jax.graphs.epochs import is_key
-from glocal_jax.training.storage import name_of
+from glocal_jax.storage.models import name_of
+from glocal_jax.storage.trees import is_key
 
 Params: TypeAlias = PyTree[Array]  # nested dicts
 Named = dict[str, Array]  # arrays of a model's state, by their paths

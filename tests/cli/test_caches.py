@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from glocal_jax.documents import Document
 from glocal_jax.papers.cache import CachedCorpus
 from glocal_jax.papers.config import Config
+from glocal_jax.readers.documents import Document
 
 ROOT = Path(__file__).parents[2]
 

@@ -11,9 +11,10 @@ import lxml.html
 import pytest
 
 from glocal_jax import Keyphrase
-from glocal_jax.cli import collection_checks, main, summary_output
+from glocal_jax.cli import collection_checks, main
 from glocal_jax.cli.acronyms import definitions_in
-from glocal_jax.cli.output import Result
+from glocal_jax.cli.output import summary_output
+from glocal_jax.cli.output.printing import Result
 from glocal_jax.cli.summary import Summary
 
 TABLE = """id,title,text,Year,Score

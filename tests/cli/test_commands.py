@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from glocal_jax.cli import main
-from glocal_jax.ops.ffi import extension
+from glocal_jax.ops import extension
 from tests.readers.samples import EXPORTS
 
 ROOT = Path(__file__).parents[2]

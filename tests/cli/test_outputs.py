@@ -6,13 +6,14 @@ from pathlib import Path
 from unittest import mock
 
 from glocal_jax import Keyphrase
-from glocal_jax.cli import main, output, report
+from glocal_jax.cli import main
+from glocal_jax.cli.output import printing, report
 from glocal_jax.extraction import WordGraph, WordWeight
 from glocal_jax.papers import model
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = str(ROOT / "examples" / "tidal-power.txt")
-ODD = output.Result(
+ODD = printing.Result(
     "=cmd|<i>",
     [Keyphrase("<b>x</b>", 0.5, [(0, 8)]), Keyphrase("=SUM(A1)", 0.25, [(9, 17), (3, 4)])],
     [],
@@ -34,17 +35,17 @@ def test_markup_and_formulas_stay_text():
     tags, text = parse("".join(report.as_html([ODD])))
     assert not {"b", "i", "u", "script"} & set(tags)
     assert text.count(ODD.text) == 2
-    rows = list(csv.reader(io.StringIO("".join(output.as_csv([ODD])))))
+    rows = list(csv.reader(io.StringIO("".join(printing.as_csv([ODD])))))
     assert [row[:3] for row in rows[1:]] == [
         ["'=cmd|<i>", "1", "<b>x</b>"],
         ["'=cmd|<i>", "2", "'=SUM(A1)"],
     ]
-    assert "  <b>x</b>\n" in "".join(output.as_table([ODD]))
+    assert "  <b>x</b>\n" in "".join(printing.as_table([ODD]))
 
 
 def test_an_id_keeps_its_spaces_of_any_width():
     id_ = "a\u00a0b\u202fc\u3000d"
-    assert f"\n{id_}," in "".join(output.as_csv([output.Result(id_, [], [])]))
+    assert f"\n{id_}," in "".join(printing.as_csv([printing.Result(id_, [], [])]))
 
 
 def test_the_report_shows_the_text_its_phrases_and_the_graph(capsys):

@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 import glocal_jax
-from glocal_jax import forking
 from glocal_jax.cli import jobs, main, workers
+from glocal_jax.extraction import forking
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "glocal_jax.cli"]
@@ -175,7 +175,7 @@ def test_spacy_imports_no_jax_and_pipes_on_two_processes():
         import importlib.util, sys
         if not importlib.util.find_spec("spacy"):
             sys.exit(77)
-        import spacy, glocal_jax.spacy_component
+        import spacy, glocal_jax.models.spacy_component
         nlp = spacy.blank("en")
         nlp.add_pipe("tok2vec")  # it looks at the `model` of each later component
         nlp.add_pipe("glocal")

@@ -10,7 +10,7 @@ import pytest
 
 import glocal_jax
 from glocal_jax.cli import main
-from glocal_jax.training import storage
+from glocal_jax.storage import models
 
 ROOT = Path(__file__).parents[2]
 
@@ -90,7 +90,7 @@ def test_a_killed_run_resumes_to_the_same_model(capsys):
     assert "unfinished run with other seed" in capsys.readouterr().err
     logs = [start(out).communicate()[1] for out in ("broken", "whole")]
     assert ["epoch 1:" in log for log in logs] == [False, True]
-    assert storage.read_header("broken") == storage.read_header("whole")  # it has the checksums
+    assert models.read_header("broken") == models.read_header("whole")  # it has the checksums
     assert Path("broken/metrics.jsonl").read_text() == Path("whole/metrics.jsonl").read_text()
 
 
@@ -135,7 +135,7 @@ def spacy():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         module = pytest.importorskip("spacy")
-        import glocal_jax.spacy_component  # noqa: F401
+        import glocal_jax.models.spacy_component  # noqa: F401
 
         yield module
 

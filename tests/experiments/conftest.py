@@ -78,7 +78,7 @@ def gaze_data(tmp_path_factory):
 def nodes(tmp_path_factory):
     """A saved graph whose nodes' features tell their two classes apart."""
     from glocal_jax.graphs import Dataset
-    from glocal_jax.graphs.converters import make_graph
+    from glocal_jax.graphs.convert.edge_lists import make_graph
 
     random, index = np.random.default_rng(0), np.arange(30)
     features = (random.random((30, 6)) < 0.3) | (np.arange(6)[None] == index[:, None] % 2)

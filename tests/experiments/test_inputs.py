@@ -11,7 +11,7 @@ from experiments.inputs.kp20k import read_kp20k
 from experiments.inputs.own import own_splits
 from experiments.runner import settings
 from glocal_jax import InputError
-from glocal_jax.documents import Document
+from glocal_jax.readers.documents import Document
 
 ROOT = Path(__file__).parents[2]
 

@@ -1,8 +1,8 @@
 import numpy as np
 
 from experiments.systems.maui import Collection, MauiConfig, describe
-from glocal_jax.documents import Document
 from glocal_jax.papers.candidates import phrase_key
+from glocal_jax.readers.documents import Document
 
 
 def test_the_features_by_hand():

@@ -12,8 +12,8 @@ from flax import nnx
 
 from experiments.runner import Experiment, Row, Table, cache, experiment
 from glocal_jax.bench import kernel
+from glocal_jax.settings import Sections
 from glocal_jax.training import TrainConfig, fit
-from glocal_jax.training.settings import Sections
 
 X = np.linspace(0, 1, 8, dtype=np.float32).reshape(4, 2)
 

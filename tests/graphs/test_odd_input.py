@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from glocal_jax import graphs
-from glocal_jax.graphs import dataset, digests
-from tests.graphs.test_batching import numbers
-from tests.graphs.test_dataset import assert_same
+from glocal_jax.graphs.data import dataset, digests
+from tests.graphs.batching.test_batching import numbers
+from tests.graphs.data.test_dataset import assert_same
 from tests.oracles import graph_from
 
 

@@ -11,7 +11,7 @@ from flax import nnx
 
 from glocal_jax import graphs, nn, ops
 from glocal_jax.nn import linen
-from glocal_jax.ops.ffi import launching
+from glocal_jax.ops.backends.cuda import launching
 from tests.nn.layers import LAYERS, ONE_OF_EACH, each_of, on_graph_s_arrays, sample_graph
 from tests.oracles import assert_close, with_nodes
 

@@ -8,7 +8,7 @@ import pytest
 from flax import nnx
 
 from glocal_jax.nn import BiLSTM, WordAttention
-from glocal_jax.ops.ffi import extension
+from glocal_jax.ops import extension
 from tests.oracles import assert_close
 
 X = np.random.default_rng(0).normal(size=(3, 7, 4)).astype(np.float32)

@@ -8,7 +8,7 @@ from flax import nnx
 
 from glocal_jax import graphs, nn, ops
 from glocal_jax.graphs import Edges
-from glocal_jax.graphs.converters import make_graph
+from glocal_jax.graphs.convert.edge_lists import make_graph
 from glocal_jax.nn import functional as F
 from tests.nn.layers import sample_graph
 from tests.oracles import assert_close, graph_from, random_graph, with_nodes

@@ -7,16 +7,16 @@
 #include <random>
 #include <thread>
 
-#include "dispatch.h"
+#include "backends/native/kernels/dispatch.h"
 
 // The LSTM in AVX-512's tiles, in code that any processor runs.
 namespace glocal::sixteen {
 constexpr int kLanes = 16;
-#include "vectors.inc"
+#include "backends/native/kernels/vectors.inc"
 
-#include "products.inc"
+#include "backends/native/kernels/products.inc"
 
-#include "lstm.inc"
+#include "lstm/kernels/lstm.inc"
 }  // namespace glocal::sixteen
 
 using namespace glocal;

@@ -8,11 +8,11 @@ import pytest
 
 from glocal_jax import ops
 from glocal_jax.graphs import Edges
-from glocal_jax.ops import cases
-from glocal_jax.ops.checking import faults, values_and_gradients
-from glocal_jax.ops.graph import segment
-from glocal_jax.ops.graph.protocol import Primitives
+from glocal_jax.ops.backends import segment
+from glocal_jax.ops.backends.protocol import Primitives
 from glocal_jax.ops.table import BackendSpec
+from glocal_jax.ops.verify import cases
+from glocal_jax.ops.verify.checking import faults, values_and_gradients
 from tests.oracles import assert_close, bipartite_edges, present_edges
 
 RANDOM = np.random.default_rng(0)

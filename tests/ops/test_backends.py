@@ -13,9 +13,9 @@ from flax import nnx
 import glocal_jax.ops
 from glocal_jax import ops
 from glocal_jax.nn import BiLSTM, GATv2Conv, GCNConv, GlocalConv, dropout, use_backend
-from glocal_jax.ops import cases
-from glocal_jax.ops.checking import faults
-from glocal_jax.ops.ffi import extension
+from glocal_jax.ops import extension
+from glocal_jax.ops.verify import cases
+from glocal_jax.ops.verify.checking import faults
 from tests.oracles import assert_close, dense_glocal, random_graph
 
 needs_kernel = pytest.mark.skipif(bool(extension.unavailable()), reason="no native kernel")
@@ -99,7 +99,7 @@ def test_the_lstm_kernel_agrees_with_the_scan(
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("g++"), reason="no g++")
 def test_the_kernel_is_clean_under_address_sanitizer(tmp_path):
-    kernel, program = Path(glocal_jax.ops.__file__).parent / "ffi" / "cpu", tmp_path / "sanitized"
+    kernel, program = Path(glocal_jax.ops.__file__).parent, tmp_path / "sanitized"
     flags = ["-std=c++17", "-O1", "-Wno-psabi", "-pthread", "-fsanitize=address"]
     (tmp_path / "empty.cc").write_text("int main() {}")
     if subprocess.run(["g++", *flags, tmp_path / "empty.cc", "-o", program]).returncode:

@@ -9,7 +9,7 @@ import pytest
 from jax.flatten_util import ravel_pytree
 
 from glocal_jax import ops
-from glocal_jax.ops import cases
+from glocal_jax.ops.verify import cases
 from tests.oracles import assert_close, bipartite_edges
 
 SQUARE, BIPARTITE = bipartite_edges(9, 9, 40), bipartite_edges(9, 6, 40)

@@ -7,8 +7,8 @@ import pytest
 
 from glocal_jax import ops
 from glocal_jax.cli import main
-from glocal_jax.ops import cases
-from glocal_jax.ops.checking import faults
+from glocal_jax.ops.verify import cases
+from glocal_jax.ops.verify.checking import faults
 
 REPRESENTATIVE = {
     "native": ("8 x 8", "bipartite", "3 x 11", "edge_dot 11 x 19", "BiLSTM"),

@@ -2,13 +2,13 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from glocal_jax.documents import Document
 from glocal_jax.papers.analysis import analyse
 from glocal_jax.papers.cache import CachedCorpus
 from glocal_jax.papers.candidates import phrase_key
 from glocal_jax.papers.config import PRESETS, Config, GraphConfig, RankingConfig, preset
 from glocal_jax.papers.ranking import equation_14
 from glocal_jax.papers.tables import Tables
+from glocal_jax.readers.documents import Document
 from glocal_jax.text.documents import stem_gold
 from glocal_jax.text.stemming import stem
 from glocal_jax.text.tokens import tokenise

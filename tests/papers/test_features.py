@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import glocal_jax
-from glocal_jax.documents import Document
 from glocal_jax.papers.analysis import analyse
 from glocal_jax.papers.candidates import phrase_key
 from glocal_jax.papers.config import Config, FeatureConfig, GraphConfig
@@ -15,6 +14,7 @@ from glocal_jax.papers.examples import Encoder
 from glocal_jax.papers.features import PHRASE_FEATURES, WORD_FEATURES, Source
 from glocal_jax.papers.model import PaperModel
 from glocal_jax.papers.tables import Tables
+from glocal_jax.readers.documents import Document
 from glocal_jax.text.documents import stem_gold
 from glocal_jax.text.stemming import stem
 from glocal_jax.text.tagging import Tag

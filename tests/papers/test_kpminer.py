@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from glocal_jax.loading import shipped_models
+from glocal_jax.models.loading import shipped_models
 from glocal_jax.papers.candidates import phrase_key
 from glocal_jax.papers.kpminer import KPMiner, MinerConfig, kpminer_scores
 from glocal_jax.text.stemming import stem

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 import glocal_jax
-from glocal_jax.corpora.unseen import read_portuguese_news
-from glocal_jax.evaluation.scores import count_matches
+from experiments.corpora.unseen import read_portuguese_news
 from glocal_jax.extraction import TextWarning
+from glocal_jax.extraction.scores import count_matches
 from glocal_jax.text.languages import LANGUAGES, stop_words
 from glocal_jax.text.stemming import stem
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 import glocal_jax
-from glocal_jax.corpora.keyphrases import read_corpus
-from glocal_jax.evaluation.scores import count_matches
-from glocal_jax.loading import shipped_models
+from experiments.corpora.keyphrases import read_corpus
+from glocal_jax.extraction.scores import count_matches
+from glocal_jax.models.loading import shipped_models
 from glocal_jax.text.stemming import stem
 from glocal_jax.text.tidying import tidy
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import glocal_jax
+from experiments.corpora.keyphrases import read_corpus
+from experiments.corpora.unseen import UNSEEN, read_unseen
 from glocal_jax.cli import main
-from glocal_jax.corpora.keyphrases import read_corpus
-from glocal_jax.corpora.unseen import UNSEEN, read_unseen
-from glocal_jax.evaluation.scores import count_matches
+from glocal_jax.extraction.scores import count_matches
 from glocal_jax.papers.analysis import analyse
 from glocal_jax.text.stemming import stem
 from glocal_jax.text.tokens import tokenise

@@ -3,13 +3,13 @@ import pytest
 from flax import nnx
 
 import glocal_jax
-from glocal_jax.documents import Document
 from glocal_jax.graphs import Batcher
 from glocal_jax.papers.cache import CachedCorpus
 from glocal_jax.papers.config import preset
 from glocal_jax.papers.model import PaperModel
 from glocal_jax.papers.tables import Tables
 from glocal_jax.papers.training import Collection, train
+from glocal_jax.readers.documents import Document
 from glocal_jax.text.documents import stem_gold
 from glocal_jax.text.vectors import WordVectors
 from glocal_jax.training.steps import initial_state, make_train_step

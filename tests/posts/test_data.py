@@ -2,9 +2,9 @@ import random
 
 import pytest
 
+from experiments.corpora import posts as readers
 from glocal_jax import InputError
-from glocal_jax.corpora import posts as readers
-from glocal_jax.corpora.labelled_posts import Post, distinct, from_hashtag, from_phrases
+from glocal_jax.posts.labelled import Post, distinct, from_hashtag, from_phrases
 from glocal_jax.posts.spans import label, well_formed
 from glocal_jax.text.post_tokens import tokenise_post
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import glocal_jax
-from glocal_jax.corpora.labelled_posts import from_phrases
 from glocal_jax.posts.batches import Example, PackedPosts, make_batch
 from glocal_jax.posts.config import preset
+from glocal_jax.posts.labelled import from_phrases
 from glocal_jax.posts.model import PostModel
 from glocal_jax.posts.phrases import PhraseTable
 from glocal_jax.posts.training import encode, evaluate, train

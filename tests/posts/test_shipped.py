@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import glocal_jax
-from glocal_jax.corpora.posts import read_general_twitter, split_by_bucket
+from experiments.corpora.posts import read_general_twitter, split_by_bucket
 from glocal_jax.posts.training import evaluate
 
 POST = "Can't believe @sam missed the World Cup, again! https://a.example/1"

@@ -6,10 +6,10 @@ import pytest
 from flax import nnx
 
 import glocal_jax
-from glocal_jax.corpora.labelled_posts import from_phrases
-from glocal_jax.corpora.lexicon import GazeLexicon
 from glocal_jax.posts.batches import make_batch
 from glocal_jax.posts.config import preset
+from glocal_jax.posts.gaze.lexicon import GazeLexicon
+from glocal_jax.posts.labelled import from_phrases
 from glocal_jax.posts.model import PostModel
 from glocal_jax.posts.span_scorer import span_logits
 from glocal_jax.posts.spans import well_formed

@@ -2,8 +2,8 @@
 
 import pytest
 
-from glocal_jax.readers.bibtex_text import plain_text
-from glocal_jax.readers.export_text import plain_abstract
+from glocal_jax.readers.exports.bibtex_text import plain_text
+from glocal_jax.readers.exports.export_text import plain_abstract
 from tests.readers.samples import EXPORTS, PAPER
 
 MUD = "Mud lies on the flats."

@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from glocal_jax.readers import pdf as pdf_reader
 from glocal_jax.readers.files import read_documents
+from glocal_jax.readers.pdf import document as pdf_reader
 from glocal_jax.text.tidying import tidy
 from tests.readers.samples import ABSTRACT, TITLE, draw_lines, pdf
 

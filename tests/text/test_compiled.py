@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import glocal_jax
-from glocal_jax.corpora.keyphrases import read_corpus
+from experiments.corpora.keyphrases import read_corpus
 from glocal_jax.graphs import power_iteration
 from glocal_jax.papers.candidates import find_candidates, plain_candidates
 from glocal_jax.text import compiled as twins

@@ -11,7 +11,8 @@ import pytest
 from flax import nnx
 
 from glocal_jax import InputError, graphs
-from glocal_jax.training import TrainConfig, data_mesh, fit, restore, storage
+from glocal_jax.storage import models
+from glocal_jax.training import TrainConfig, data_mesh, fit, restore
 from tests.oracles import assert_close, random_graph
 
 GRAPHS = [random_graph(n, n, 3, seed=n) for n in (20, 9, 14, 17, 6, 11, 60)]
@@ -72,7 +73,7 @@ def test_a_resumed_run_and_restore_give_the_best_epoch_s_state(tmp_path):
     assert whole["calls"][...] == 4
     for state in (resumed, nnx.state(restore(Normed(seed=1), options["checkpoints"]))):
         jax.tree.map(np.testing.assert_array_equal, state, whole)
-    arrays = storage.read_header(tmp_path / "run[1]" / "epoch-000003")["arrays"]
+    arrays = models.read_header(tmp_path / "run[1]" / "epoch-000003")["arrays"]
     assert not any("table" in name for name in arrays)
 
     with pytest.raises(InputError, match="another run"):

@@ -11,9 +11,10 @@ import jraph
 import numpy as np
 from flax import nnx
 
-from glocal_jax import graphs, stored
-from glocal_jax.graphs import feed
+from glocal_jax import graphs
+from glocal_jax.graphs.batching import feed
 from glocal_jax.nn import GlocalConv
+from glocal_jax.storage import folders
 from glocal_jax.training import TrainConfig, data_mesh, fit
 from tests.oracles import random_graph
 
@@ -95,14 +96,14 @@ def train_sampled(mesh=None):
 
 def die_while_saving():
     """Be killed in the second save, with its arrays written and its header not."""
-    write_header = stored.write_header
+    write_header = folders.write_header
 
     def killing(folder, header):
         if len(header["metadata"]["history"]) == 2:
             os.kill(os.getpid(), signal.SIGKILL)
         write_header(folder, header)
 
-    stored.write_header = killing
+    folders.write_header = killing
 
 
 if __name__ == "__main__":

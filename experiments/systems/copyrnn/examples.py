@@ -10,7 +10,7 @@ from jaxtyping import Int, UInt64
 from experiments.systems.copyrnn.config import GeneratorConfig, SourceConfig
 from experiments.systems.copyrnn.network import END, N_SPECIAL, PAD, UNKNOWN, Batch
 from experiments.systems.scoring import phrase_of
-from glocal_jax.documents import Document
+from glocal_jax.readers.documents import Document
 from glocal_jax.text.tokens import tokenise
 
 Phrase = tuple[int, ...]  # its words' stem keys

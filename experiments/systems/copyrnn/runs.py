@@ -10,6 +10,8 @@ import jax
 import numpy as np
 from flax import nnx
 
+from experiments.corpora.keyphrases import CORPORA
+from experiments.corpora.leaks import find_duplicates
 from experiments.inputs.documents import Corpora
 from experiments.inputs.kp20k import locate_kp20k, read_kp20k
 from experiments.runner import Job, Result, Row
@@ -25,10 +27,8 @@ from experiments.systems.copyrnn.examples import (
 from experiments.systems.copyrnn.network import N_SPECIAL, NEVER, Batch, CopyRNN
 from experiments.systems.copyrnn.search import beam_search
 from experiments.systems.scoring import score_test, summarise, word_hits
-from glocal_jax.corpora.keyphrases import CORPORA
-from glocal_jax.corpora.leaks import find_duplicates
 from glocal_jax.errors import InputError
-from glocal_jax.graphs.epochs import send
+from glocal_jax.graphs.batching.epochs import send
 from glocal_jax.papers.training import mean_f1
 from glocal_jax.training import fit
 

@@ -1,6 +1,6 @@
 """The table of the recurrence's back ends. Each is a module with `recur` and `recur_backward`."""
 
-from glocal_jax.ops.ffi import extension
+from glocal_jax.ops import extension
 from glocal_jax.ops.lstm import native, scan
 from glocal_jax.ops.table import OTHER, BackendSpec, BackendTable
 

@@ -1,9 +1,9 @@
-"""A BiLSTM's recurrence on CPU: the C++ kernel in `ffi/cpu/lstm.inc`."""
+"""A BiLSTM's recurrence on CPU: the C++ kernel in `kernels/lstm.inc`."""
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from glocal_jax.ops.ffi.extension import call
+from glocal_jax.ops.extension import call
 from glocal_jax.ops.lstm.operands import Recurrence
 
 

@@ -1,0 +1,1 @@
+"""Lenient matching and significance, which only the experiments report."""

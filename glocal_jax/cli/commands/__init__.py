@@ -1,0 +1,1 @@
+"""The subcommands of `glocal`, a file for each."""

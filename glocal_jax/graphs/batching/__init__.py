@@ -1,0 +1,1 @@
+"""Padded batches of many small graphs."""

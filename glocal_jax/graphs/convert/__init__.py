@@ -1,0 +1,1 @@
+"""Graphs from edge lists, networkx, SciPy and PyG."""

@@ -1,0 +1,122 @@
+"""The stored format of a data set: a JSON header beside raw arrays. No pickle.
+
+folder/glocal.json   {"format": 2, "kind": "dataset", "metadata": {"tree": ...}, "arrays": [...],
+                      "crc32": ...}
+folder/N.bin         the bytes of the header's array N, in C order and little-endian
+
+The arrays are the leaves of the tree, in order, and then the offsets. Format 1 lacks only the
+header's own checksum.
+"""
+
+import json
+import math
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import PyTree
+from jraph import GraphsTuple
+
+from glocal_jax.errors import InputError
+from glocal_jax.graphs.data.columns import byte_blocks, mapped
+from glocal_jax.graphs.data.examples import parts_of, with_parts
+from glocal_jax.graphs.data.packing import Packed
+from glocal_jax.graphs.data.tree_descriptions import describe, rebuild
+from glocal_jax.graphs.dtypes import is_numeric
+from glocal_jax.storage import folders
+
+FORMAT = 2
+KIND = "dataset"
+
+
+def save(packed: Packed, folder: str | Path) -> None:
+    tree = describe(packed.joined)
+    with folders.new_folder(folder) as draft:
+        entries = []
+        for number, array in enumerate(jax.tree.leaves(packed)):
+            with (draft / f"{number}.bin").open("wb") as file:
+                file.writelines(byte_blocks(array))
+            entry = {"type": array.dtype.name, "shape": array.shape, "crc32": _checksum(array)}
+            entries.append(entry)
+        header = {"format": FORMAT, "kind": KIND, "metadata": {"tree": tree}, "arrays": entries}
+        folders.write_header(draft, header | {"crc32": header_checksum(header)})
+
+
+def load(folder: str | Path, like: PyTree[GraphsTuple] | None, verify: bool) -> Packed:
+    header = _checked_header(folder)
+    with folders.as_damage(folder):
+        description = header["metadata"]["tree"]
+        arrays = [
+            _opened(Path(folder, f"{number}.bin"), entry, verify)
+            for number, entry in enumerate(header["arrays"])
+        ]
+        offsets = arrays.pop()
+        packed = Packed(rebuild(description, arrays), offsets)
+        _check_offsets(packed)
+    if like is None:
+        return packed
+    placeholders = _placeholders(like)
+    if describe(placeholders) != description:
+        raise InputError(f"{folder}: its graphs have other fields than the one given as like")
+    return Packed(jax.tree.unflatten(jax.tree.structure(placeholders), arrays), offsets)
+
+
+def header_checksum(header: Mapping[str, object]) -> int:
+    """Sum up the header's values, so that its layout and its line ends may change."""
+    fields = {name: value for name, value in header.items() if name != "crc32"}
+    return zlib.crc32(json.dumps(fields, sort_keys=True, separators=(",", ":")).encode())
+
+
+def _checked_header(folder: str | Path) -> dict[str, Any]:
+    header = folders.read_header(folder, "data set", FORMAT, {"kind", "metadata", "arrays"})
+    if header["kind"] != KIND:
+        raise InputError(f"{folder}: holds a {header['kind']!r}, not a {KIND!r}")
+    has_no_checksum = header["format"] == 1 and "crc32" not in header
+    if not has_no_checksum and header.get("crc32") != header_checksum(header):
+        raise InputError(f"{folder}: damaged: the checksum of {folders.HEADER} differs")
+    return header
+
+
+def _checksum(array: np.ndarray) -> int:
+    checksum = 0
+    for block in byte_blocks(array):
+        checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
+def _opened(path: Path, entry: Mapping[str, Any], verify: bool) -> np.ndarray:
+    dtype = np.dtype(entry["type"])
+    shape = tuple(entry["shape"])
+    if not is_numeric(dtype):
+        raise ValueError(f"{path.name} holds {dtype}, not numbers")
+    if not path.is_file():
+        raise ValueError(f"{path.name} is missing")
+    size = path.stat().st_size
+    expected_size = math.prod(shape) * dtype.itemsize
+    if size != expected_size:
+        raise ValueError(f"{path.name} has {size:,} bytes, not {expected_size:,}")
+    with path.open("rb") as file:
+        array = mapped(file, dtype, shape)
+    if verify and _checksum(array) != entry["crc32"]:
+        raise ValueError(f"the checksum of {path.name} differs")
+    return array
+
+
+def _check_offsets(packed: Packed) -> None:
+    offsets = packed.offsets
+    lengths_agree = packed.map(lambda array, part, axis: len(array) == offsets[part, axis, -1])
+    count_up_from_zero = not offsets[..., 0].any() and (packed.sizes >= 0).all()
+    if not all(jax.tree.leaves(lengths_agree)) or not count_up_from_zero:
+        raise ValueError("its offsets do not fit its arrays")
+
+
+def _placeholders(like: PyTree[GraphsTuple]) -> PyTree[GraphsTuple]:
+    """Give `like` with an empty array wherever a packed set has an array."""
+    parts = [
+        graph._replace(senders=0, receivers=0, n_node=0, n_edge=0)  # they may be None, or lists
+        for graph in parts_of(like, "like")
+    ]
+    return jax.tree.map(lambda _: np.zeros(0), with_parts(like, parts))

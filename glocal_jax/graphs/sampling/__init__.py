@@ -1,0 +1,1 @@
+"""Sampled neighbourhoods of one large graph, and exact inference on it."""

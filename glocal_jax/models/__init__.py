@@ -1,0 +1,1 @@
+"""Load a keyphrase model, train one, or use one in spaCy."""

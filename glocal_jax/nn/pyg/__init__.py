@@ -1,0 +1,1 @@
+"""Our layers from PyG's."""

@@ -1,0 +1,23 @@
+// One instruction set's kernels. See dispatch.h. Each group of files uses those above it.
+
+#include "vectors.inc"
+
+#include "products.inc"
+#include "tiles.inc"
+
+#include "sums.inc"
+
+#include "aggregation.inc"
+#include "attention.inc"
+#include "edge_dot.inc"
+#include "gatv2.inc"
+#include "../../../lstm/kernels/lstm.inc"
+
+#include "attention_backward.inc"
+
+// In the order of `Kernels`.
+constexpr Kernels kKernels = {
+    WeightedSum, WeightedMax, MaxValuesGradient, MaxWeightsGradient, EdgeDot,
+    Attend, AttendBackward,
+    Gatv2Logits, MaskedSums, MaskedFeatures, MaskedProducts,
+    Recur, RecurBackward};

@@ -1,0 +1,70 @@
+"""What a graph back end provides."""
+
+from typing import Protocol
+
+from jaxtyping import Array, Float, Int
+
+from glocal_jax.graphs.edges import Edges
+from glocal_jax.ops.backends import segment
+from glocal_jax.ops.backends.indexing import by_receiver, by_sender
+from glocal_jax.ops.operands import Attention, GATv2
+
+
+class Primitives(Protocol):
+    """A back end derives from this, and takes the reference's for each primitive that it lacks.
+
+    A row is all heads, one after the other. Floats are all float32, or all float64 on a back end
+    that is not fused; only the `values` of a sum or a maximum may be narrower. There is at least
+    one sender and one receiver. An absent edge's operands may hold anything, and its results are 0.
+    """
+
+    def in_degrees(self, edges: Edges) -> Int[Array, " receiver"]:
+        """Count each receiver's edges."""
+        return edges.in_degrees()
+
+    def weighted_sum(
+        self,
+        edges: Edges,
+        values: Float[Array, "sender row"],
+        weights: Float[Array, "edge head"] | None,
+    ) -> Float[Array, "receiver row"]:
+        """Sum the values of each receiver's senders, each head times its edge's weight."""
+        return segment.weighted_sum(edges, values, weights)
+
+    def weighted_max(
+        self,
+        edges: Edges,
+        values: Float[Array, "sender row"],
+        weights: Float[Array, "edge head"] | None,
+    ) -> Float[Array, "receiver row"]:
+        """Take the largest of the same terms, or 0 of none. Ties share the gradient equally."""
+        return segment.weighted_max(edges, values, weights, by_sender(edges))
+
+    def edge_dot(
+        self,
+        edges: Edges,
+        at_sender: Float[Array, "sender row"],
+        at_receiver: Float[Array, "receiver row"],
+        heads: int,
+    ) -> Float[Array, "edge head"]:
+        """Give each head's dot product of an edge's two ends."""
+        return segment.edge_dot(edges, at_sender, at_receiver, heads)
+
+    def attend(self, a: Attention) -> Float[Array, "receiver head width"]:
+        """Sum values by attention. Node terms are both vectors, both logits, or both left out."""
+        return segment.attend(a)
+
+    def attention_weights(self, a: Attention) -> Float[Array, "message head"]:
+        """Give the softmax that `attend` takes, before β and dropout."""
+        messages = a.messages()
+        return segment.attention_weights(a, by_sender(messages), by_receiver(messages))
+
+    def gatv2_logits(self, p: GATv2) -> Float[Array, "message head"]:
+        """Give GATv2's logits."""
+        messages = p.messages()
+        sums = segment.gatv2_sums(p, by_sender(messages), by_receiver(messages))
+        return segment.gatv2_logits(p, sums)
+
+
+class Reference(Primitives):
+    """The `segment` back end."""

@@ -1,0 +1,73 @@
+// The Python extension module, which hands the FFI handlers to JAX.
+
+#define Py_LIMITED_API 0x030B0000
+#include <Python.h>
+
+#include "backends/cuda/launcher.h"
+#include "backends/native/kernels/graph_handlers.h"
+#include "lstm/kernels/lstm_handlers.h"
+
+namespace glocal {
+namespace {
+
+PyObject* Capsule(XLA_FFI_Handler* handler) {
+  return PyCapsule_New(reinterpret_cast<void*>(handler), nullptr, nullptr);
+}
+
+PyObject* Handlers(PyObject*, PyObject*) {
+  const std::pair<const char*, XLA_FFI_Handler*> handlers[] = {
+      {"glocal_weighted_sum", kWeightedSum},
+      {"glocal_weighted_max", kWeightedMax},
+      {"glocal_max_values_gradient", kMaxValuesGradient},
+      {"glocal_max_weights_gradient", kMaxWeightsGradient},
+      {"glocal_edge_dot", kEdgeDot},
+      {"glocal_attend", kAttend},
+      {"glocal_attend_backward", kAttendBackward},
+      {"glocal_gatv2_logits", kGatv2Logits},
+      {"glocal_masked_sums", kMaskedSums},
+      {"glocal_masked_features", kMaskedFeatures},
+      {"glocal_masked_products", kMaskedProducts},
+      {"glocal_recur", kRecur},
+      {"glocal_recur_backward", kRecurBackward},
+      {"glocal_launch", cuda::kLaunchWithNoStream}};
+  PyObject* by_name = PyDict_New();
+  for (const auto& [name, handler] : handlers) {
+    PyObject* capsule = by_name ? Capsule(handler) : nullptr;
+    if (!capsule || PyDict_SetItemString(by_name, name, capsule)) Py_CLEAR(by_name);
+    Py_XDECREF(capsule);
+  }
+  return by_name;
+}
+
+PyObject* Launcher(PyObject*, PyObject*) { return Capsule(cuda::kLaunch); }
+
+PyObject* AddKernel(PyObject*, PyObject* arguments) {
+  const char* name;
+  unsigned long long context_of, push, pop, launch, context, function;
+  if (!PyArg_ParseTuple(arguments, "s(KKKK)KK", &name, &context_of, &push, &pop, &launch, &context,
+                        &function))
+    return nullptr;
+  cuda::Driver driver;
+  driver.context_of = reinterpret_cast<decltype(driver.context_of)>(context_of);
+  driver.push = reinterpret_cast<decltype(driver.push)>(push);
+  driver.pop = reinterpret_cast<decltype(driver.pop)>(pop);
+  driver.launch = reinterpret_cast<decltype(driver.launch)>(launch);
+  cuda::AddKernel(name, driver, reinterpret_cast<void*>(context), reinterpret_cast<void*>(function));
+  return Py_BuildValue("");
+}
+
+PyObject* BestSet(PyObject*, PyObject*) { return PyLong_FromLong(BestInstructionSet()); }
+
+PyMethodDef methods[] = {
+    {"handlers", Handlers, METH_NOARGS, "The CPU's FFI handlers, by target name."},
+    {"launcher", Launcher, METH_NOARGS, "The FFI handler that launches CUDA kernels."},
+    {"add_kernel", AddKernel, METH_VARARGS, "Make a loaded CUDA kernel known to the launcher."},
+    {"best_instruction_set", BestSet, METH_NOARGS, "0 portable, 1 AVX2, 2 AVX-512."},
+    {nullptr, nullptr, 0, nullptr}};
+
+PyModuleDef module = {PyModuleDef_HEAD_INIT, "_kernel", "Graph and LSTM kernels.", 0, methods};
+
+}  // namespace
+}  // namespace glocal
+
+PyMODINIT_FUNC PyInit__kernel() { return PyModule_Create(&glocal::module); }

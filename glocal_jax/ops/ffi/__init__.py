@@ -1,1 +1,0 @@
-"""The extension: loading it, its C++ and CUDA sources, NVRTC and the driver."""

@@ -1,0 +1,183 @@
+"""The grid of shapes and awkward graphs on which each back end must equal the reference."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PyTree
+
+from glocal_jax.graphs.edges import Edges
+from glocal_jax.ops.aggregation import Reduction, aggregate, collect, edge_dot, take_senders
+from glocal_jax.ops.backends.registry import BACKENDS, REFERENCE
+from glocal_jax.ops.lstm.backends import LSTM_BACKENDS
+from glocal_jax.ops.lstm.operands import Recurrence
+from glocal_jax.ops.lstm.recurrence import recur
+from glocal_jax.ops.operands import Attention
+from glocal_jax.ops.primitives import attend, attention_weights, gatv2_logits
+from glocal_jax.ops.table import BackendTable
+from glocal_jax.ops.verify.case_operands import (
+    Builder,
+    Draw,
+    aggregate_operands,
+    attention_operands,
+    edge_dot_operands,
+    gatv2_operands,
+)
+
+
+class Size(NamedTuple):
+    n_sender: int
+    n_receiver: int
+    n_edge: int
+
+
+SMALL, LARGE = Size(45, 45, 400), Size(2100, 2100, 14000)
+NARROWING, WIDENING = Size(45, 17, 400), Size(17, 45, 400)
+SAMPLED = Size(500, 20, 300)  # as when neighbours are drawn from a large table
+
+
+def awkward_graphs(size: Size) -> dict[str, Edges]:
+    """Give graphs that all have one shape, so that a case is compiled once."""
+    random = np.random.default_rng(0)
+    n_sender, n_receiver, n_edge = size
+    counts = np.array([[n_sender], [n_receiver]])
+    shape = 2, n_edge
+    anywhere = random.integers(counts, size=shape)
+    place = np.arange(n_edge) % 5
+    hubs = np.where(np.stack([place < 2, place > 2]), [[1], [n_receiver - 1]], anywhere)
+    far_off = random.choice([-1, 2**31 - 1, -(2**31)], size=shape)
+    bad = np.where(random.random(shape) < 0.25, counts, far_off)
+    graphs = {
+        "hubs": hubs,
+        "random edges": anywhere,
+        "loops, repeats and lone nodes": anywhere % 5,
+        "bad indices": np.where(random.random(shape) < 0.3, bad, hubs),
+        "only bad indices": bad,
+    }
+    return {
+        name: Edges(ends[0].astype(np.int32), ends[1].astype(np.int32), n_sender, n_receiver)
+        for name, ends in graphs.items()
+    }
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    name: str
+    operands: Builder
+    function: Callable[[PyTree, str], PyTree]  # of the operands and a back end
+    size: Size = SMALL
+    tolerance: float = 1e-4  # of each array's largest value
+    table: BackendTable = dataclasses.field(default_factory=lambda: BACKENDS, compare=False)
+    reference: str = REFERENCE  # the back end of that table that the others must equal
+
+    def inputs(self) -> dict[str, PyTree]:
+        """Give the operands for each graph.
+
+        Their numbers are multiples of 1/8. So logits are exact, all back ends agree on each one's
+        side of the LeakyReLU, and maxima have many ties.
+        """
+        random = np.random.default_rng(1)
+
+        def draw(*shape: int) -> np.ndarray:
+            return random.integers(-6, 7, shape).astype(np.float32) / 8
+
+        graphs = awkward_graphs(self.size)
+        return {name: self.operands(draw, edges) for name, edges in graphs.items()}
+
+
+def reduced(*reductions: Reduction) -> Callable[[PyTree, str], list[Array]]:
+    def function(operands: tuple[Edges, Array, Array | None], backend: str) -> list[Array]:
+        edges, values, weights = operands
+        return [aggregate(edges, values, reduce, weights, backend) for reduce in reductions]
+
+    return function
+
+
+def dotted(operands: tuple[Edges, Array, Array], backend: str) -> Array:
+    return edge_dot(*operands, backend)
+
+
+def _through_edges(operands: tuple[Edges, Array, Array], backend: str) -> Array:
+    edges, values, edge_rows = operands
+    return collect(edges, take_senders(edges, values, backend) * edge_rows, backend=backend)
+
+
+def trained_and_applied(a: Attention, backend: str) -> tuple[Array, Array]:
+    """Also attend with no dropout and no gradient, as inference does, which takes other kernels."""
+    constant = dataclasses.replace(jax.lax.stop_gradient(a), rate=0.0)
+    return attend(a, backend), attend(constant, backend)
+
+
+def _with_weights(a: Attention, backend: str) -> tuple[Array, tuple[Array, Array]]:
+    return attend(a, backend), attention_weights(a, backend)
+
+
+def _transformed(a: Attention, backend: str) -> Array:
+    @jax.checkpoint
+    def layer(values: Array, _: None) -> tuple[Array, None]:
+        return attend(dataclasses.replace(a, values=values), backend), None
+
+    return jax.vmap(lambda x: jax.lax.scan(layer, x, length=2)[0])(jnp.stack([a.values, -a.values]))
+
+
+def _recurrence(draw: Draw, edges: Edges) -> Recurrence:
+    lengths = edges.senders[:9] % 8 - 1
+    return Recurrence((draw(9, 5, 52), draw(9, 5, 52)), (draw(13, 52), draw(13, 52)), lengths)
+
+
+_given_logits = functools.partial(attention_operands, node_terms=False, edge_logits=True, slope=1.0)
+_ALL = reduced("sum", "mean", "max")
+
+CASES = [
+    Case("attention 8 x 16, dropout, large", attention_operands(8, 16, rate=0.5), attend, LARGE),
+    Case(
+        "attention 8 x 8, edge terms, weights",
+        attention_operands(8, 8, edge_logits=True),
+        _with_weights,
+    ),
+    Case(
+        "attention 4 x 8, no loops, inference too",
+        attention_operands(4, 8, self_loops=False, slope=0),
+        trained_and_applied,
+    ),
+    Case(
+        "attention 1 x 1, no edges",
+        attention_operands(1, 1, edge_logits=True),
+        attend,
+        Size(3, 3, 0),
+    ),
+    Case("attention 11 x 17, own logits", _given_logits(11, 17, self_loops=False), attend),
+    Case("attention 3 x 144, dropout", attention_operands(3, 144, rate=0.25, slope=-0.5), attend),
+    Case(
+        "attention 8 x 16, bfloat16", attention_operands(8, 16, bfloat16=True), attend, SMALL, 2e-2
+    ),
+    Case("attention under vmap, scan and remat", attention_operands(4, 8, slope=1), _transformed),
+    Case(
+        "bipartite attention 4 x 8, dropout", attention_operands(4, 8, rate=0.5), attend, WIDENING
+    ),
+    Case(
+        "bipartite attention 8 x 16, own logits",
+        _given_logits(8, 16, beta=False, rate=0.25),
+        attend,
+        NARROWING,
+    ),
+    Case("GATv2 logits 8 x 16", gatv2_operands(8, 16, 0), gatv2_logits, Size(45, 45, 1200)),
+    Case("GATv2 logits 3 x 5, edge features", gatv2_operands(3, 5, 11, False), gatv2_logits),
+    Case("GATv2 logits 2 x 136, edge features", gatv2_operands(2, 136, 3), gatv2_logits),
+    Case("bipartite GATv2 logits 8 x 16", gatv2_operands(8, 16, 2), gatv2_logits, WIDENING),
+    Case("sums of width 1, large", aggregate_operands((), ()), reduced("sum"), LARGE),
+    Case("sum, mean and max of width 130", aggregate_operands((130,), ()), _ALL),
+    Case(
+        "sum, mean and max 3 x 11, head weights", aggregate_operands((3, 11), (3,)), _ALL, WIDENING
+    ),
+    Case("sum, mean and max of width 50, sampled", aggregate_operands((50,), None), _ALL, SAMPLED),
+    Case("rows of edges of width 3", aggregate_operands((3,), (3,)), _through_edges, NARROWING),
+    Case("edge_dot 8 x 16", edge_dot_operands(8, 16), dotted, NARROWING),
+    Case("edge_dot 11 x 19", edge_dot_operands(11, 19), dotted, WIDENING),
+    Case("sums 16 x 16, head weights", aggregate_operands((16, 16), (16,)), reduced("sum")),
+    Case("BiLSTM", _recurrence, recur, table=LSTM_BACKENDS, reference="scan"),
+]

@@ -1,0 +1,1 @@
+"""The exports of reference managers and bibliographic databases."""

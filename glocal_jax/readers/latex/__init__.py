@@ -1,0 +1,1 @@
+"""LaTeX papers, from a file, a folder or an archive."""

@@ -1,0 +1,101 @@
+"""LaTeX to prose. pylatexenc parses it, and knows its accents and symbols."""
+
+import functools
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from pylatexenc import latex2text, latexwalker
+
+from glocal_jax.errors import InputError
+from glocal_jax.readers.latex.commands import PARAGRAPH, PRINTS, SKIPPED, grammar
+from glocal_jax.readers.marks import raised_after
+from glocal_jax.readers.prose import tidied
+
+_FRONT = re.compile(r"\\(?:(?:sub)?[tT]itle|[aA]bstract|begin(?=\{abstract))\b")
+# The parser takes a step for each character, so stretches without markup go round it, by number.
+_PLAIN = re.compile(r"(?<=\s[a-zA-Z]{2})[a-zA-Z\d\s,.;:()]{12,}")
+# Formulas that read as prose: CO$_2$, $k$-means, $\alpha$-helix, $10^6$ and $<$.
+_SHORT_MATH = re.compile(r"[^\W_]{1,12}|\d{1,9}\^[-+]?\d{1,9}|[%<>=+±×~∼≈≤≥°]")
+
+_symbols = functools.cache(latex2text.LatexNodes2Text)
+
+
+class LatexText:
+    """Converts the pieces of one file."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._stretches: list[str] = []
+
+    def __call__(self, latex: str) -> str:
+        return tidied(self._converted(self._walker(latex).get_latex_nodes))
+
+    def front_matter(self, preamble: str) -> str:
+        """Take a preamble's title and abstract. The rest is code."""
+        walker, pieces, at = self._walker(preamble), [], 0
+
+        def one_node() -> tuple[list, int, int]:
+            nonlocal at
+            nodes, start, length = walker.get_latex_nodes(at, read_max_nodes=1)
+            at = max(start + length, at + 1)
+            return nodes, start, length
+
+        while found := _FRONT.search(walker.s, at):
+            at = found.start()
+            pieces.append(self._converted(one_node))
+        return "".join(pieces)
+
+    def _walker(self, latex: str) -> latexwalker.LatexWalker:
+        def numbered(stretch: re.Match[str]) -> str:
+            self._stretches.append(stretch[0])
+            return f"\ue000{len(self._stretches) - 1}\ue000"
+
+        latex = _PLAIN.sub(numbered, latex.replace("\ue000", ""))
+        return latexwalker.LatexWalker(latex, grammar(), tolerant_parsing=True)
+
+    def _restored(self, text: str) -> str:
+        text = re.sub("\ue000(\\d+)\ue000", lambda found: self._stretches[int(found[1])], text)
+        return re.sub(r"\s+", lambda gap: " " if gap[0].count("\n") < 2 else PARAGRAPH, text)
+
+    def _converted(self, parse: Callable[[], tuple[list, int, int]]) -> str:
+        try:
+            return self._text(parse()[0])
+        except RecursionError as error:
+            raise InputError(f"{self._name}: the LaTeX is nested too deeply") from error
+        except (latexwalker.LatexWalkerError, LookupError, AttributeError, TypeError) as error:
+            raise InputError(f"{self._name}: the LaTeX cannot be parsed") from error
+
+    def _text(self, nodes: Iterable[Any]) -> str:
+        return "".join(piece for node in nodes if node for piece in self._pieces(node))
+
+    def _pieces(self, node: Any) -> Iterator[str]:
+        match node:
+            case latexwalker.LatexCharsNode():
+                yield self._restored(node.chars)
+            case latexwalker.LatexGroupNode():
+                yield self._text(node.nodelist)
+            case latexwalker.LatexMathNode(displaytype="inline"):
+                base, _, power = re.sub(r"[_\s]", "", self._text(node.nodelist)).partition("^")
+                plain = base + raised_after(base, power.replace("^", ""))
+                yield plain if _SHORT_MATH.fullmatch(plain) else " \u2026 "
+            case latexwalker.LatexMathNode():
+                yield PARAGRAPH
+            case latexwalker.LatexEnvironmentNode():
+                skipped = SKIPPED.fullmatch(node.environmentname)
+                yield from (PARAGRAPH, "" if skipped else self._text(node.nodelist), PARAGRAPH)
+            case latexwalker.LatexMacroNode():
+                yield self._command(node)
+            case latexwalker.LatexSpecialsNode():
+                yield _symbols().node_to_text(node).replace("\u00a0", " ")
+
+    def _command(self, node: Any) -> str:
+        name, arguments = node.macroname, node.nodeargd.argnlist if node.nodeargd else []
+        if name in PRINTS:
+            prints = PRINTS[name]
+            text = prints.format(self._text(arguments[-1:])) if "{}" in prints else prints
+        elif any(arguments) and len(name) > 1:  # \emph and its like; an accent has one letter
+            return self._text(arguments[-1:])
+        elif text := self._restored(_symbols().node_to_text(node)):
+            return text
+        return text + " " * bool(not arguments and node.macro_post_space)

@@ -1,0 +1,1 @@
+"""Web pages, Markdown and articles in XML."""

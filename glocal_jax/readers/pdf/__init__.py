@@ -1,0 +1,1 @@
+"""The text of a PDF, in reading order."""

@@ -1,0 +1,1 @@
+"""The archives of social networks."""

@@ -1,0 +1,1 @@
+"""A user's own records: tables and JSON."""

@@ -1,0 +1,1 @@
+"""What is kept on disk: versioned folders, array files, locks and the cache."""

@@ -1,0 +1,107 @@
+"""Run the `cuda` back end on the CPU: its real sources, Python and FFI handler, built by g++."""
+
+import contextlib
+import ctypes
+import dataclasses
+import functools
+import hashlib
+import re
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import jax
+import pytest
+
+from glocal_jax import ops
+from glocal_jax.ops.backends.cuda import driver, launching, nvrtc
+from glocal_jax.ops.verify import self_test
+
+HERE = Path(__file__).parent
+COMPILE = ["g++", "-std=c++17", "-O1", "-ffp-contract=off", "-fPIC", f"-I{HERE}"]
+
+
+@functools.cache
+def unavailable():
+    try:
+        version = subprocess.run(["g++", "--version"], capture_output=True, text=True).stdout
+    except OSError:
+        return "no g++"
+    return None if sys.platform == "linux" and "clang" not in version else "not GCC on Linux"
+
+
+@functools.cache
+def driver_library(folder):
+    path = folder / "driver.so"
+    flags = ["-O2", "-shared", "-fcf-protection=none", "-U_FORTIFY_SOURCE"]
+    if not path.exists():  # a parent process may have built it
+        subprocess.run([*COMPILE, *flags, HERE / "driver.cc", "-o", path, "-ldl"], check=True)
+    return path
+
+
+@functools.cache
+def module_library(folder, source, *flags):
+    path = folder / f"{hashlib.sha256(repr((source, flags)).encode()).hexdigest()[:16]}.so"
+    entries = (
+        f'extern "C" void emulate_{kernel}(void** p) {{ Call({kernel}, p); }}\n'
+        for kernel in re.findall(r"^KERNEL (\w+)", source, re.MULTILINE)
+    )
+    program = "".join(['#include "emulate.h"\n', source, *entries])
+    shared = ["-shared", "-fno-gnu-unique"]  # else all modules would get the first's shared arrays
+    command = [*COMPILE, *flags, *shared, "-xc++", "-", "-xnone", driver_library(folder)]
+    if not path.exists():
+        subprocess.run([*command, "-o", path], input=program.encode(), check=True)
+    return path
+
+
+def forget():
+    for cached in (driver._library, driver.gpus, launching._load, self_test._fault):
+        cached.cache_clear()
+
+
+@contextlib.contextmanager
+def emulated(folder):
+    two_gpus = [SimpleNamespace(local_hardware_id=ordinal) for ordinal in range(2)]
+    # It runs only where it is named, and with no self-test.
+    row = dataclasses.replace(
+        ops.BACKENDS["cuda"], platform="cpu", default_on=(), device_fault=launching.device_fault
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(driver, "PLATFORM", "cpu")
+        patch.setattr(driver, "LIBRARY", str(driver_library(folder)))
+        patch.setattr(driver, "jax", SimpleNamespace(local_devices=lambda backend: two_gpus))
+        patch.setattr(nvrtc, "unavailable", lambda: None)
+        patch.setattr(nvrtc, "version", lambda: (13, 0))
+        patch.setattr(nvrtc, "cubin", lambda source, _: bytes(module_library(folder, source)))
+        for table in (ops.BACKENDS, ops.ALL_BACKENDS):
+            patch.setitem(table, "cuda", row)
+        forget()
+        try:
+            yield
+        finally:
+            forget()
+
+
+@contextlib.contextmanager
+def emulated_as_default(folder):
+    """Have "auto" choose on the CPU as it does on an NVIDIA GPU, by the real self-test."""
+    real = ops.BACKENDS["cuda"]
+    default_on = tuple("cpu" if platform == "cuda" else platform for platform in real.default_on)
+    rows = {"cuda": dataclasses.replace(real, platform="cpu", default_on=default_on)}
+    for name in ("native", "segment"):
+        rows[name] = dataclasses.replace(ops.BACKENDS[name], default_on=())
+    with emulated(folder), pytest.MonkeyPatch.context() as patch:
+        for name, row in rows.items():
+            patch.setitem(ops.BACKENDS, name, row)
+            patch.setitem(ops.ALL_BACKENDS, name, row)
+        jax.clear_caches()  # a traced function holds the choice that "auto" made
+        try:
+            yield
+        finally:
+            jax.clear_caches()
+
+
+def launches(folder):
+    """Count the kernels that the emulated driver has run."""
+    return ctypes.c_int.in_dll(ctypes.CDLL(driver_library(folder)), "emulated_launches").value
