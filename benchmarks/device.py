@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from benchmarks import running
 from benchmarks.workloads import Maker, on_words, seeded
-from glocal_jax.bench import stand_ins
-from glocal_jax.bench.cases import LSTM_CASE, PRECISIONS, Case
+from glocal_jax.bench.workloads.cases import LSTM_CASE, PRECISIONS, Case
+from glocal_jax.bench.workloads.graphs import stand_ins
 
 _STEP = Case(measures=("forward", "step"))
 _EPOCH = ("forward", "epoch")  # the forward pass checks that the networks are equal

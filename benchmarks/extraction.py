@@ -15,9 +15,9 @@ from typing import Any
 import glocal_jax
 from experiments.corpora.downloads import locate
 from experiments.corpora.keyphrases import CORPORA, read_corpus
-from glocal_jax.bench import machine, timing
-from glocal_jax.bench.kernel import warn_of_fallback
-from glocal_jax.bench.markdown import table
+from glocal_jax.bench.harness import machine, timing
+from glocal_jax.bench.harness.kernel import warn_of_fallback
+from glocal_jax.bench.report.markdown import table
 
 _PAPERS, _ROUNDS = 16, 5
 _GLOCAL = (sys.executable, "-m", "glocal_jax.cli", "extract")

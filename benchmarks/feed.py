@@ -15,10 +15,12 @@ import jax
 
 from benchmarks.workloads import word_graphs
 from glocal_jax import graphs
-from glocal_jax.bench import machine, stand_ins, timing, workloads
-from glocal_jax.bench.cases import Case
-from glocal_jax.bench.kernel import warn_of_fallback
-from glocal_jax.bench.networks import Network
+from glocal_jax.bench.harness import machine, timing
+from glocal_jax.bench.harness.kernel import warn_of_fallback
+from glocal_jax.bench.workloads.cases import Case
+from glocal_jax.bench.workloads.graphs import examples as workloads
+from glocal_jax.bench.workloads.graphs import stand_ins
+from glocal_jax.bench.workloads.graphs.networks import Network
 from glocal_jax.training import TrainConfig, fit
 
 _COMPILE = "/jax/core/compile/backend_compile_duration"

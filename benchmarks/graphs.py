@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from benchmarks import running
 from benchmarks.workloads import on_words, seeded
-from glocal_jax.bench import stand_ins
-from glocal_jax.bench.cases import CALLS, PASSES, Case
+from glocal_jax.bench.workloads.cases import CALLS, PASSES, Case
+from glocal_jax.bench.workloads.graphs import stand_ins
 
 _MAIN = Case(measures=CALLS)
 _SWEPT = Case(measures=("forward", "step"))

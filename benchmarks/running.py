@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from glocal_jax import InputError
-from glocal_jax.bench import plots, report
-from glocal_jax.bench.rows import Limits
-from glocal_jax.bench.suite import Suite
-from glocal_jax.bench.tasks import Task
+from glocal_jax.bench.harness.rows import Limits
+from glocal_jax.bench.harness.suite import Suite
+from glocal_jax.bench.report import plots, tables
+from glocal_jax.bench.workloads.tasks import Task
 from glocal_jax.cli.options import positive
 
 Cases = Mapping[str, Callable[[str | None], Task]]  # each is given the folder of corpora, if any
@@ -52,5 +52,5 @@ def main(name: str, about: str | None, cases: Cases, usual: Sequence[str] = ()) 
         parser.exit(1, f"{error}\n")
     if not arguments.compile_only:
         plots.plot(results, arguments.out / f"{name}.png")
-        print("", report.markdown(results), sep="\n")
+        print("", tables.markdown(results), sep="\n")
     parser.exit(int(suite.failed))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from benchmarks import running
 from benchmarks.workloads import on_posts
-from glocal_jax.bench.cases import LSTM_CASE, TAGGER
+from glocal_jax.bench.workloads.cases import LSTM_CASE, TAGGER
 
 _SYSTEMS = ("auto", "torch-padded", "torch-packed", "torch-padded-graphed", "torch-packed-graphed")
 CASES = {

@@ -8,9 +8,9 @@ from typing import Any
 
 from jraph import GraphsTuple
 
-from glocal_jax.bench import stand_ins
-from glocal_jax.bench.cases import Case
-from glocal_jax.bench.tasks import Task
+from glocal_jax.bench.workloads.cases import Case
+from glocal_jax.bench.workloads.graphs import stand_ins
+from glocal_jax.bench.workloads.tasks import Task
 from glocal_jax.graphs import Dataset
 
 Maker = Callable[[str | None], Task]  # it is given the folder of corpora, if any

@@ -8,7 +8,7 @@ import numpy as np
 from experiments.doc_tables.papers import F1, NAMES, difference
 from experiments.doc_tables.register import load, register, seeds
 from experiments.runner.summary import spread
-from glocal_jax.bench.markdown import table
+from glocal_jax.bench.report.markdown import table
 
 HEADLINE = {
     "semeval": "f1@15",

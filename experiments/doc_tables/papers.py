@@ -10,7 +10,7 @@ from experiments.doc_tables.register import load, register, seeds
 from experiments.evaluation.significance import paired_bootstrap
 from experiments.readings import READINGS
 from experiments.runner.summary import spread
-from glocal_jax.bench.markdown import table
+from glocal_jax.bench.report.markdown import table
 from glocal_jax.extraction.scores import Counts
 
 NAMES = {

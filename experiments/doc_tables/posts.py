@@ -8,7 +8,7 @@ from scipy import stats
 from experiments import attention_paper, published, tune_posts
 from experiments.doc_tables.register import load, register, seeds
 from experiments.runner.summary import spread
-from glocal_jax.bench.markdown import table
+from glocal_jax.bench.report.markdown import table
 
 PRF = ("precision", "recall", "f1")
 CORPORA = ("election", "general")

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from benchmarks.extraction import summary
 from benchmarks.graphs import ONE_LAYER
 from experiments.doc_tables.register import load, register
-from glocal_jax.bench.cases import CALLS
-from glocal_jax.bench.markdown import table
-from glocal_jax.bench.ratios import Results, ratio, speed_up
-from glocal_jax.bench.report import number, timed
+from glocal_jax.bench.report.markdown import table
+from glocal_jax.bench.report.ratios import Results, ratio, speed_up
+from glocal_jax.bench.report.tables import number, timed
+from glocal_jax.bench.workloads.cases import CALLS
 
 
 def _results(name: str) -> Results:

@@ -14,7 +14,7 @@ import jax
 from experiments.runner import devices, results
 from experiments.runner.cache import digest
 from experiments.runner.rows import Job, Result
-from glocal_jax.bench.kernel import warn_of_fallback
+from glocal_jax.bench.harness.kernel import warn_of_fallback
 from glocal_jax.training.checkpoints.claims import claimed
 from glocal_jax.training.checkpoints.folders import checkpoints_in
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from jraph import GraphsTuple
 
-from glocal_jax.bench import stand_ins
-from glocal_jax.bench.cases import BILSTM, LSTM_CASE, MEASURES, PASSES, Case
-from glocal_jax.bench.layers import LAYERS
-from glocal_jax.bench.tasks import Task
+from glocal_jax.bench.workloads.cases import BILSTM, LSTM_CASE, MEASURES, PASSES, Case
+from glocal_jax.bench.workloads.graphs import stand_ins
+from glocal_jax.bench.workloads.graphs.layers import LAYERS
+from glocal_jax.bench.workloads.tasks import Task
 from glocal_jax.errors import InputError
 from glocal_jax.graphs.data.examples import parts_of
 

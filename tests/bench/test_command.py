@@ -11,7 +11,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from glocal_jax import graphs, ops
-from glocal_jax.bench import kernel, machine, plots, pool
+from glocal_jax.bench.harness import kernel, machine, pool
+from glocal_jax.bench.report import plots
 from glocal_jax.cli import main
 from tests.oracles import random_graph
 

@@ -10,15 +10,19 @@ from unittest import mock
 
 import pytest
 
-from glocal_jax.bench.cases import LSTM_CASE, Case
-from glocal_jax.bench.layers import LAYERS
-from glocal_jax.bench.stand_ins import seeded_posts
-from glocal_jax.bench.tasks import Store, Task
+from glocal_jax.bench.workloads.cases import LSTM_CASE, Case
+from glocal_jax.bench.workloads.graphs.layers import LAYERS
+from glocal_jax.bench.workloads.graphs.stand_ins import seeded_posts
+from glocal_jax.bench.workloads.tasks import Store, Task
 from tests.oracles import assert_close, random_graph
 
 torch = pytest.importorskip("torch")
-torch_graphs = pytest.importorskip("glocal_jax.bench.torch_graphs", exc_type=ModuleNotFoundError)
-torch_lstm = pytest.importorskip("glocal_jax.bench.torch_lstm", exc_type=ModuleNotFoundError)
+torch_graphs = pytest.importorskip(
+    "glocal_jax.bench.workloads.graphs.peers", exc_type=ModuleNotFoundError
+)
+torch_lstm = pytest.importorskip(
+    "glocal_jax.bench.workloads.sequences.peers", exc_type=ModuleNotFoundError
+)
 pytestmark = pytest.mark.filterwarnings("ignore:::torch")
 leaves = torch.utils._pytree.tree_leaves
 

@@ -6,11 +6,21 @@ import threading
 import numpy as np
 import pytest
 
-from glocal_jax.bench import jax_graphs, jax_lstm, jax_sampling, jax_tagger, on_jax, workloads
-from glocal_jax.bench.cases import LSTM_CASE, TAGGER, Case
-from glocal_jax.bench.layers import LAYERS
-from glocal_jax.bench.stand_ins import SAMPLED, graph_to_sample, large_graph, seeded_posts
-from glocal_jax.bench.tasks import Store, Task
+from glocal_jax.bench.workloads import on_jax
+from glocal_jax.bench.workloads.cases import LSTM_CASE, TAGGER, Case
+from glocal_jax.bench.workloads.graphs import examples as workloads
+from glocal_jax.bench.workloads.graphs import ours as jax_graphs
+from glocal_jax.bench.workloads.graphs.layers import LAYERS
+from glocal_jax.bench.workloads.graphs.stand_ins import (
+    SAMPLED,
+    graph_to_sample,
+    large_graph,
+    seeded_posts,
+)
+from glocal_jax.bench.workloads.sampling import ours as jax_sampling
+from glocal_jax.bench.workloads.sequences import jax_tagger
+from glocal_jax.bench.workloads.sequences import ours as jax_lstm
+from glocal_jax.bench.workloads.tasks import Store, Task
 from tests.oracles import assert_close, random_graph
 
 pytestmark = pytest.mark.filterwarnings("ignore:::torch", "ignore:Sparse")
@@ -31,7 +41,7 @@ def saved(tmp_path):
 
 
 def peer(module):
-    return pytest.importorskip(f"glocal_jax.bench.{module}", exc_type=ModuleNotFoundError)
+    return pytest.importorskip(f"glocal_jax.bench.workloads.{module}", exc_type=ModuleNotFoundError)
 
 
 def output(runner, measure="gradient"):
@@ -65,7 +75,7 @@ def test_jraph_gives_our_outputs(saved):
 
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_pyg_gives_our_gradient_with_each_form_of_edges(case, saved):
-    torch_graphs, folder = peer("torch_graphs"), saved(case)
+    torch_graphs, folder = peer("graphs.peers"), saved(case)
     expected = output(jax_graphs.Runner(case, folder, "segment"))
     assert expected.shape == (5, 5 if case.depth == 1 else 6)  # of the inputs, or of a kernel
     forms = ["tensor", "EdgeIndex", "csr"]
@@ -81,8 +91,8 @@ def test_pyg_gives_our_gradient_with_each_form_of_edges(case, saved):
 def test_both_sides_compute_in_bfloat16_when_asked(layer, saved):
     case = dataclasses.replace(SMALL, layer=layer, precision="bfloat16")
     folder = saved(case)
-    exact = output(peer("torch_graphs").Runner(dataclasses.replace(SMALL, layer=layer), folder))
-    for runner in (jax_graphs.Runner(case, folder), peer("torch_graphs").Runner(case, folder)):
+    exact = output(peer("graphs.peers").Runner(dataclasses.replace(SMALL, layer=layer), folder))
+    for runner in (jax_graphs.Runner(case, folder), peer("graphs.peers").Runner(case, folder)):
         assert 1e-4 < np.abs(output(runner) - exact).max() / np.abs(exact).max() < 5e-2
 
 
@@ -108,10 +118,10 @@ def test_the_profile_counts_each_kernel_s_launches(saved):
 @pytest.mark.parametrize(
     ("case", "ours", "theirs", "measure"),
     [
-        (LSTM, jax_lstm, "torch_lstm", "gradient"),
+        (LSTM, jax_lstm, "sequences.peers", "gradient"),
         pytest.param(
             dataclasses.replace(LSTM, layer=TAGGER),
-            *(jax_tagger, "torch_tagger", "forward"),
+            *(jax_tagger, "sequences.torch_tagger", "forward"),
             marks=pytest.mark.slow,
         ),
     ],
@@ -133,7 +143,7 @@ def test_sampled_networks_agree_where_sampling_leaves_no_choice(saved):
     assert expected.shape == (32, 6)
     pytest.importorskip("pyg_lib")
     for form in ("trimmed", "bipartite", "sparse"):
-        runner = peer("torch_sampling").Runner(case, folder, form)
+        runner = peer("sampling.peers").Runner(case, folder, form)
         assert runner.loading()() == {"batches": 3}
         assert_close(output(runner, "epoch"), expected)
 

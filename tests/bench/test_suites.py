@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks import device, graphs, sampling, sequences
-from glocal_jax.bench.systems import systems_for
+from glocal_jax.bench.workloads.systems import systems_for
 
 SCRIPT = Path(__file__).parents[2] / "benchmarks" / "on_device.sh"
 # In place of `timeout`: it notes each command and its limit, and fails the one named in FAIL.

@@ -11,7 +11,7 @@ import pytest
 from flax import nnx
 
 from experiments.runner import Experiment, Row, Table, cache, experiment
-from glocal_jax.bench import kernel
+from glocal_jax.bench.harness import kernel
 from glocal_jax.settings import Sections
 from glocal_jax.training import TrainConfig, fit
 

@@ -69,9 +69,9 @@ def _texts(arguments: argparse.Namespace) -> Iterator[str]:
 
 
 def _source(arguments: argparse.Namespace) -> "Source":
-    from glocal_jax.bench import stand_ins, workloads
-    from glocal_jax.bench.cases import Case
     from glocal_jax.bench.choosing import Source
+    from glocal_jax.bench.workloads.cases import Case
+    from glocal_jax.bench.workloads.graphs import examples, stand_ins
     from glocal_jax.graphs import Dataset
     from glocal_jax.graphs.data.examples import parts_of
 
@@ -87,15 +87,15 @@ def _source(arguments: argparse.Namespace) -> "Source":
     if not ((path / HEADER).exists() or (path / "0.bin").exists()):
         return Source(name, stand_ins.word_graphs(_texts(arguments)), usual)
     dataset: Dataset[Any] = Dataset.load(path)
-    features = workloads.own_features(parts_of(dataset[0])[0].nodes)
+    features = examples.own_features(parts_of(dataset[0])[0].nodes)
     inputs = Case.inputs if features is None else features.shape[1]
     return Source(name, dataset, dataclasses.replace(usual, inputs=inputs))
 
 
 def _check(arguments: argparse.Namespace) -> None:
-    from glocal_jax.bench.cases import BILSTM, MEASURES, PRECISIONS
-    from glocal_jax.bench.layers import LAYERS
-    from glocal_jax.bench.stand_ins import STAND_INS
+    from glocal_jax.bench.workloads.cases import BILSTM, MEASURES, PRECISIONS
+    from glocal_jax.bench.workloads.graphs.layers import LAYERS
+    from glocal_jax.bench.workloads.graphs.stand_ins import STAND_INS
 
     for option, values, known in (
         ("--layer", arguments.layer, [*LAYERS, BILSTM]),
@@ -110,9 +110,10 @@ def _check(arguments: argparse.Namespace) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from glocal_jax.bench import choosing, plots, report
-    from glocal_jax.bench.rows import QUICK, Limits
-    from glocal_jax.bench.suite import Suite
+    from glocal_jax.bench import choosing
+    from glocal_jax.bench.harness.rows import QUICK, Limits
+    from glocal_jax.bench.harness.suite import Suite
+    from glocal_jax.bench.report import plots, tables
 
     _check(arguments)
     limits = QUICK if arguments.quick else Limits()
@@ -134,6 +135,6 @@ def run(arguments: argparse.Namespace) -> int:
         raise options.UsageError(str(error)) from error
     results = suite.run(tasks, arguments.out / "bench.json", arguments.add)
     plots.plot(results, arguments.out / "bench.png")
-    print("", *map(printable, report.markdown(results).splitlines()), sep="\n")
+    print("", *map(printable, tables.markdown(results).splitlines()), sep="\n")
     complain(f"wrote bench.json, bench.md and bench.png to {arguments.out}")
     return int(suite.failed or arguments.unread)

@@ -1,0 +1,1 @@
+"""Results as JSON, tables and charts."""

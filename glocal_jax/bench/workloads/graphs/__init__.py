@@ -1,0 +1,1 @@
+"""A network of graph layers on batches of graphs, beside PyG and jraph."""

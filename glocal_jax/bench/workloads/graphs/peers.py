@@ -1,0 +1,151 @@
+"""Run a case's graph network on PyG. Loops, sorting and GCN's weights are done beforehand."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import torch_geometric
+from jraph import GraphsTuple
+from torch_geometric.data import Batch, Data
+from torch_geometric.loader import DataLoader
+
+from glocal_jax.bench.workloads import on_torch
+from glocal_jax.bench.workloads.cases import Case
+from glocal_jax.bench.workloads.graphs import examples
+from glocal_jax.bench.workloads.graphs.layers import LAYERS
+from glocal_jax.bench.workloads.graphs.torch_networks import Network, Trainer
+from glocal_jax.bench.workloads.runners import Call, Pass, summed_over_nodes
+from glocal_jax.bench.workloads.torch_calls import TorchRunner
+
+Values = torch.Tensor | None  # of the edges: their features, or GCN's weights
+
+
+def _data(graph: GraphsTuple, layer: str) -> Data:
+    graph = examples.for_peers(graph, LAYERS[layer].loops)
+    values = None if graph.edges is None else graph.edges["features"]
+    if layer == "gcn":
+        scale = np.bincount(graph.receivers).astype(np.float32) ** -0.5
+        values = scale[graph.senders] * scale[graph.receivers]
+    return Data(
+        x=torch.tensor(graph.nodes["features"]),
+        edge_index=torch.tensor(np.stack([graph.senders, graph.receivers])).long(),
+        edge_attr=None if values is None else torch.tensor(values),
+    )
+
+
+@functools.lru_cache(1)
+def _all_data(folder: Path, layer: str) -> list[Data]:
+    return [_data(graph, layer) for graph in examples.load(folder)]
+
+
+def _plain(index: torch.Tensor, values: Values, n: int) -> tuple[Any, ...]:
+    return (index,) if values is None else (index, values)
+
+
+def _edge_index(index: torch.Tensor, values: Values, n: int) -> tuple[Any, ...]:
+    return _plain(torch_geometric.EdgeIndex(index, sparse_size=(n, n), sort_order="col"), values, n)
+
+
+def csr(index: torch.Tensor, values: Values, n_receiver: int, n_sender: int) -> torch.Tensor:
+    """Give the transposed adjacency matrix of edges that are sorted by receiver."""
+    starts = torch.searchsorted(index[1], torch.arange(n_receiver + 1, device=index.device))
+    values = torch.ones(index.shape[1], device=index.device) if values is None else values
+    shape = n_receiver, n_sender, *values.shape[1:]
+    return torch.sparse_csr_tensor(starts, index[0], values, shape, check_invariants=False)
+
+
+def _sparse_tensor(index: torch.Tensor, values: Values, n: int) -> tuple[Any, ...]:
+    options = {"value": values, "sparse_sizes": (n, n), "is_sorted": True, "trust_data": True}
+    return (torch_geometric.typing.SparseTensor(row=index[1], col=index[0], **options),)
+
+
+# From a sorted edge_index, the edges' values and the number of nodes, to a layer's arguments.
+_EDGES: dict[str, Callable[[torch.Tensor, Values, int], tuple[Any, ...]]] = {
+    "tensor": _plain,
+    "EdgeIndex": _edge_index,
+    "csr": lambda index, values, n: (csr(index, values, n, n),),
+    "SparseTensor": _sparse_tensor,
+}
+
+
+class Runner(TorchRunner):
+    """`compiled` applies `torch.compile`, and `workers` loads in other processes."""
+
+    def __init__(
+        self,
+        case: Case,
+        folder: Path,
+        edges: str = "tensor",
+        compiled: bool = False,
+        graphed: bool = False,
+        workers: bool = False,
+    ) -> None:
+        super().__init__(graphed)
+        self._case, self._folder, self._edges = case, folder, edges
+        self._compiles, self._workers = compiled, workers
+        self.network = Network(case)
+
+    def _compiled(self, function: Callable, dynamic: bool = False) -> Callable:
+        return torch.compile(function, dynamic=dynamic) if self._compiles else function
+
+    def _inputs(self, batch: Batch) -> tuple[Any, ...]:
+        index, values = batch.edge_index, batch.edge_attr
+        if self.network.dtype == torch.bfloat16 and (values is not None or self._edges == "csr"):
+            # A sparse product wants its two sides in one type.
+            values = batch.x.new_ones(index.shape[1]) if values is None else values
+            values = values.to(torch.bfloat16)
+        return batch.x, *_EDGES[self._edges](index, values, len(batch.x))
+
+    @functools.cached_property
+    def inputs(self) -> tuple[Any, ...]:
+        chosen = examples.first_batch(examples.load(self._folder), self._case)
+        batch = Batch.from_data_list([_data(graph, self._case.layer) for graph in chosen])
+        inputs = self._inputs(batch.to(on_torch.device))
+        if isinstance(inputs[1], torch_geometric.EdgeIndex):
+            inputs[1].fill_cache_()
+        return inputs
+
+    def forward(self) -> Call:
+        network, inputs = self._compiled(self.network.eval()), self.inputs
+        return self.call(torch.no_grad()(lambda: network(*inputs)))
+
+    def gradient(self) -> Call:
+        loss = self._compiled(self.network.eval().loss)
+        x, *edges = self.inputs
+        name = next(iter(LAYERS[self._case.layer].weights.values()))
+        kernel = self.network.layers[0].get_parameter(name)
+        x = x.detach().requires_grad_(self._case.input_gradient)
+
+        def work() -> torch.Tensor:
+            self.network.zero_grad()
+            x.grad = None
+            loss(x, *edges).backward()
+            return x.grad if self._case.input_gradient else kernel.grad.T
+
+        return self.call(work)
+
+    def step(self) -> Call:
+        """On a GPU, the graph holds the whole of it: the loss, its gradient and Adam."""
+        trainer = Trainer(self.network, self._compiled(self.network.loss), self.graphed)
+        return self.call(functools.partial(trainer.step, *self.inputs))
+
+    def compared(self, measure: str, result: Any) -> np.ndarray | None:
+        if measure == "gradient" and self._case.input_gradient:
+            return summed_over_nodes(on_torch.to_numpy(self.inputs[0]), on_torch.to_numpy(result))
+        return on_torch.to_numpy(result) if measure in ("forward", "gradient") else None
+
+    @functools.cached_property
+    def _loader(self) -> DataLoader:
+        data = _all_data(self._folder, self._case.layer)
+        options = on_torch.loader_options(self._workers)
+        return DataLoader(data, self._case.batch_size, shuffle=True, **options)
+
+    def loading(self) -> Pass:
+        return on_torch.each_batch(self._loader, self._inputs)
+
+    def epoch(self) -> Pass:
+        trainer = Trainer(self.network, self._compiled(self.network.loss, dynamic=True))
+        return on_torch.each_batch(self._loader, lambda batch: trainer.step(*self._inputs(batch)))

@@ -1,0 +1,1 @@
+"""Training on sampled neighbourhoods of one graph, beside PyG's NeighborLoader."""

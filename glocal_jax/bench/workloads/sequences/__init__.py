@@ -1,0 +1,1 @@
+"""The BiLSTM and the post tagger, beside PyTorch."""
