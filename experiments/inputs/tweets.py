@@ -11,9 +11,13 @@ from experiments.inputs.own import given_splits, labelled_documents, own_digest
 from experiments.runner import Job
 from experiments.runner.cache import cached, content_digest
 from glocal_jax.errors import InputError
-from glocal_jax.posts.gaze.frequencies import read_frequencies
-from glocal_jax.posts.gaze.lexicon import GazeLexicon, frequency_lexicon, gaze_lexicon
-from glocal_jax.posts.gaze.reading_times import read_reading_times
+from glocal_jax.posts.gaze import (
+    GazeLexicon,
+    frequency_lexicon,
+    gaze_lexicon,
+    read_frequencies,
+    read_reading_times,
+)
 from glocal_jax.posts.labelled import Post, distinct, from_phrases
 from glocal_jax.readers.archives import numbered_lines
 from glocal_jax.text.post_tokens import tokenise_post

@@ -4,7 +4,7 @@ import functools
 
 from experiments.inputs import tweets
 from experiments.runner import Job, Result, Row
-from glocal_jax.posts.gaze.lexicon import GazeLexicon
+from glocal_jax.posts.gaze import GazeLexicon
 from glocal_jax.posts.hatr import best_spans, word_scores
 from glocal_jax.posts.labelled import Post
 from glocal_jax.posts.training import count_spans

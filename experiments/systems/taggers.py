@@ -10,7 +10,7 @@ from experiments.inputs import tweets
 from experiments.runner import Job, Result, Row
 from experiments.runner.cache import cached, content_digest, digest
 from glocal_jax.posts.config import Config, preset
-from glocal_jax.posts.gaze.lexicon import GazeLexicon
+from glocal_jax.posts.gaze import GazeLexicon
 from glocal_jax.posts.labelled import Post, distinct
 from glocal_jax.posts.model import PostModel
 from glocal_jax.posts.training import evaluate, train

@@ -13,8 +13,8 @@ from jaxtyping import Array, Float, PyTree
 from experiments.runner import Job
 from experiments.systems.records import Records
 from glocal_jax.training import Epoch, fit
-from glocal_jax.training.gradients import Loss
 from glocal_jax.training.history import best_epoch
+from glocal_jax.training.steps import Loss
 
 M = TypeVar("M", bound=nnx.Module)
 

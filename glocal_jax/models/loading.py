@@ -129,7 +129,7 @@ def _hatr(gaze: str | Path | None = None, frequencies: str | Path | None = None)
         raise InputError(
             "hatr needs reading times, which do not ship: name GECO or ZuCo files as gaze"
         )
-    from glocal_jax.posts.gaze.reading_times import read_lexicon
+    from glocal_jax.posts.gaze import read_lexicon
     from glocal_jax.posts.hatr import PostWalk
 
     return PostWalk(read_lexicon(gaze, frequencies))

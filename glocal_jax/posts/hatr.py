@@ -8,7 +8,7 @@ import numpy as np
 from glocal_jax import graphs
 from glocal_jax.extraction import Extractor, Keyphrase
 from glocal_jax.graphs.convert.edge_lists import make_graph
-from glocal_jax.posts.gaze.lexicon import GazeLexicon
+from glocal_jax.posts.gaze import GazeLexicon
 from glocal_jax.posts.spans import Span, keyphrases
 from glocal_jax.text.post_tokens import PostToken, tokenise_post
 from glocal_jax.text.tagging import Tag, tag

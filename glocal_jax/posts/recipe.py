@@ -16,7 +16,7 @@ from glocal_jax.extraction.requests import (
 from glocal_jax.nn import use_backend
 from glocal_jax.posts import training
 from glocal_jax.posts.config import preset
-from glocal_jax.posts.gaze.reading_times import read_lexicon
+from glocal_jax.posts.gaze import read_lexicon
 from glocal_jax.posts.labelled import Post, from_phrases
 from glocal_jax.posts.model import PostModel
 from glocal_jax.posts.vocabulary import starting_vectors

@@ -13,7 +13,7 @@ from glocal_jax.extraction.scores import Counts, count_sets
 from glocal_jax.graphs.batching.epochs import Batches, Tally, n_shard, send
 from glocal_jax.graphs.batching.prefetch import prefetched
 from glocal_jax.posts.batches import LENGTHS, Example, PackedPosts
-from glocal_jax.posts.gaze.lexicon import GazeLexicon
+from glocal_jax.posts.gaze import GazeLexicon
 from glocal_jax.posts.labelled import Post, plain
 from glocal_jax.posts.model import PostModel, pieces
 from glocal_jax.posts.spans import Span, label

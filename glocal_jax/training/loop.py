@@ -21,10 +21,10 @@ from glocal_jax.training.checkpoints.identity import FitIdentity
 from glocal_jax.training.checkpoints.progress import Progress
 from glocal_jax.training.checkpoints.resuming import Saver
 from glocal_jax.training.config import TrainConfig
-from glocal_jax.training.gradients import Loss
 from glocal_jax.training.history import Epoch, best_epoch, finished
 from glocal_jax.training.hosts import of_each_host
 from glocal_jax.training.stepper import Stepper
+from glocal_jax.training.steps import Loss
 
 M = TypeVar("M", bound=nnx.Module)
 

@@ -12,13 +12,11 @@ from jax.sharding import Mesh
 from jaxtyping import Array, PyTree
 
 from glocal_jax.graphs.batching.epochs import Batches, Steps, replicate
-from glocal_jax.training import checks, optimisers
+from glocal_jax.training import checks, steps
 from glocal_jax.training.checkpoints.progress import Progress
 from glocal_jax.training.config import TrainConfig
-from glocal_jax.training.gradients import Loss
 from glocal_jax.training.history import Speed
-from glocal_jax.training.optimisers import Optimizer
-from glocal_jax.training.steps import make_train_step
+from glocal_jax.training.steps import Loss, Optimizer, make_train_step
 from glocal_jax.training.variables import others_of, replaced
 
 _IN_FLIGHT = 3  # calls ahead of the device; each keeps its batch in memory
@@ -72,7 +70,7 @@ class Stepper:
     ) -> tuple[float, Speed]:
         """Advance `progress` by the epoch that was asked for at `start`. Give its mean loss."""
         number = len(progress.history)
-        rate = optimisers.rate(self._config, number, self._optimizer)
+        rate = steps.rate(self._config, number, self._optimizer)
         others = replaced(self._others, progress.changed)
         sums: list[PyTree] = []  # of each call
         calls = batches

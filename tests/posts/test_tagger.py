@@ -8,12 +8,11 @@ from flax import nnx
 import glocal_jax
 from glocal_jax.posts.batches import make_batch
 from glocal_jax.posts.config import preset
-from glocal_jax.posts.gaze.lexicon import GazeLexicon
+from glocal_jax.posts.gaze import GazeLexicon
 from glocal_jax.posts.labelled import from_phrases
 from glocal_jax.posts.model import PostModel
-from glocal_jax.posts.span_scorer import span_logits
 from glocal_jax.posts.spans import well_formed
-from glocal_jax.posts.tagger import Tagger
+from glocal_jax.posts.tagger import Tagger, span_logits
 from glocal_jax.posts.training import encode, evaluate, train
 from glocal_jax.text.vectors import WordVectors
 from glocal_jax.training import data_mesh

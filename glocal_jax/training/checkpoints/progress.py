@@ -13,8 +13,7 @@ from glocal_jax.graphs.batching.epochs import replicate
 from glocal_jax.storage.trees import is_key
 from glocal_jax.training.config import TrainConfig
 from glocal_jax.training.history import Epoch
-from glocal_jax.training.optimisers import Optimizer
-from glocal_jax.training.steps import TrainState, initial_state
+from glocal_jax.training.steps import Optimizer, TrainState, initial_state
 from glocal_jax.training.variables import Named, Weights, params_of
 
 

@@ -19,8 +19,7 @@ from glocal_jax.bench.workloads.graphs.layers import LAYERS
 from glocal_jax.bench.workloads.runners import LEARNING_RATE, Call, Pass, summed_over_nodes
 from glocal_jax.graphs.batching.prefetch import prefetched
 from glocal_jax.training import TrainConfig
-from glocal_jax.training.optimisers import rate
-from glocal_jax.training.steps import initial_state, make_train_step
+from glocal_jax.training.steps import initial_state, make_train_step, rate
 
 
 class Runner(on_jax.JaxRunner):

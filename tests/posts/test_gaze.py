@@ -3,8 +3,7 @@ import openpyxl
 import pytest
 
 import glocal_jax
-from glocal_jax.posts.gaze.lexicon import GazeLexicon, gaze_lexicon
-from glocal_jax.posts.gaze.reading_times import read_lexicon, read_reading_times
+from glocal_jax.posts.gaze import GazeLexicon, gaze_lexicon, read_lexicon, read_reading_times
 from glocal_jax.posts.hatr import word_scores
 from glocal_jax.text.post_tokens import tokenise_post
 

@@ -1,7 +1,7 @@
 import pytest
 
 from glocal_jax import InputError
-from glocal_jax.posts.gaze.frequencies import read_frequencies
+from glocal_jax.posts.gaze import read_frequencies
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,0 @@
-"""Eye-tracking corpora, and the lexicon of reading times that is made of them."""
