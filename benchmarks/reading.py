@@ -18,7 +18,7 @@ from pathlib import Path
 
 from glocal_jax.readers.documents import Document
 from glocal_jax.readers.files import read_documents
-from glocal_jax.readers.markup.html_text import visible_text
+from glocal_jax.readers.markup.html import visible_text
 
 _PROSE = "We measured marsh erosion at nine tidal creeks, over four winters. " * 6
 

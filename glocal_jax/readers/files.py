@@ -92,7 +92,7 @@ def _in_folder(folder: str, how: Reading) -> Iterator[Document | Unread | InputE
     parts: set[str] = set()
     if how.kind in (None, "latex"):
         for main in (file for file in files if file.endswith((".tex", ".ltx"))):
-            from glocal_jax.readers.latex.folder import parts_of
+            from glocal_jax.readers.latex.paper import parts_of
 
             if own := parts_of(main, files, how):
                 parts |= own

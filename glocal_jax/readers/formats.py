@@ -53,7 +53,7 @@ FORMATS = {
         records=True,
     ),
     "arxiv": Format(
-        "latex.archive:read",
+        "latex.paper:read_archive",
         "one paper's LaTeX archive",
         ".tar .tgz",
         r"[^\r\n]{1,100}?[0-7 ]{36}[^\r\n]{1,120}?ustar",
@@ -65,14 +65,14 @@ FORMATS = {
         rf"{_BLANK}\s*\\documentclass",
     ),
     "jats": Format(
-        "markup.jats:read",
+        "markup.articles:read_jats",
         "a JATS article",
         ".nxml .xml",
         rf"{_XML}article\b.*<front\b",
     ),
-    "tei": Format("markup.tei:read", "GROBID's TEI", ".tei", rf"{_XML}TEI\b"),
+    "tei": Format("markup.articles:read_tei", "GROBID's TEI", ".tei", rf"{_XML}TEI\b"),
     "pmc": Format(
-        "markup.jats:read_set",
+        "markup.articles:read_jats_set",
         "PubMed Central's article sets",
         opening=rf"{_XML}pmc-articleset\b",
         records=True,
@@ -92,7 +92,10 @@ FORMATS = {
         records=True,
     ),
     "pubmed-xml": Format(
-        "exports.pubmed_xml:read", "PubMed's XML", opening=rf"{_XML}PubmedArticle", records=True
+        "exports.xml_exports:read_pubmed",
+        "PubMed's XML",
+        opening=rf"{_XML}PubmedArticle",
+        records=True,
     ),
     "wos": Format(
         "exports.tagged:read_web_of_science",
@@ -109,7 +112,7 @@ FORMATS = {
         records=True,
     ),
     "endnote-xml": Format(
-        "exports.endnote_xml:read",
+        "exports.xml_exports:read_endnote",
         "EndNote's XML",
         opening=rf"{_XML}xml>\s*<records\b",
         records=True,
@@ -146,7 +149,7 @@ FORMATS = {
         records=True,
     ),
     "csv": Format(
-        "tables.delimited:read",
+        "tables.rows:read",
         "a table",
         ".csv .tsv .tab",
         r'PT\t[A-Z\d\t]*\bTI\t|"?(?:Authors|PMID)"?[,;\t][^\r\n]*\bTitle"?[,;\t]',

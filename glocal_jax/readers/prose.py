@@ -1,8 +1,37 @@
-"""Gather a text from the pieces that a marked-up document holds."""
+"""Gather running text from the pieces of a marked-up document, without its citation marks."""
 
 import re
 
-from glocal_jax.readers.marks import is_mark, raised_after
+_SIGNS = "*\u2217\u22c6\u2020\u2021\u00a7\u00b6"
+_MARK = re.compile(
+    rf"[\[(]?(?:\d{{1,3}}|[a-z]|[{_SIGNS}]+)"
+    rf"(?:(?:\s*[,;\u2010-\u2014\u2212-]\s*)(?:\d{{1,3}}|[a-z])|,?[{_SIGNS}])*+[\]),]?"
+)
+_LAST_WORD = re.compile(r"[^\W_]*$")
+_UNITS = frozenset({"mol", "min", "sec", "sin", "cos", "tan", "log", "chi", "inch", "mile"})
+
+
+def is_mark(before: str, raised: str) -> bool:
+    """Say whether raised text is a mark, as in erosion¹², and no part of m², 10³, Ca²⁺ or ¹⁴C."""
+    raised, before = raised.strip(), before[-20:]
+    if not _MARK.fullmatch(raised) or not before or before[-1].isspace():
+        return False
+    word = last[0] if (last := _LAST_WORD.search(before)) else ""
+    if not raised.isalnum():  # a list, a range or a sign
+        return True
+    if word.isdecimal():
+        return len(word) == 4 or bool(re.search(r"[^\W\d]-\d+$", before))  # a year, or COVID-19
+    if not word:
+        return before[-1] in ".,;:!?\"'\u2019\u201d" or (before[-1] in ")]" and raised not in "23")
+    is_symbol = len(word) == 1 or word.lower() in _UNITS
+    return not (is_symbol or (len(word) == 2 and (raised in ("2", "3") or raised.isalpha())))
+
+
+def raised_after(before: str, raised: str) -> str:
+    """Spell raised text so that it joins no number before it: 10⁶ is "10^6", and m² is "m2"."""
+    is_power = before[-1:].isdecimal() and re.match(r"[-+\u2212\u2013]?\d", raised)
+    return f"^{raised}" if is_power else raised
+
 
 # What is left of "[1, 2]" or "(Smith; Jones)" once the citations are out, and of "word [1]."
 CITATION = "\0"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from glocal_jax.readers.exports.bibtex_text import plain_text
+from glocal_jax.readers.exports.bibtex import plain_text
 from glocal_jax.readers.exports.export_text import plain_abstract
 from tests.readers.samples import EXPORTS, PAPER
 

@@ -3,8 +3,7 @@
 import html
 import re
 
-from glocal_jax.readers.marks import raised_after
-from glocal_jax.readers.prose import tidied
+from glocal_jax.readers.prose import raised_after, tidied
 
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z][a-zA-Z0-9]{1,30});")
 _BLOCKS = "p|br|hr|div|h[1-6]|title|sec|section|para|abstract|abstracttext|list|list-item|li|ul|ol"

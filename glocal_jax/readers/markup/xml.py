@@ -8,7 +8,7 @@ from lxml import etree
 
 from glocal_jax.errors import InputError
 from glocal_jax.readers import limits
-from glocal_jax.readers.marks import raised_after
+from glocal_jax.readers.prose import raised_after
 from glocal_jax.readers.source import Source
 
 Element: TypeAlias = Any  # lxml has no public name for the class

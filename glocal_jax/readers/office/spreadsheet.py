@@ -13,8 +13,14 @@ from glocal_jax.readers import limits
 from glocal_jax.readers.documents import Document
 from glocal_jax.readers.office.zipped import opened_zip, unpacked_part
 from glocal_jax.readers.source import Source
-from glocal_jax.readers.tables.rows import TableRow
-from glocal_jax.readers.tables.table import HEADER_ROWS, Table, is_full, is_header, no_header
+from glocal_jax.readers.tables.table import (
+    HEADER_ROWS,
+    Table,
+    TableRow,
+    is_full,
+    is_header,
+    no_header,
+)
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c\s[^<>]*?\br="([A-Z]{1,3})(\d{1,9})"[^<>]*+(?<!/)>')
 

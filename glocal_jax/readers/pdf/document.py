@@ -1,9 +1,11 @@
-"""A PDF's text in reading order, without running headers and the numbers of pages and lines."""
+"""Read a PDF as one document: its text in reading order, its title and its DOI."""
 
 import contextlib
+import itertools
 import re
 import statistics
 import threading
+from collections.abc import Callable
 
 import pypdfium2
 
@@ -11,11 +13,52 @@ from glocal_jax.errors import InputError
 from glocal_jax.readers.documents import Document
 from glocal_jax.readers.fields import DOI
 from glocal_jax.readers.limits import MAX_BINARY_BYTES, check_length
-from glocal_jax.readers.pdf.ligatures import gap_warnings, with_ligatures
-from glocal_jax.readers.pdf.order import joined, reading_order
-from glocal_jax.readers.pdf.page import Page, without_headers
-from glocal_jax.readers.pdf.runs import read_page
+from glocal_jax.readers.pdf.order import joined, reading_order, without_headers
+from glocal_jax.readers.pdf.page import UNNAMED, Page, read_page
 from glocal_jax.readers.source import Source
+
+_LIGATURES = ("fi", "fl", "ff", "ffi", "ffl", "ti", "tt", "ft", "tti", "tf", "Th")
+_GAPPED_WORD = re.compile(rf"(?<![^\W\d_])[^\W\d_]*+{UNNAMED}(?:[^\W\d_]|{UNNAMED})*+")
+_MOST_IN_A_WORD = 3
+_MOST_WORDS = 5000  # that are tried; with more, the whole font is unnamed
+
+IsWord = Callable[[str], bool]
+
+
+def _restored(word: str, is_word: IsWord) -> str:
+    """Choose the ligatures that spell a word, if any do."""
+    pieces = word.split(UNNAMED)
+    if len(pieces) > 1 + _MOST_IN_A_WORD:
+        return word
+    for ligatures in itertools.product(_LIGATURES, repeat=len(pieces) - 1):
+        pairs = itertools.zip_longest(pieces, ligatures, fillvalue="")
+        spelled = "".join(piece + ligature for piece, ligature in pairs)
+        if is_word(spelled) or is_word(spelled.removesuffix("s")):
+            return spelled
+    return word
+
+
+def _gapped_words(text: str) -> list[str]:
+    """An unnamed glyph that touches no small letter is a bullet, or part of a formula."""
+    words = dict.fromkeys(_GAPPED_WORD.findall(text)) if UNNAMED in text else {}
+    return [word for word in words if len(word) > 2 and any(map(str.islower, word))]
+
+
+def with_ligatures(text: str, is_word: IsWord | None) -> str:
+    if is_word is None or not (words := _gapped_words(text)):
+        return text
+    restored = {word: _restored(word, is_word) for word in words[:_MOST_WORDS]}
+    return _GAPPED_WORD.sub(lambda word: restored.get(word[0], word[0]), text)
+
+
+def gap_warnings(text: str) -> tuple[str, ...]:
+    if not (words := _gapped_words(text)):
+        return ()
+    return (
+        f"its fonts name no letters for some ligatures or signs, which leaves gaps in "
+        f"{len(words):,} of its words, as in {words[0][:40]!r}",
+    )
+
 
 _PDFIUM = threading.Lock()  # PDFium crashes if two threads use it, even on different files
 _LEAST_A_PAGE = 20  # characters, on average

@@ -1,13 +1,31 @@
-"""Put a page's runs in reading order, and join them into lines and paragraphs."""
+"""Put the runs of a PDF's pages in reading order, without running headers, and join them."""
 
 import itertools
+import re
 import statistics
+from collections import Counter
 from collections.abc import Iterator
 
-from glocal_jax.readers.pdf.page import Run
+from glocal_jax.readers.pdf.page import Page, Run
 
+_MARGIN = 0.12  # of the page's height, at each end, where running headers are sought
+_TITLE_SIZE = 18  # points of line height; a running header is smaller
 _PROSE = 35  # characters that a line of running text has at least
 _DEEPEST = 12  # of columns within columns
+
+
+def without_headers(pages: list[Page]) -> Iterator[list[Run]]:
+    """Drop page numbers, and text that recurs at one place in the margins, its digits aside."""
+
+    def key(run: Run, height: float) -> tuple[str, int] | None:
+        foot = run.baseline + 0.2 * run.size
+        in_margin = run.size < _TITLE_SIZE and not _MARGIN < foot / height < 1 - _MARGIN
+        return (re.sub(r"\d+", "0", run.text), round(foot / 8)) if in_margin else None
+
+    seen = Counter(k for height, runs in pages for k in {key(run, height) for run in runs} if k)
+    least = 2 if len(pages) < 8 else 3
+    for height, runs in pages:
+        yield [r for r in runs if not (k := key(r, height)) or (seen[k] < least and k[0] != "0")]
 
 
 def _by_line(runs: list[Run]) -> list[Run]:

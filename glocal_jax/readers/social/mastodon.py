@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from glocal_jax.errors import InputError
 from glocal_jax.readers.documents import Document
 from glocal_jax.readers.limits import MAX_ARCHIVE_BYTES
-from glocal_jax.readers.markup.html_text import visible_text
+from glocal_jax.readers.markup.html import visible_text
 from glocal_jax.readers.source import Source
 from glocal_jax.readers.tables.json_records import parse_json
 

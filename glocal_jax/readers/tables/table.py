@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from glocal_jax.errors import InputError
 from glocal_jax.readers.documents import Document
@@ -16,9 +17,15 @@ from glocal_jax.readers.records import (
     own_record,
 )
 from glocal_jax.readers.source import Reading
-from glocal_jax.readers.tables.rows import TableRow
 
 HEADER_ROWS = 40  # the header is sought this far down
+
+
+class TableRow(NamedTuple):
+    number: int  # of its first line
+    cells: list[str]
+    n_line: int
+    n_character: int
 
 
 def is_header(cells: list[str], how: Reading) -> bool:

@@ -1,14 +1,21 @@
-"""PubMed's XML, of any size: a document for each article or book, under its PMID."""
+"""Read the XML of PubMed and of EndNote, which Zotero and Mendeley write too, record by record."""
 
 from collections.abc import Iterator
 
 from glocal_jax.readers.documents import Document
-from glocal_jax.readers.markup.xml import Element, first_at, stream_records, texts_at
+from glocal_jax.readers.markup.xml import (
+    Element,
+    first_at,
+    stream_records,
+    tag_of,
+    text_of,
+    texts_at,
+)
 from glocal_jax.readers.records import reference
 from glocal_jax.readers.source import Source
 
 
-def _fields(record: Element) -> dict[str, str]:
+def _pubmed_fields(record: Element) -> dict[str, str]:
     """The references of an article have DOIs too, so no path is left open."""
     authors = (
         " ".join(name.text or "" for name in author.iterchildren("LastName", "Initials"))
@@ -32,14 +39,34 @@ def _fields(record: Element) -> dict[str, str]:
     }
 
 
-def read(source: Source) -> Iterator[Document]:
+def read_pubmed(source: Source) -> Iterator[Document]:
     for record in stream_records(source, "PubmedArticle", "PubmedBookArticle"):
-        fields = _fields(record)
+        fields = _pubmed_fields(record)
         abstract = texts_at(record, "*/Article/Abstract/AbstractText")
         yield reference(
             fields["pmid"] or f"{source.path}:{record.sourceline}",
             first_at(record, "*/Article/ArticleTitle", "*/ArticleTitle", "*/Book/BookTitle"),
             " ".join(abstract or texts_at(record, "*/Abstract/AbstractText")),
             "\n".join(texts_at(record, "*/KeywordList/Keyword")),
+            fields,
+        )
+
+
+def read_endnote(source: Source) -> Iterator[Document]:
+    for number, record in enumerate(stream_records(source, "record"), 1):
+        fields = {tag_of(child): text_of(child).strip() for child in record if tag_of(child)}
+        fields |= {
+            "year": first_at(record, "dates/year"),
+            "doi": first_at(record, "electronic-resource-num"),
+            "authors": "; ".join(texts_at(record, "contributors/authors/author")),
+            "journal": first_at(record, "periodical/full-title", "titles/secondary-title"),
+            "keywords": "; ".join(texts_at(record, "keywords/keyword")),
+        }
+        id_ = first_at(record, "accession-num", "electronic-resource-num", "rec-number")
+        yield reference(
+            id_ or f"{source.path}:{number}",
+            first_at(record, "titles/title"),
+            first_at(record, "abstract"),
+            fields["keywords"],
             fields,
         )
