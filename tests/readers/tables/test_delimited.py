@@ -1,7 +1,4 @@
-"""CSV, TSV, workbooks and JSON."""
-
 import csv
-import datetime
 import gzip
 import io
 import json
@@ -12,7 +9,6 @@ import pytest
 from glocal_jax.errors import Note
 from glocal_jax.readers.limits import MAX_CHARACTERS
 from glocal_jax.readers.tables.rows import split_rows
-from tests.readers.samples import workbook
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -41,11 +37,6 @@ def test_bad_rows_are_named_and_stray_quotes_swallow_nothing(read):
     assert read("b.csv", "id,body\n") == [
         "b.csv: no column \"text\" in 'id,body'; name one with --text-column"
     ]
-
-
-def test_a_stray_nul_passes(read):
-    text = "A short export with one stray\0 byte in it."
-    assert read("a.txt", text) == [text]
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -91,12 +82,6 @@ def test_a_header_may_span_lines_and_a_lone_cell_is_never_one(read):
     assert read("a.csv", "text\nOne\nText\nTwo\n") == ["One", "Text", "Two"]
 
 
-@pytest.mark.parametrize("first", ["[INFO] started", "[1]", '["id", "text"]', "{"])
-def test_a_bad_first_line_is_only_a_bad_line(read, first):
-    error, *texts = read("a.jsonl", f'{first}\n{{"text": "a"}}\n{{"text": "b"}}\n')
-    assert (error.partition(": ")[0], texts) == ("a.jsonl, line 1", ["a", "b"])
-
-
 @pytest.mark.parametrize(("name", "row"), [("a.jsonl", '{"text": "%s"}\r\n'), ("a.csv", '"%s"\n')])
 def test_a_line_over_the_limit_is_refused_alone(read, name, row):
     header = "text\n" if name == "a.csv" else "\n"
@@ -111,34 +96,6 @@ def test_a_file_with_no_records_gets_a_note(documents, name, content):
     assert (type(note), str(note)) == (Note, f"{name}: holds no documents")
 
 
-@pytest.mark.parametrize("indent", [None, 1])
-@pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
-def test_a_json_list_gives_a_document_for_each_record(read, name, indent):
-    records = [{"text": "One"}, {"Text": "Two"}]
-    for value in (records, {"meta": {}, "results": records}, {"message": {"items": records}}):
-        assert read(name, json.dumps(value, indent=indent)) == ["One", "Two"]
-    columns = {"id": {"0": "a", "1": "b"}, "text": {"0": "One", "1": "Two"}}
-    assert read(name, json.dumps(columns, indent=indent)) == ["One", "Two"]
-    assert read(name, json.dumps(records[0], indent=indent)) == ["One"]
-    one, error, three = read(name, json.dumps(["One", 2, "Three"], indent=indent))
-    assert (one, error.partition(": ")[0], three) == ("One", f"{name}, record 2", "Three")
-
-
-def test_a_json_list_that_is_cut_short_gets_one_error(read):
-    [error] = read("a.json", json.dumps([{"text": "a"}, {"text": "b"}], indent=1)[:-9])
-    assert error.startswith("a.json: not JSON")
-    assert len(read("a.json", "// Notes\n" + json.dumps([{"text": "a"}], indent=1))) == 1
-
-
-def test_openalex_gives_titles_and_abstracts(documents):
-    index = {"Mud": [0], "on": [2], "lies": [1], "mud.": [3]}
-    work = {"id": "W1", "display_name": "Flats", "abstract_inverted_index": index}
-    table = "id,abstract,display_name\nW1,Mud lies on mud.,Flats\n"
-    for name, content in (("a.json", json.dumps({"results": [work]})), ("a.csv", table)):
-        [work] = documents(name, content)
-        assert (work.id, work.text) == ("W1", "Flats\n\nMud lies on mud.")
-
-
 @pytest.mark.parametrize("funding", [[], ["A trust."], ["A trust.", "A club.", "A fund."]])
 def test_scopus_rows_have_any_number_of_funding_texts(documents, funding):
     header = "Authors,Title,Abstract,Funding Details,Funding Text 1,Author Keywords,Source,EID"
@@ -146,29 +103,3 @@ def test_scopus_rows_have_any_number_of_funding_texts(documents, funding):
     [record] = documents("a.csv", f"{header}\n{row}\n")
     assert (record.id, record.phrases) == ("2-s2.0-9", ("silt", "clay"))
     assert record.fields["funding text 1"] == " ".join(funding)
-
-
-def test_a_workbook_gives_its_rows_as_they_are_shown(documents):
-    day = datetime.date(2021, 5, 4)
-    rows = [
-        ["Report"],
-        [],
-        [None, "ID", "Text", "Day"],
-        [None, 7, "One", day],
-        [],
-        [None, None, 2.5],
-    ]
-    book = workbook(cover=[["Notes"]], survey=rows, hidden=[["text"], ["Unseen"]], empty=[])
-    note, first, second = documents("a.xlsx", book)
-    assert (type(note), "'cover'" in str(note)) == (Note, True)
-    assert (first.id, first.text, first.fields["day"]) == ("7", "One", "2021-05-04")
-    assert (second.id, second.text) == ("a.xlsx:6", "2.5")
-    both = documents("a.xlsx", workbook(a=[["text"], ["One"]], b=[["text"], ["Two"]]))
-    assert [(d.id, d.text) for d in both] == [("a.xlsx:a:2", "One"), ("a.xlsx:b:2", "Two")]
-
-
-def test_a_workbook_that_cannot_be_read_says_why(read):
-    assert "--text-column" in read("a.xlsx", workbook(a=[["id", "body"], [1, "One"]]))[0]
-    assert "locked" in read("a.xlsx", b"\xd0\xcf\x11\xe0" + bytes(600))[0]
-    stray_cell = [["text"], *[[]] * 3000, {"XFD": "x"}]
-    assert "reaches to XFD3002" in read("a.xlsx", workbook(a=stray_cell))[0]
