@@ -28,7 +28,7 @@ from glocal_jax.papers.training import Collection, log_likelihood
 from glocal_jax.papers.word_graph import word_graph
 from glocal_jax.readers.documents import Document
 from glocal_jax.settings import Checked, Count
-from glocal_jax.text.references import in_references
+from glocal_jax.text.layout import in_references
 from glocal_jax.text.tokens import tokenise
 from glocal_jax.training import fit
 

@@ -6,9 +6,9 @@ import sqlite3
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 
-from glocal_jax.cli.jobs import Item
 from glocal_jax.cli.options import UsageError
 from glocal_jax.cli.output.printing import Result, complain
+from glocal_jax.cli.parallel import Item
 from glocal_jax.readers.documents import Document
 from glocal_jax.readers.fields import ALWAYS_KNOWN, field_key
 from glocal_jax.readers.files import Unread

@@ -1,4 +1,4 @@
-"""Refuse what is no text, and warn of a text that a model is not for."""
+"""Refuse what is no text and a forked process, and warn of a text that a model is not for."""
 
 import os
 import re
@@ -43,4 +43,21 @@ def check_supported(code: str) -> None:
         _warn(
             f"the language {code!r} is not supported, so its phrases may be poor: "
             f"the model is for English and {others}"
+        )
+
+
+_owner: int | None = None  # the process that first used a model; a forked one inherits this
+
+
+def check_not_forked() -> None:
+    """Refuse a forked process. Call this before JAX or Orbax is used.
+
+    JAX's threads do not survive a fork, so the process would wait for them for ever.
+    """
+    global _owner
+    _owner = _owner or os.getpid()
+    if _owner != os.getpid():
+        raise RuntimeError(
+            "this process was forked after a model was loaded, and JAX would hang in it; spawn "
+            'it instead, with multiprocessing.set_start_method("spawn")'
         )

@@ -1,16 +1,35 @@
 """What every keyphrase extractor offers."""
 
 import abc
-from collections.abc import Collection, Iterable, Iterator
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import Any, NamedTuple, Self, TypeVar
 
 from glocal_jax.errors import InputError
 from glocal_jax.extraction import checks
 from glocal_jax.extraction.checks import TextWarning as TextWarning
-from glocal_jax.extraction.chunking import chunked
-from glocal_jax.extraction.forking import check_not_forked
 from glocal_jax.extraction.results import Keyphrase, WordGraph, WordWeight
 from glocal_jax.extraction.selection import Listing, Selection
+
+_CHUNK_TEXTS, _CHUNK_CHARACTERS = 512, 400_000
+
+T = TypeVar("T")
+
+
+def chunked(
+    items: Iterable[T], length: Callable[[T], int], characters: int = _CHUNK_CHARACTERS
+) -> Iterator[list[T]]:
+    """Group texts by their number and `length`. The first groups are small, to be done soon."""
+    chunk: list[T] = []
+    size, room = 16, characters
+    for item in items:
+        chunk.append(item)
+        room -= length(item)
+        if len(chunk) == size or room <= 0:
+            yield chunk
+            chunk, size, room = [], min(4 * size, _CHUNK_TEXTS), characters
+    if chunk:
+        yield chunk
+
 
 # Characters, or some twenty papers. After each such group the host waits for the network.
 _READ_AHEAD = 1_000_000
@@ -257,7 +276,7 @@ class Extractor(abc.ABC):
 
     def _checked(self, text: str, language: str = "auto") -> Text:
         if self.uses_jax:
-            check_not_forked()
+            checks.check_not_forked()
         checks.check_text(text)
         code = self.language_of(text, language)
         checks.check_supported(code)

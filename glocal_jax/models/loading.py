@@ -8,7 +8,7 @@ from typing import Any
 
 from glocal_jax.errors import InputError
 from glocal_jax.extraction import Extractor
-from glocal_jax.extraction.forking import check_not_forked
+from glocal_jax.extraction.checks import check_not_forked
 
 _PRETRAINED = Path(__file__).parents[1] / "pretrained"
 

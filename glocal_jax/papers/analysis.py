@@ -10,9 +10,8 @@ from glocal_jax.papers.candidates import Candidates, containment, find_candidate
 from glocal_jax.papers.config import FeatureConfig, GraphConfig
 from glocal_jax.papers.features import PHRASE_FEATURES, Source
 from glocal_jax.papers.features.occurrences import Occurrences
-from glocal_jax.papers.passages import find_passages
-from glocal_jax.papers.word_graph import word_graph
-from glocal_jax.text.references import in_references
+from glocal_jax.papers.word_graph import find_passages, word_graph
+from glocal_jax.text.layout import in_references
 from glocal_jax.text.tagging import Tag
 from glocal_jax.text.tokens import Tokens
 

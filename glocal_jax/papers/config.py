@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from glocal_jax.errors import InputError
 from glocal_jax.graphs.power_iteration import Scale
-from glocal_jax.papers.features import PHRASE_FEATURES, WORD_FEATURES, sets
+from glocal_jax.papers.features import PHRASE_FEATURES, WORD_FEATURES
+from glocal_jax.papers.features.table import FORMAT_1_PHRASES, FORMAT_1_WORDS, PHRASES, WORDS
 from glocal_jax.settings import BelowOne, Checked, Count, Sections, Share
 from glocal_jax.training.config import TrainConfig
 
@@ -49,8 +50,8 @@ class GraphConfig(Checked):
 class FeatureConfig(Checked):
     """What the phrase scorer is told, by the names in `papers.features`."""
 
-    phrases: tuple[str, ...] = sets.PHRASES
-    words: tuple[str, ...] = sets.WORDS  # beside the paper's three
+    phrases: tuple[str, ...] = PHRASES
+    words: tuple[str, ...] = WORDS  # beside the paper's three
     shortlist: Count | None = 640  # the candidates that it scores; the rest rank below them
 
     def __post_init__(self) -> None:
@@ -192,8 +193,8 @@ def stored_config(sections: Mapping[str, Mapping[str, Any]]) -> Config:
         phrases=PLAIN_PHRASES,
         graph={"edge_features": False, "passages": False},
         features={
-            "phrases": sets.FORMAT_1_PHRASES,
-            "words": sets.FORMAT_1_WORDS,
+            "phrases": FORMAT_1_PHRASES,
+            "words": FORMAT_1_WORDS,
             "shortlist": None,
         },
         network={

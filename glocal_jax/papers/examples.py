@@ -13,10 +13,9 @@ from glocal_jax.papers.candidates import gold_keys
 from glocal_jax.papers.config import STYLES, Config
 from glocal_jax.papers.fallback import fallback_weights
 from glocal_jax.papers.features import PHRASE_FEATURES, WORD_FEATURES, Source
-from glocal_jax.papers.features.knowledge import KnownPhrases, KnownWords
-from glocal_jax.papers.passages import with_passages
+from glocal_jax.papers.features.learned import KnownPhrases, KnownWords
 from glocal_jax.papers.tables import Tables, gold_words
-from glocal_jax.papers.word_graph import subgraph
+from glocal_jax.papers.word_graph import subgraph, with_passages
 from glocal_jax.readers.documents import Gold
 from glocal_jax.text.vectors import WordVectors
 

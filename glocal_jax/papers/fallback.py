@@ -11,7 +11,7 @@ from jaxtyping import Float, Int
 
 from glocal_jax.papers.analysis import Analysis
 from glocal_jax.papers.config import FallbackConfig
-from glocal_jax.papers.features.knowledge import KnownPhrases
+from glocal_jax.papers.features.learned import KnownPhrases
 from glocal_jax.papers.tables import SEEN, Tables
 
 _RANGE = 0.25  # a text this much less familiar than is usual is wholly strange

@@ -12,10 +12,9 @@ import pytest
 
 from glocal_jax import Keyphrase
 from glocal_jax.cli import collection_checks, main
-from glocal_jax.cli.acronyms import definitions_in
-from glocal_jax.cli.output import summary_output
+from glocal_jax.cli.output import summary as summary_output
 from glocal_jax.cli.output.printing import Result
-from glocal_jax.cli.summary import Summary
+from glocal_jax.cli.output.summary import Summary, definitions_in
 
 TABLE = """id,title,text,Year,Score
 a,<b>Flats</b>,The tidal flats. The salt marsh.,2021,=1+1

@@ -12,15 +12,15 @@ import psutil
 import pytest
 
 import glocal_jax
-from glocal_jax.cli import jobs, main, workers
-from glocal_jax.extraction import forking
+from glocal_jax.cli import main, parallel
+from glocal_jax.extraction import checks
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "glocal_jax.cli"]
 posix = pytest.mark.skipif(os.name != "posix", reason="it needs POSIX signals and pipes")
 
 
-class WarningTask(jobs.Task):
+class WarningTask(parallel.Task):
     """Warns in each process that loads its model."""
 
     @property
@@ -31,7 +31,7 @@ class WarningTask(jobs.Task):
 
 @pytest.fixture
 def extract(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(jobs, "_CHUNKS_ALONE", 1)
+    monkeypatch.setattr(parallel, "_CHUNKS_ALONE", 1)
     for n in range(40):
         (tmp_path / f"{n:02}.txt").write_bytes(b"\0" * 9 if n == 33 else f"The enzyme{n}.".encode())
     call = ["extract", str(tmp_path), "--model", "textrank", "--format", "csv"]
@@ -40,7 +40,7 @@ def extract(tmp_path, capsys, monkeypatch):
 
 @pytest.mark.filterwarnings("always:the model is old")
 def test_workers_give_what_one_process_gives_and_each_warning_once(extract, monkeypatch):
-    monkeypatch.setattr(jobs, "Task", WarningTask)
+    monkeypatch.setattr(parallel, "Task", WarningTask)
     status, out, err = extract("--jobs", "2")
     assert (status, out, err) == extract("--jobs", "1")
     assert (status, out.count("enzyme"), err.count("33.txt"), err.count("is old")) == (1, 39, 1, 1)
@@ -62,14 +62,14 @@ def test_workers_take_the_lists_the_fields_and_the_summary(extract, tmp_path):
 def test_a_worker_that_replaces_a_grown_one_takes_the_core_that_is_free():
     script = """if True:
         import builtins, os, time
-        from glocal_jax.cli import workers
+        from glocal_jax.cli import parallel
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
         def work(grown):
             if os.getpid() == grown:
                 builtins.ballast = b"x" * 320_000_000
             time.sleep(1.1 if os.getpid() == grown else 0.1)  # loky looks once a second
             return os.getpid(), *os.sched_getaffinity(0)
-        with workers.pool(2) as in_order:
+        with parallel.pool(2) as in_order:
             cores = {}
             while len(cores) < len(os.sched_getaffinity(0)):
                 cores.update(in_order(work, [0] * 4))
@@ -84,10 +84,10 @@ def test_a_worker_that_replaces_a_grown_one_takes_the_core_that_is_free():
 
 
 def test_beside_an_accelerator_workers_only_read(extract, monkeypatch):
-    monkeypatch.setattr(jobs, "_on_accelerator", lambda: True)
-    scored, score = [], jobs.Task.__call__
+    monkeypatch.setattr(parallel, "_on_accelerator", lambda: True)
+    scored, score = [], parallel.Task.__call__
     monkeypatch.setattr(
-        jobs.Task, "__call__", lambda task, items: scored.extend(items) or score(task, items)
+        parallel.Task, "__call__", lambda task, items: scored.extend(items) or score(task, items)
     )
     assert extract("--jobs", "2")[1].count("enzyme") == 39
     assert len(scored) == 40
@@ -95,7 +95,7 @@ def test_beside_an_accelerator_workers_only_read(extract, monkeypatch):
 
 def test_a_quota_of_one_core_starts_no_worker(extract, monkeypatch):
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # loky counts it as it does a container's quota
-    monkeypatch.delattr(workers, "pool")
+    monkeypatch.delattr(parallel, "pool")
     assert extract()[1].count("enzyme") == 39
 
 
@@ -114,9 +114,10 @@ def test_a_signal_ends_every_process(tmp_path, signals):
     # The pool of a real command, with work that never ends and no model to load.
     script = """if True:
         import signal, sys, time
-        from glocal_jax.cli import info, main, workers
+        from glocal_jax.cli import main, parallel
+        from glocal_jax.cli.commands import info
         def run(_):
-            with workers.pool(2) as in_order:
+            with parallel.pool(2) as in_order:
                 for _ in in_order(time.sleep, [0, 0, 999, 999]):
                     print(flush=True)
         info.run = run
@@ -162,7 +163,7 @@ def test_output_to_a_full_disk_is_one_line():
 
 def test_after_a_fork_a_model_says_to_spawn(monkeypatch):
     model = glocal_jax.load("papers")
-    monkeypatch.setattr(forking, "_owner", os.getppid())
+    monkeypatch.setattr(checks, "_owner", os.getppid())
     for use in (lambda: model.extract("Osmosis."), lambda: glocal_jax.load("posts")):
         with pytest.raises(RuntimeError, match="spawn"):
             use()

@@ -12,10 +12,10 @@ from glocal_jax.graphs import power_iteration
 from glocal_jax.papers.candidates import find_candidates, plain_candidates
 from glocal_jax.text import compiled as twins
 from glocal_jax.text.keys import find, plain_find
-from glocal_jax.text.lexicon import penn_tags
-from glocal_jax.text.porter import porter
-from glocal_jax.text.references import in_references
+from glocal_jax.text.layout import in_references
 from glocal_jax.text.scanning import plain_scan, scan
+from glocal_jax.text.stemming import porter
+from glocal_jax.text.tagging import penn_tags
 from glocal_jax.text.tokens import tokenise
 
 PAPER = (Path(__file__).parents[2] / "examples" / "tidal-power.txt").read_text()

@@ -3,9 +3,9 @@ import warnings
 
 import pytest
 
-from glocal_jax.text import lexicon
+from glocal_jax.text import tagging
+from glocal_jax.text.layout import in_references
 from glocal_jax.text.post_tokens import tokenise_post
-from glocal_jax.text.references import in_references
 from glocal_jax.text.scanning import split
 from glocal_jax.text.stemming import stem
 from glocal_jax.text.tagging import Tag, penn_tag
@@ -49,12 +49,12 @@ def test_long_runs_take_linear_time(unit):
 
 def test_a_damaged_lexicon_in_the_cache_is_made_again(tmp_path, monkeypatch):
     monkeypatch.setenv("GLOCAL_CACHE", str(tmp_path))
-    load = lexicon.penn_tags.__wrapped__
+    load = tagging.penn_tags.__wrapped__
     tags = load()
     [path] = (tmp_path / "lexicon").iterdir()
     path.write_bytes(path.read_bytes()[:-9])
     assert load() == tags
-    monkeypatch.delattr(lexicon, "_from_textblob")
+    monkeypatch.delattr(tagging, "_from_textblob")
     assert load() == tags
 
 

@@ -101,7 +101,7 @@ def _fields(arguments: argparse.Namespace) -> tuple[str, ...]:
 def _printer(arguments: argparse.Namespace, fields: tuple[str, ...]) -> _Printer:
     printers: tuple[_Printer, ...]
     if arguments.summary:
-        from glocal_jax.cli.output import summary_output as summary
+        from glocal_jax.cli.output import summary
 
         printers = (summary.as_table, summary.as_json_lines, summary.as_csv, summary.as_html)
     else:
@@ -112,7 +112,7 @@ def _printer(arguments: argparse.Namespace, fields: tuple[str, ...]) -> _Printer
 
 def run(arguments: argparse.Namespace) -> int:
     from glocal_jax.cli.collection_checks import with_fields_checked, with_warnings_printed
-    from glocal_jax.cli.jobs import Task, run_task
+    from glocal_jax.cli.parallel import Task, run_task
     from glocal_jax.readers.files import find_documents
 
     task = Task(

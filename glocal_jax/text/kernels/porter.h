@@ -1,4 +1,4 @@
-// Porter's stemmer for ASCII words. text/porter.py is its reference, and a test compares the two.
+// Porter's stemmer for ASCII words. text/stemming.py is its reference, and a test compares the two.
 
 #pragma once
 

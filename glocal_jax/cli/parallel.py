@@ -4,20 +4,102 @@ import contextlib
 import dataclasses
 import functools
 import itertools
+import os
+import signal
+import tempfile
+import threading
+import time
 import warnings
-from collections.abc import Generator, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import glocal_jax
 from glocal_jax import Extractor, InputError
-from glocal_jax.cli.acronyms import definitions_in
 from glocal_jax.cli.output.printing import Result, field_text
+from glocal_jax.cli.output.summary import definitions_in
 from glocal_jax.cli.startup import cache_compilations
 from glocal_jax.extraction import Keyphrase, TextWarning, WordGraph, WordWeight
-from glocal_jax.extraction.chunking import chunked
+from glocal_jax.extraction.extractor import chunked
 from glocal_jax.readers.documents import Document
 from glocal_jax.readers.fields import field_of
 from glocal_jax.readers.files import Unread
+
+InOrder = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+
+_held: list[object] = []  # in a worker: the lock on its core, kept until it ends
+
+
+def cores() -> int:
+    """Count the cores that this process may use, within a container's quota."""
+    import loky
+
+    return loky.cpu_count()
+
+
+def _outlive_nobody(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def _take_a_core(folder: str, allowed: list[int]) -> None:
+    """Keep to a core that no living worker has, so that XLA starts one thread.
+
+    loky replaces a worker that has grown. A lock on a file ends with its process, and so tells
+    the new one which core is free.
+    """
+    import filelock
+
+    for core in allowed:
+        lock = filelock.FileLock(Path(folder, f"{core}.lock"))
+        with contextlib.suppress(OSError):  # filelock.Timeout is one
+            lock.acquire(blocking=False)
+            _held.append(lock)
+            os.sched_setaffinity(0, [core])
+            return
+
+
+def _start(parent: int, jobs: int, folder: str, prepare: Callable[[], None] | None) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent gets it too, and ends the workers
+    threading.Thread(target=_outlive_nobody, args=(parent,), daemon=True).start()
+    if hasattr(os, "sched_setaffinity") and len(allowed := sorted(os.sched_getaffinity(0))) == jobs:
+        _take_a_core(folder, allowed)
+    if prepare:
+        prepare()
+
+
+@contextlib.contextmanager
+def pool(jobs: int, prepare: Callable[[], None] | None = None) -> Iterator[InOrder]:
+    """Give a `map` over workers that reads only a little ahead. Each first calls `prepare`."""
+    import loky
+
+    warnings.filterwarnings("ignore", "A worker (stopped|was restarted) while")  # no work is lost
+    locks = tempfile.TemporaryDirectory(prefix="glocal-", ignore_cleanup_errors=True)
+    executor = loky.ProcessPoolExecutor(
+        jobs,
+        initializer=_start,
+        initargs=(os.getpid(), jobs, locks.name, prepare),
+        env={"JAX_PLATFORMS": "cpu"},
+    )
+
+    def in_order(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+        pending: deque[Future] = deque()
+        for item in items:
+            pending.append(executor.submit(function, item))
+            while pending and (len(pending) > 2 * jobs or pending[0].done()):
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+    try:
+        yield in_order
+    finally:
+        executor.shutdown(kill_workers=True)
+        locks.cleanup()
+
 
 Item = Document | Unread | InputError
 _Found = tuple[list[Keyphrase], WordGraph | None, list[WordWeight]]
@@ -122,17 +204,15 @@ def _chunks_done(
     yield from map(task, itertools.islice(chunks, _CHUNKS_ALONE))
     if (first := next(chunks, None)) is None:
         return
-    from glocal_jax.cli import workers
-
-    chunks, jobs = itertools.chain([first], chunks), jobs or workers.cores()
+    chunks, jobs = itertools.chain([first], chunks), jobs or cores()
     if jobs == 1:
         yield from map(task, chunks)
     elif _on_accelerator():  # devices round differently, so one scores all; the workers only read
-        with workers.pool(jobs) as in_order:
+        with pool(jobs) as in_order:
             yield from map(task, in_order(_read, chunks))
     else:
         unloaded = dataclasses.replace(task)  # a copy without the model, which each worker loads
-        with workers.pool(jobs, functools.partial(_set_task, unloaded)) as in_order:
+        with pool(jobs, functools.partial(_set_task, unloaded)) as in_order:
             yield from in_order(_work, chunks)
 
 
