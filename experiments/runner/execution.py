@@ -15,8 +15,7 @@ from experiments.runner import devices, results
 from experiments.runner.cache import digest
 from experiments.runner.rows import Job, Result
 from glocal_jax.bench.harness.kernel import warn_of_fallback
-from glocal_jax.training.checkpoints.claims import claimed
-from glocal_jax.training.checkpoints.folders import checkpoints_in
+from glocal_jax.training.checkpoints.places import checkpoints_in, claimed
 
 
 def say(message: str) -> None:

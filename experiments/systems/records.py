@@ -10,7 +10,7 @@ import numpy as np
 from flax import nnx
 
 from glocal_jax.errors import InputError
-from glocal_jax.storage import models as storage
+from glocal_jax.storage import trees
 from glocal_jax.storage.folders import written_whole
 from glocal_jax.training import Epoch, TrainConfig, checks
 from glocal_jax.training.history import best_epoch, finished
@@ -49,7 +49,7 @@ class Records:
             if best_epoch(self.histories[n]) == epoch.number:
                 self._best[n] = jax.tree.map(np.array, params_of(self._models[n]))
         if self._path:
-            arrays: dict = storage.flatten(self._best, "best")
+            arrays: dict = trees.flatten(self._best, "best")
             with written_whole(self._path) as file:
                 np.savez(file, histories=json.dumps(self.histories), **arrays)
 
@@ -60,7 +60,7 @@ class Records:
     def _load(self, path: Path) -> None:
         try:
             with path.open("rb") as file, np.load(file) as arrays:
-                self._best = storage.unflatten(self._best, dict(arrays), "best")
+                self._best = trees.unflatten(self._best, dict(arrays), "best")
                 histories = json.loads(arrays["histories"].item())
         except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
             raise InputError(f"{path}: damaged ({error}); remove its folder") from error

@@ -28,7 +28,7 @@ from glocal_jax.papers.networks.compiled import CompiledScores
 from glocal_jax.papers.ranking import RankedCandidates, equation_14, with_unlisted
 from glocal_jax.papers.tables import Tables
 from glocal_jax.papers.word_graph import central_words, subgraph
-from glocal_jax.storage import models
+from glocal_jax.storage import folders, models, trees
 from glocal_jax.text.dotted_names import with_dotted_names
 from glocal_jax.text.spacy_tags import spacy_tokeniser
 from glocal_jax.text.tokens import Tokens, tokenise
@@ -62,7 +62,7 @@ class PaperModel(Extractor):
         config: Config,
         tables: Tables,
         vectors: WordVectors,
-        weights: models.Arrays | None = None,
+        weights: trees.Arrays | None = None,
         styles: Sequence[str] = STYLES[:1],
         familiarity: float = 0.0,
     ) -> None:
@@ -179,8 +179,8 @@ class PaperModel(Extractor):
         tables = self.encoder.tables
         arrays = {
             **models.parameters_of(self.network),
-            **models.flatten(vars(self.encoder.vectors), "vectors"),
-            **models.flatten({"keys": tables.keys, "counts": tables.counts}, "tables"),
+            **trees.flatten(vars(self.encoder.vectors), "vectors"),
+            **trees.flatten({"keys": tables.keys, "counts": tables.counts}, "tables"),
         }
         metadata = {"config": dataclasses.asdict(self.config), "documents": tables.n_document}
         metadata |= {"pipeline": self.pipeline, "styles": list(self.styles)}
@@ -191,7 +191,7 @@ class PaperModel(Extractor):
     def load(cls, folder: str | Path, spacy: str | None = None) -> "PaperModel":
         """A model never opens the pipeline that it names: that would run code of its choosing."""
         metadata, arrays = models.load(folder, KIND)
-        with models.as_damage(folder):
+        with folders.as_damage(folder):
             config, tables = stored_config(metadata["config"]), Tables.from_saved(metadata, arrays)
             learned = metadata.get("styles", STYLES[:1]), float(metadata.get("familiarity", 0))
             model = cls(config, tables, WordVectors.from_arrays(arrays), arrays, *learned)

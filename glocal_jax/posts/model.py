@@ -16,7 +16,7 @@ from glocal_jax.posts.config import Config
 from glocal_jax.posts.phrases import PhraseTable
 from glocal_jax.posts.spans import Span, constrained_spans, greedy_spans, keyphrases, over_pieces
 from glocal_jax.posts.tagger import Tagger
-from glocal_jax.storage import models
+from glocal_jax.storage import folders, models, trees
 from glocal_jax.text.post_tokens import PostToken, tokenise_post
 from glocal_jax.text.vectors import WordVectors
 
@@ -62,7 +62,7 @@ class PostModel(Extractor):
         self,
         config: Config,
         vectors: WordVectors,
-        weights: models.Arrays | None = None,
+        weights: trees.Arrays | None = None,
         phrases: PhraseTable | None = None,
     ) -> None:
         """Make a model with stored weights, or else with untrained ones."""
@@ -140,15 +140,15 @@ class PostModel(Extractor):
         """Write the model to a new folder, with its word embeddings rounded to 8 bits."""
         arrays = models.parameters_of(self.network)
         vectors = self.vectors.with_matrix(arrays.pop("network.words"))
-        arrays |= models.flatten(vars(vectors), "vectors")
+        arrays |= trees.flatten(vars(vectors), "vectors")
         if self.phrases is not None:
-            arrays |= models.flatten(vars(self.phrases), "phrases")
+            arrays |= trees.flatten(vars(self.phrases), "phrases")
         models.save(folder, KIND, {"config": dataclasses.asdict(self.config)}, arrays)
 
     @classmethod
     def load(cls, folder: str | Path) -> "PostModel":
         metadata, arrays = models.load(folder, KIND)
-        with models.as_damage(folder):
+        with folders.as_damage(folder):
             plain = Config().updated(tagger={"phrase_table": False})  # a header may lack the field
             config = plain.updated(**metadata["config"])
             phrases = PhraseTable.from_arrays(arrays) if config.tagger.phrase_table else None

@@ -15,55 +15,19 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, PyTree
 
 from glocal_jax.errors import InputError
 from glocal_jax.storage import folders
-from glocal_jax.storage.folders import HEADER as HEADER
-from glocal_jax.storage.folders import as_damage as as_damage
-from glocal_jax.storage.trees import is_key
+from glocal_jax.storage.trees import Arrays, flatten, unflatten
 
 FORMAT = 3
 
-Arrays = dict[str, np.ndarray]
 M = TypeVar("M", bound=nnx.Module)
 T = TypeVar("T")
 
 
 def _checksum(array: np.ndarray) -> int:
     return zlib.crc32(np.ascontiguousarray(array).tobytes())
-
-
-def name_of(path: jax.tree_util.KeyPath) -> str:
-    return jax.tree_util.keystr(path, simple=True, separator=".")
-
-
-def _plain(leaf: Array) -> Array:
-    return jax.random.key_data(leaf) if is_key(leaf) else leaf
-
-
-def flatten(tree: PyTree, prefix: str) -> Arrays:
-    """Name a pytree's arrays by their paths, such as "network.layers.0.kernel"."""
-    return {
-        f"{prefix}.{name_of(path)}": np.asarray(_plain(leaf))
-        for path, leaf in jax.tree.leaves_with_path(tree)
-    }
-
-
-def unflatten(like: PyTree, arrays: Mapping[str, np.ndarray], prefix: str) -> PyTree:
-    """Undo `flatten`, given a tree of the same structure and shapes."""
-
-    def restore(path: jax.tree_util.KeyPath, leaf: Array) -> Array | np.ndarray:
-        name, shape = f"{prefix}.{name_of(path)}", np.shape(_plain(leaf))
-        if name not in arrays or arrays[name].shape != shape:
-            raise ValueError(f"it has no array {name} of shape {shape}")
-        if is_key(leaf):
-            return jax.random.wrap_key_data(
-                jax.device_put(arrays[name]), impl=jax.random.key_impl(leaf)
-            )
-        return arrays[name]
-
-    return jax.tree.map_with_path(restore, like)
 
 
 def parameters_of(module: nnx.Module) -> Arrays:

@@ -1,6 +1,6 @@
 """The one training loop: steps, early stopping, data parallelism and checkpoints."""
 
-from glocal_jax.training.checkpoints.saving import restore
+from glocal_jax.training.checkpoints.resuming import restore
 from glocal_jax.training.config import TrainConfig
 from glocal_jax.training.history import Epoch
 from glocal_jax.training.loop import fit

@@ -18,11 +18,11 @@ from glocal_jax.graphs.batching.epochs import Loader
 from glocal_jax.training import checks
 from glocal_jax.training import logs as logging
 from glocal_jax.training.checkpoints.identity import FitIdentity
-from glocal_jax.training.checkpoints.progress import Progress
 from glocal_jax.training.checkpoints.resuming import Saver
 from glocal_jax.training.config import TrainConfig
 from glocal_jax.training.history import Epoch, best_epoch, finished
 from glocal_jax.training.hosts import of_each_host
+from glocal_jax.training.progress import Progress
 from glocal_jax.training.stepper import Stepper
 from glocal_jax.training.steps import Loss
 

@@ -13,9 +13,9 @@ from jaxtyping import Array, PyTree
 
 from glocal_jax.graphs.batching.epochs import Batches, Steps, replicate
 from glocal_jax.training import checks, steps
-from glocal_jax.training.checkpoints.progress import Progress
 from glocal_jax.training.config import TrainConfig
 from glocal_jax.training.history import Speed
+from glocal_jax.training.progress import Progress
 from glocal_jax.training.steps import Loss, Optimizer, make_train_step
 from glocal_jax.training.variables import others_of, replaced
 

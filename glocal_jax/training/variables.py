@@ -7,8 +7,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
-from glocal_jax.storage.models import name_of
-from glocal_jax.storage.trees import is_key
+from glocal_jax.storage.trees import is_key, name_of
 
 Params: TypeAlias = PyTree[Array]  # nested dicts
 Named = dict[str, Array]  # arrays of a model's state, by their paths

@@ -12,8 +12,8 @@ from glocal_jax.storage import folders
 
 KILLED_SAVE = """
 import os, signal, sys
-from glocal_jax import stored
-with stored.new_folder(sys.argv[1]) as draft:
+from glocal_jax.storage import folders
+with folders.new_folder(sys.argv[1]) as draft:
     (draft / "half").touch()
     os.kill(os.getpid(), signal.SIGKILL)
 """

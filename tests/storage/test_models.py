@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from glocal_jax import InputError
-from glocal_jax.storage import array_files, models
+from glocal_jax.storage import array_files, folders, models
 
 ARRAYS = {
     "a.b": np.array([2**63 + 1], np.uint64),
@@ -67,7 +67,7 @@ def test_a_folder_is_never_overwritten(folder):
     ],
 )
 def test_a_wrong_header_is_explained(folder, change, message):
-    header = folder / models.HEADER
+    header = folder / folders.HEADER
     header.write_text(json.dumps(json.loads(header.read_text()) | change))
     with pytest.raises(InputError, match=message):
         models.load(folder, "toy")
@@ -115,7 +115,7 @@ import gc, resource, sys, time
 from pathlib import Path
 import numpy as np
 from glocal_jax import InputError
-from glocal_jax.training import storage
+from glocal_jax.storage import models as storage
 
 folder = Path(sys.argv[1])
 arrays = dict(zip(map(str, range(40)), np.random.default_rng(0).random((40, 20_000))))

@@ -13,9 +13,10 @@ from jax.sharding import Mesh
 from jaxtyping import PyTree
 
 from glocal_jax.graphs.batching.epochs import Loader, n_shard
-from glocal_jax.storage import models
-from glocal_jax.training.checkpoints.claims import Identity, difference
+from glocal_jax.storage import trees
 from glocal_jax.training.config import TrainConfig
+
+Identity = Mapping[str, object]  # what makes a run that run, as values that JSON keeps as they are
 
 _MAY_CHANGE = ("epochs", "patience")  # a run may be given longer
 _DIFFERENCES = {
@@ -88,7 +89,12 @@ def _digest(batches: Sequence[PyTree]) -> str:
 
 def _checksum(batch: PyTree) -> int:
     checksum = 0
-    for array in models.flatten(batch, "batch").values():
+    for array in trees.flatten(batch, "batch").values():
         as_computed = np.asarray(array, jax.dtypes.canonicalize_dtype(array.dtype))
         checksum = zlib.crc32(as_computed.tobytes(), checksum)
     return checksum
+
+
+def difference(earlier: Identity, now: Identity) -> str | None:
+    """Name the first thing in which two runs differ. What either leaves out is not compared."""
+    return next((name for name in earlier if name in now and earlier[name] != now[name]), None)

@@ -1,22 +1,152 @@
-"""One call of `fit` and its checkpoints: where it starts, and when it saves."""
+"""Save a run of `fit`, resume it, and restore its best weights."""
 
 import contextlib
+import math
 import os
 import time
 from collections.abc import Iterator
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jax.sharding import Mesh
+from jaxtyping import Array, PyTree
 
 from glocal_jax.errors import InputError
+from glocal_jax.storage import trees
 from glocal_jax.training import checks
-from glocal_jax.training.checkpoints import saving
-from glocal_jax.training.checkpoints.folders import CheckpointFolder
 from glocal_jax.training.checkpoints.identity import FitIdentity
-from glocal_jax.training.checkpoints.progress import Progress
+from glocal_jax.training.checkpoints.places import Checkpoint, CheckpointFolder, folder_at
+from glocal_jax.training.history import Epoch, Speed
 from glocal_jax.training.hosts import of_each_host
+from glocal_jax.training.progress import Progress
+from glocal_jax.training.steps import TrainState
+from glocal_jax.training.variables import Named, Weights, named, others_of, params_of
+
+# Prefixes of the stored arrays' names.
+_STATE, _BEST, _CHANGED, _BEST_CHANGED = "run.0", "run.1", "run.2", "run.3"
+
+M = TypeVar("M", bound=nnx.Module)
+
+
+def save(folder: CheckpointFolder, run: Progress, identity: FitIdentity) -> None:
+    metadata = {
+        "history": run.history,
+        "config": identity.settings,
+        "identity": identity.arguments,
+        "batching": identity.batching,
+        "speeds": [epoch.speed for epoch in run.history],
+    }
+    arrays = {
+        **trees.flatten(run.state, _STATE),
+        **trees.flatten(run.best.params, _BEST),
+        **trees.flatten(run.changed, _CHANGED),
+        **trees.flatten(run.best.changed, _BEST_CHANGED),
+    }
+    folder.save(len(run.history), metadata, arrays)
+
+
+def resume(
+    checkpoint: Checkpoint, model: nnx.Module, like: TrainState, identity: FitIdentity
+) -> Progress:
+    path, metadata, arrays = checkpoint
+    try:
+        identity.check_same_as(metadata)
+        state = _read_tree(like, arrays, _STATE)
+        _check_types(state.params, like.params)
+        changed = _read_changed(model, arrays, _CHANGED)
+        return Progress(state, changed, _read_best(model, arrays), _read_history(metadata))
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"{path}: belongs to another run: {error}. Choose another folder; to start from its "
+            "weights, call restore first"
+        ) from error
+
+
+def restore(model: M, checkpoints: str | os.PathLike) -> M:
+    """Give a model the best weights that `fit` saved.
+
+    State that training changed, such as BatchNorm's, is that of the same epoch. The weights take
+    the model's own floating-point type.
+
+    Args:
+        model: one of the same shapes as the model that was trained. It is changed in place.
+        checkpoints: the folder or address that `fit` was given.
+
+    Returns:
+        The same model.
+
+    Raises:
+        InputError: if there is no checkpoint, or it is damaged or another model's.
+
+    Example:
+        >>> import numpy as np
+        >>> from flax import nnx
+        >>> from glocal_jax.training import TrainConfig, fit, restore
+        >>> def loss(model, x, key):
+        ...     return (model(x) ** 2).sum(), len(x)
+        >>> trained = nnx.Linear(2, 1, rngs=nnx.Rngs(0))
+        >>> batches = [np.ones((4, 2))]
+        >>> _ = fit(trained, loss, batches, None, TrainConfig(epochs=1), checkpoints="run")
+        >>> model = restore(nnx.Linear(2, 1, rngs=nnx.Rngs(1)), "run")
+        >>> np.array_equal(model.kernel[...], trained.kernel[...])
+        True
+    """
+    checkpoint = folder_at(checkpoints).latest()
+    if checkpoint is None:
+        raise InputError(f"{checkpoints}: holds no checkpoint; give the folder that fit saved to")
+    try:
+        best = _read_best(model, checkpoint.arrays)
+    except ValueError as error:
+        raise InputError(f"{checkpoint.path}: belongs to another model: {error}") from error
+    best.put_into(model)
+    return model
+
+
+def _read_history(metadata: dict[str, Any]) -> list[Epoch]:
+    history = [
+        Epoch(number, loss, math.nan if math.isnan(score) else score)  # so that tuples are equal
+        for number, loss, score in metadata["history"]
+    ]
+    for epoch, speed in zip(history, metadata.get("speeds", ()), strict=False):
+        epoch.timed(speed and Speed(*speed))
+    return history
+
+
+def _read_tree(like: PyTree, arrays: trees.Arrays, prefix: str) -> PyTree:
+    """Read a tree that must have just the stored arrays."""
+    tree = trees.unflatten(like, arrays, prefix)
+    names = {name for name in arrays if name.startswith(f"{prefix}.")}
+    if extra := names - trees.flatten(tree, prefix).keys():
+        raise ValueError(f"this model and optimizer have no array {min(extra)}")
+    return tree
+
+
+def _read_weights(like: PyTree, arrays: trees.Arrays, prefix: str) -> PyTree:
+    def converted(saved: np.ndarray, own: Array) -> np.ndarray:
+        is_float = jnp.issubdtype(saved.dtype, jnp.floating)
+        return saved.astype(jnp.result_type(own)) if is_float else saved
+
+    return jax.tree.map(converted, _read_tree(like, arrays, prefix), like)
+
+
+def _read_changed(model: nnx.Module, arrays: trees.Arrays, prefix: str) -> Named:
+    others = named(others_of(model))
+    changed = {name: array for name, array in others.items() if f"{prefix}.{name}" in arrays}
+    return _read_weights(changed, arrays, prefix)
+
+
+def _read_best(model: nnx.Module, arrays: trees.Arrays) -> Weights:
+    params = _read_weights(params_of(model), arrays, _BEST)
+    return Weights(params, _read_changed(model, arrays, _BEST_CHANGED))
+
+
+def _check_types(saved: PyTree, own: PyTree) -> None:
+    for saved_array, array in zip(jax.tree.leaves(saved), jax.tree.leaves(own), strict=True):
+        if saved_array.dtype != jnp.result_type(array):
+            raise ValueError(f"its weights are {saved_array.dtype}, and the model's {array.dtype}")
 
 
 class Saver:
@@ -31,7 +161,7 @@ class Saver:
     @classmethod
     @contextlib.contextmanager
     def at(cls, path: str | os.PathLike, identity: FitIdentity, seconds: float) -> Iterator[Self]:
-        folder = saving.folder_at(path)
+        folder = folder_at(path)
         with folder.claimed():
             yield cls(folder, identity, seconds)
 
@@ -39,7 +169,7 @@ class Saver:
         """Give the folder's run, or else the `new` one."""
         run = new
         if checkpoint := self._folder.latest():
-            run = saving.resume(checkpoint, model, new.state, self._identity)
+            run = resume(checkpoint, model, new.state, self._identity)
             if change := self._identity.other_batching(checkpoint.metadata):
                 checks.warn(
                     f"{self._folder} holds a run whose batches were made with {change}, and it "
@@ -58,5 +188,5 @@ class Saver:
     def save_if_due(self, run: Progress, is_last: bool) -> None:
         is_due = is_last or time.monotonic() - self._saved_at >= self._seconds
         if is_due and jax.process_index() == 0:
-            saving.save(self._folder, run, self._identity)
+            save(self._folder, run, self._identity)
             self._saved_at = time.monotonic()

@@ -9,8 +9,8 @@ from typing import Self
 
 from glocal_jax.errors import InputError
 from glocal_jax.storage.folders import HEADER, local_path, write_text_whole
-from glocal_jax.training.checkpoints.claims import LOCK, Identity, claimed, difference
-from glocal_jax.training.checkpoints.folders import checkpoints_in
+from glocal_jax.training.checkpoints.identity import Identity, difference
+from glocal_jax.training.checkpoints.places import LOCK, checkpoints_in, claimed
 from glocal_jax.training.history import Epoch, best_epoch
 
 _WORK = "unfinished"

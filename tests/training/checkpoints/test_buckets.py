@@ -8,8 +8,7 @@ from fsspec.implementations.memory import MemoryFileSystem
 
 from glocal_jax import InputError
 from glocal_jax.training import restore
-from glocal_jax.training.checkpoints.object_storage import Bucket
-from glocal_jax.training.checkpoints.saving import folder_at
+from glocal_jax.training.checkpoints.places import Bucket, folder_at
 from tests.training.line import Line, train
 
 URL = "s3://bucket/run"

@@ -1,24 +1,114 @@
-"""Checkpoints in object storage, through Orbax's paths.
-
-A bucket can neither rename a folder nor lock a file, and a pre-empted machine releases nothing.
-So a checkpoint is written on the local disk and uploaded under a name of its writer's own. It
-counts once the list of its files is there. The run that began last owns the folder, and an earlier
-one stops at its next save.
-"""
+"""Where a run's checkpoints are kept: a folder of the file system, or a bucket."""
 
 import contextlib
 import json
+import os
+import re
+import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
+import jax
 from etils import epath
 
 from glocal_jax.errors import InputError
-from glocal_jax.storage import folders, models
-from glocal_jax.training.checkpoints.folders import KIND, Checkpoint, epochs_in
+from glocal_jax.storage import folders, models, trees
+
+LOCK = ".lock"
+
+
+@contextlib.contextmanager
+def claimed(folder: Path, wait: bool = False) -> Iterator[None]:
+    """Keep other runs out of a folder, which is made if need be.
+
+    A second run is refused, unless it is to `wait`. The first of several hosts holds it for all.
+    """
+    if jax.process_index():
+        yield
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(folders.locked(folder / LOCK, wait))
+        except TimeoutError:
+            raise InputError(f"{folder}: another process is training there") from None
+        stack.callback(_remove, folder / LOCK)  # while it is still held
+        yield
+
+
+def _remove(lock: Path) -> None:
+    with contextlib.suppress(OSError):  # Windows removes it on release
+        lock.unlink()
+
+
+KIND = "checkpoint"
+CHECKPOINT = r"epoch-(\d{6,})(-[0-9a-f]{32})?"  # in a bucket, it ends with its writer's token
+_KILLED_SAVE = r"\.epoch-\d{6,}\.\w+"
+
+
+class Checkpoint(NamedTuple):
+    path: str
+    metadata: dict[str, Any]
+    arrays: trees.Arrays
+
+
+class CheckpointFolder(Protocol):
+    def claimed(self) -> contextlib.AbstractContextManager[None]:
+        """Hold the folder for one run, from before it reads to its end."""
+
+    def latest(self) -> Checkpoint | None:
+        """Read the newest whole checkpoint."""
+
+    def begin(self) -> None:
+        """Get ready to save, so that a folder that cannot be written fails before training."""
+
+    def save(self, n_epoch: int, metadata: Mapping[str, Any], arrays: trees.Arrays) -> None:
+        """Add a checkpoint, and remove the older ones once it is whole."""
+
+
+def epochs_in(name: str) -> int:
+    """Give the number of epochs in a checkpoint's name, or 0 for any other name."""
+    match = re.fullmatch(CHECKPOINT, name)
+    return int(match[1]) if match else 0
+
+
+def checkpoints_in(folder: Path) -> list[Path]:
+    """List a folder's checkpoints, the oldest first."""
+    found = [path for path in folder.glob("epoch-*") if epochs_in(path.name) and path.is_dir()]
+    return sorted(found, key=lambda path: epochs_in(path.name))
+
+
+class LocalFolder:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def __str__(self) -> str:
+        return str(self._path)
+
+    def claimed(self) -> contextlib.AbstractContextManager[None]:
+        if (self._path / folders.HEADER).exists():
+            raise InputError(f"{self}: is itself a model or a checkpoint; give a folder for them")
+        return claimed(self._path)
+
+    def latest(self) -> Checkpoint | None:
+        is_checkpoint = (self._path / folders.HEADER).exists()
+        paths = [self._path] if is_checkpoint else checkpoints_in(self._path)
+        return Checkpoint(str(paths[-1]), *models.load(paths[-1], KIND)) if paths else None
+
+    def begin(self) -> None:
+        if not os.access(self._path, os.W_OK):
+            raise InputError(f"{self._path}: checkpoints cannot be written there")
+
+    def save(self, n_epoch: int, metadata: Mapping[str, Any], arrays: trees.Arrays) -> None:
+        older = checkpoints_in(self._path)
+        models.save(self._path / f"epoch-{n_epoch:06}", KIND, metadata, arrays)
+        killed = [path for path in self._path.glob(".*/") if re.fullmatch(_KILLED_SAVE, path.name)]
+        for path in older + killed:
+            shutil.rmtree(path)
+
 
 _SCHEMES = ("gs://", "s3://")
 _FILES = "files.json"
@@ -69,7 +159,7 @@ class Bucket:
             for owner in earlier_owners:
                 owner.unlink(missing_ok=True)
 
-    def save(self, n_epoch: int, metadata: Mapping[str, Any], arrays: models.Arrays) -> None:
+    def save(self, n_epoch: int, metadata: Mapping[str, Any], arrays: trees.Arrays) -> None:
         target = self._root / f"epoch-{n_epoch:06}-{self._token}"
         with self._explained(), tempfile.TemporaryDirectory() as scratch:
             local = Path(scratch, "checkpoint")
@@ -109,3 +199,9 @@ def _download(source: epath.Path, local: Path) -> None:
             raise InputError(f"{source}: damaged: it lists a file outside itself")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes((source / name).read_bytes())
+
+
+def folder_at(path: str | os.PathLike) -> CheckpointFolder:
+    if url := folders.url_of(path):
+        return Bucket(url)
+    return LocalFolder(Path(path))
