@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from glocal_jax.storage.cache import cache_folder
-from glocal_jax.storage.folders import locked, written_whole
+from glocal_jax.storage.cache import cache_folder, read_entry, write_entry
+from glocal_jax.storage.folders import locked
 
 T = TypeVar("T")
 VERSION = 2  # raise it whenever a cached step gives another value for the same input
@@ -58,12 +58,8 @@ def cached(name: str, settings: object, compute: Callable[[], T]) -> T:
     """Compute a value once for each name and settings. A damaged file is made again."""
     path = work_folder() / f"{name}-{digest(VERSION, settings)}.pickle"
     with locked(path.with_suffix(".lock"), wait=True):  # for another process's value
-        if path.exists():
-            content = path.read_bytes()
-            if hashlib.sha256(content[32:]).digest() == content[:32]:
-                return pickle.loads(content[32:])
+        if (content := read_entry(path)) is not None:
+            return pickle.loads(content)
         value = compute()
-        content = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
-        with written_whole(path) as file:
-            file.writelines([hashlib.sha256(content).digest(), content])
+        write_entry(path, pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
     return value
