@@ -1,10 +1,17 @@
 """The primitives under the graph layers and the BiLSTM, and the tables of their back ends."""
 
-from glocal_jax.ops.aggregation import aggregate, collect, edge_dot, take_senders
 from glocal_jax.ops.backends.registry import BACKENDS, Backend
 from glocal_jax.ops.lstm.backends import LSTM_BACKENDS
 from glocal_jax.ops.operands import Attention, GATv2
-from glocal_jax.ops.primitives import attend, attention_weights, gatv2_logits
+from glocal_jax.ops.primitives import (
+    aggregate,
+    attend,
+    attention_weights,
+    collect,
+    edge_dot,
+    gatv2_logits,
+    take_senders,
+)
 from glocal_jax.ops.randomness import dropout, seed_from
 from glocal_jax.ops.table import BackendTable
 
