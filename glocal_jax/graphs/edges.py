@@ -3,7 +3,7 @@
 import dataclasses
 import operator
 from collections.abc import Sequence
-from typing import TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import jax
 import jax.numpy as jnp
@@ -14,9 +14,9 @@ from jraph import GraphsTuple
 from glocal_jax.graphs.fields import edge_ends, is_traced
 
 Indices: TypeAlias = ArrayLike | Sequence[int]
-_Leaves: TypeAlias = tuple[Array, Array, Array | None]
 
 _LARGEST_INDEX = 2**31 - 1
+SPARE_ENTRIES = 32  # at the end of a `Grouping`, so that kernels may read ahead
 
 
 def _as_indices(name: str, given: Indices) -> Int[Array, " edge"]:
@@ -48,6 +48,38 @@ def _as_count(name: str, given: int) -> int:
     return count
 
 
+class Grouping(NamedTuple):
+    """The present edges, grouped by one end and otherwise in order: compressed sparse rows.
+
+    Node i has `entries[starts[i]:starts[i + 1]]`. An entry is the node at the edge's other end,
+    and the edge's index. Zeros follow the last entry.
+    """
+
+    starts: Int[Array, " node+1"]
+    entries: Int[Array, "entry 2"]
+
+
+class _Groupings(NamedTuple):
+    """By one end: the grouping of some edges, and of what layers make of their self loops."""
+
+    as_given: Grouping | None = None
+    without_self_loops: Grouping | None = None
+    with_self_loops: Grouping | None = None
+
+
+def _group_by_receiver(edges: "Edges") -> Grouping:
+    arrays = edges.senders, jnp.where(edges.present(), edges.receivers, edges.n_receiver)
+    library: Any = jnp if is_traced(arrays) else np  # NumPy sorts faster, and compiles nothing
+    senders, owners = map(library.asarray, arrays)
+    order = library.argsort(owners, stable=True).astype(np.int32)
+    owners = owners[order]
+    starts = library.searchsorted(owners, library.arange(edges.n_receiver + 1, dtype=np.int32))
+    entries = library.stack([senders[order], order], axis=1)
+    entries = library.where((owners < edges.n_receiver)[:, None], entries, 0)
+    entries = library.pad(entries, ((0, SPARE_ENTRIES), (0, 0)))
+    return Grouping(jnp.asarray(starts.astype(np.int32)), jnp.asarray(entries))
+
+
 @jax.tree_util.register_pytree_node_class
 @dataclasses.dataclass(frozen=True, init=False, eq=False)
 class Edges:
@@ -64,6 +96,8 @@ class Edges:
         n_receiver: the number of nodes that may receive; by default `n_sender`.
         n_node: if the nodes are a batch of graphs, each graph's size, [graph]. Only layers that
             work graph by graph, such as `GraphNorm`, read it.
+        receivers_first: whether the receivers are the first `n_receiver` of the senders, as in a
+            block that a `Sampler` gives. Layers then know that sender i is receiver i.
 
     Example:
         >>> from glocal_jax.graphs import Edges
@@ -77,6 +111,10 @@ class Edges:
     n_sender: int
     n_receiver: int
     n_node: Int[Array, " graph"] | None
+    receivers_first: bool
+    # `dataclasses.replace` does not copy these two, so changed edges never keep an old grouping.
+    _incoming: _Groupings = dataclasses.field(init=False, repr=False)
+    _outgoing: _Groupings = dataclasses.field(init=False, repr=False)
 
     def __init__(
         self,
@@ -86,6 +124,7 @@ class Edges:
         n_receiver: int | None = None,
         *,
         n_node: Indices | None = None,
+        receivers_first: bool = False,
     ) -> None:
         senders = _as_indices("senders", senders)
         receivers = _as_indices("receivers", receivers)
@@ -97,11 +136,15 @@ class Edges:
         n_sender = _as_count("n_sender", n_sender)
         n_receiver = n_sender if n_receiver is None else _as_count("n_receiver", n_receiver)
         n_node = None if n_node is None else _as_indices("n_node", n_node)
-        self._fill(senders, receivers, n_sender, n_receiver, n_node)
+        self._fill(senders=senders, receivers=receivers, n_node=n_node)
+        self._fill(n_sender=n_sender, n_receiver=n_receiver, receivers_first=bool(receivers_first))
+        self._fill(_incoming=_Groupings(), _outgoing=_Groupings())
 
-    def _fill(self, *values: Array | int | None) -> None:
-        for field, value in zip(dataclasses.fields(self), values, strict=True):
-            object.__setattr__(self, field.name, value)
+    def _fill(self, **fields: object) -> "Edges":
+        """Set fields of an object that nobody else has seen yet."""
+        for name, value in fields.items():
+            object.__setattr__(self, name, value)
+        return self
 
     @classmethod
     def of(cls, graph: GraphsTuple) -> "Edges":
@@ -133,6 +176,41 @@ class Edges:
         """The number of nodes that can have a self loop: the smaller of the two counts."""
         return jax.core.min_dim(self.n_sender, self.n_receiver)
 
+    @property
+    def by_receiver(self) -> Grouping | None:
+        """The grouping by receiver that `grouped` made, or None. Only kernels read it."""
+        return self._incoming.as_given
+
+    @property
+    def by_sender(self) -> Grouping | None:
+        """The grouping by sender that `grouped` made, or None. Only kernels read it."""
+        return self._outgoing.as_given
+
+    def grouped(self) -> "Edges":
+        """Give the same edges, carrying their grouping by receiver and by sender.
+
+        The `native` and `cuda` back ends otherwise group the edges in every step. So for a graph
+        that does not change, call this once outside `jit`, and pass the result to the step. Results
+        are the same with and without it.
+
+        The grouping takes about 50 bytes for each node and each edge. It passes on to `reversed`,
+        `with_self_loops` and `without_self_loops`. Edges that are made in any other way have none.
+
+        Example:
+            >>> import jax.numpy as jnp
+            >>> from glocal_jax.graphs import Edges
+            >>> from glocal_jax.nn.functional import aggregate
+            >>> edges = Edges(senders=[0, 1], receivers=[1, 1], n_sender=2).grouped()
+            >>> aggregate(edges, jnp.array([1.0, 2.0]))
+            Array([0., 3.], dtype=float32)
+        """
+        plain = dataclasses.replace(self)
+        variants = plain, plain.without_self_loops(), plain.with_self_loops()
+        return dataclasses.replace(self)._fill(
+            _incoming=_Groupings(*(_group_by_receiver(edges) for edges in variants)),
+            _outgoing=_Groupings(*(_group_by_receiver(edges.reversed()) for edges in variants)),
+        )
+
     def present(self) -> Bool[Array, " edge"]:
         """Say which edges have both ends in range."""
         has_sender = (self.senders >= 0) & (self.senders < self.n_sender)
@@ -147,14 +225,18 @@ class Edges:
 
     def reversed(self) -> "Edges":
         """Turn each edge round."""
-        return Edges(
+        turned = Edges(
             self.receivers, self.senders, self.n_receiver, self.n_sender, n_node=self.n_node
         )
+        return turned._fill(_incoming=self._outgoing, _outgoing=self._incoming)
 
     def without_self_loops(self) -> "Edges":
         """Make each edge from node i to node i absent."""
         senders = jnp.where(self.senders == self.receivers, -1, self.senders)
-        return Edges(senders, self.receivers, self.n_sender, self.n_receiver, n_node=self.n_node)
+        return dataclasses.replace(self, senders=senders)._fill(
+            _incoming=self._incoming._replace(as_given=self._incoming.without_self_loops),
+            _outgoing=self._outgoing._replace(as_given=self._outgoing.without_self_loops),
+        )
 
     def with_self_loops(self) -> "Edges":
         """Make the given self loops absent, and append one for each of the first `n_loop` nodes."""
@@ -162,19 +244,30 @@ class Edges:
         loops = jnp.arange(self.n_loop, dtype=jnp.int32)
         senders = jnp.concatenate([others.senders, loops])
         receivers = jnp.concatenate([others.receivers, loops])
-        return Edges(senders, receivers, self.n_sender, self.n_receiver, n_node=self.n_node)
+        return dataclasses.replace(self, senders=senders, receivers=receivers)._fill(
+            _incoming=_Groupings(self._incoming.with_self_loops),
+            _outgoing=_Groupings(self._outgoing.with_self_loops),
+        )
 
     def incidence(self) -> "Edges":
         """Make each edge its own sender, so that a primitive takes one row for each edge."""
         indices = jnp.where(self.present(), jnp.arange(self.n_edge, dtype=jnp.int32), -1)
-        return Edges(indices, self.receivers, self.n_edge, self.n_receiver)
+        edges = Edges(indices, self.receivers, self.n_edge, self.n_receiver)
+        if self.by_receiver is None:
+            return edges
+        starts, entries = self.by_receiver
+        entries = jnp.broadcast_to(entries[:, 1:], entries.shape)
+        return edges._fill(_incoming=_Groupings(Grouping(starts, entries)))
 
-    def tree_flatten(self) -> tuple[_Leaves, tuple[int, int]]:
-        return (self.senders, self.receivers, self.n_node), (self.n_sender, self.n_receiver)
+    def tree_flatten(self) -> tuple[tuple, tuple]:
+        arrays = tuple(getattr(self, name) for name in _ARRAYS)
+        return arrays, tuple(getattr(self, name) for name in _STATIC)
 
     @classmethod
-    def tree_unflatten(cls, counts: tuple[int, int], leaves: _Leaves) -> "Edges":
-        senders, receivers, n_node = leaves
+    def tree_unflatten(cls, static: tuple, arrays: tuple) -> "Edges":
         edges = object.__new__(cls)  # JAX also puts placeholders in a pytree, so nothing is checked
-        edges._fill(senders, receivers, *counts, n_node)
-        return edges
+        return edges._fill(**dict(zip(_ARRAYS + _STATIC, (*arrays, *static), strict=True)))
+
+
+_ARRAYS = "senders", "receivers", "n_node", "_incoming", "_outgoing"
+_STATIC = "n_sender", "n_receiver", "receivers_first"

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 import jax
 import jax.numpy as jnp
 from jax.core import ShapedArray
+from jax.custom_derivatives import SymbolicZero
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jax.typing import DTypeLike
@@ -21,8 +22,10 @@ Saved: TypeAlias = Any  # a pytree that a forward pass leaves for its own backwa
 
 # forward(operands, keep) gives the result and, if `keep`, what is saved.
 Forward = Callable[[Operands, bool], tuple[Array, Saved]]
-# backward(operands, result, saved, d_result) gives the operands with each float's gradient.
-Backward = Callable[[Operands, Array, Saved, Array], Operands]
+# backward(operands, result, saved, d_result, wanted) gives the operands with the gradient of each
+# float that `wanted` names. The others may hold anything.
+Wanted = frozenset[str]  # names of a dataclass's fields, or positions in a tuple
+Backward = Callable[[Operands, Array, Saved, Array, Wanted], Operands]
 
 
 def type_like(aval: ShapedArray, shape: Shape, dtype: DTypeLike | None = None) -> ShapedArray:
@@ -45,17 +48,37 @@ def vary_alike(operands: Operands) -> Operands:
     return jax.tree.map(vary, operands)
 
 
+def _name(path: tuple) -> str:
+    return jax.tree_util.keystr(path[:1], simple=True)
+
+
 def _is_float(x: Array) -> bool:
     return jnp.issubdtype(x.dtype, jnp.floating)
 
 
-def _floats(tree: object) -> list[Array]:
-    return [x for x in jax.tree.leaves(tree) if _is_float(x)]
+def _varying(tangents: object) -> Wanted:
+    """Name the operands that are being differentiated."""
+    leaves = jax.tree.leaves_with_path(tangents)
+    varying = (path for path, x in leaves if not isinstance(x, SymbolicZero) and _is_float(x))
+    return frozenset(map(_name, varying))
 
 
-def _with_floats(tree: Operands, floats: list[Array]) -> Operands:
+def _floats(tree: object, wanted: Wanted | None = None) -> list[Array]:
+    """Give the floats of the operands that are wanted; by default, of all."""
+    leaves = jax.tree.leaves_with_path(tree)
+    return [x for path, x in leaves if _is_chosen(path, x, wanted)]
+
+
+def _with_floats(tree: Operands, floats: list[Array], wanted: Wanted | None = None) -> Operands:
+    """Put other floats in the places that `_floats` reads."""
     remaining = iter(floats)
-    return jax.tree.map(lambda x: next(remaining) if _is_float(x) else x, tree)
+    return jax.tree.map_with_path(
+        lambda path, x: next(remaining) if _is_chosen(path, x, wanted) else x, tree
+    )
+
+
+def _is_chosen(path: tuple, x: Array, wanted: Wanted | None) -> bool:
+    return _is_float(x) and (wanted is None or _name(path) in wanted)
 
 
 def _jvp(function: Callable[[Operands], Any], operands: Operands, tangents: Operands) -> Any:
@@ -81,7 +104,6 @@ def with_derivatives(
     def function(operands: Operands) -> Array:
         return forward(operands, False)[0]
 
-    @function.defjvp
     def function_jvp(primals: tuple[Operands], tangents: tuple[Operands]) -> tuple[Array, Array]:
         [operands] = primals
         out, saved = forward(jax.lax.stop_gradient(operands), True)
@@ -92,21 +114,27 @@ def with_derivatives(
         """Stand for `function` once its pass has run, so that a further derivative reuses it."""
         return out
 
-    @computed.defjvp
     def computed_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
         residuals, structure = jax.tree.flatten(primals)
+        wanted = _varying(tangents[0])
 
         def apply(d_floats: list[Array], residuals: list[Array]) -> Array:
             operands, _, _ = jax.tree.unflatten(structure, residuals)
-            return tangent(operands, _with_floats(operands, d_floats))
+            zeros = _with_floats(operands, [jnp.zeros_like(x) for x in _floats(operands)])
+            return tangent(operands, _with_floats(zeros, d_floats, wanted))
 
         def transpose(d_out: Array, residuals: list[Array]) -> list[Array]:
             operands, out, saved = jax.tree.unflatten(structure, residuals)
-            return _floats(backward(operands, out, saved, d_out))
+            return _floats(backward(operands, out, saved, d_out, wanted), wanted)
 
         out = computed(*primals)
-        return out, linear_map(_floats(tangents[0]), residuals, apply, transpose, jax.typeof(out))
+        if not wanted:
+            return out, jnp.zeros_like(out)
+        d_floats = _floats(tangents[0], wanted)
+        return out, linear_map(d_floats, residuals, apply, transpose, jax.typeof(out))
 
+    function.defjvp(function_jvp, symbolic_zeros=True)
+    computed.defjvp(computed_jvp, symbolic_zeros=True)
     return lambda operands: function(vary_alike(operands))
 
 
@@ -117,25 +145,31 @@ def differentiable(
 ) -> Callable[[Operands], Array]:
     """Join two passes that JAX cannot differentiate, but which compute `equivalent`."""
 
-    def equivalent_gradients(arguments: tuple[Operands, Array]) -> list[Array]:
-        operands, d_out = arguments
-        _, pull = jax.vjp(lambda x: equivalent(_with_floats(operands, x)), _floats(operands))
-        return pull(d_out)[0]
+    def differentiable_backward(
+        operands: Operands, out: Array, saved: Saved, d_out: Array, wanted: Wanted
+    ) -> Operands:
+        def equivalent_gradients(arguments: tuple[Operands, Array]) -> list[Array]:
+            operands, d_out = arguments
+            floats = _floats(operands, wanted)
+            _, pull = jax.vjp(lambda x: equivalent(_with_floats(operands, x, wanted)), floats)
+            return pull(d_out)[0]
 
-    @jax.custom_jvp
-    def gradients(operands: Operands, out: Array, saved: Saved, d_out: Array) -> list[Array]:
-        return _floats(backward(operands, out, saved, d_out))
+        @jax.custom_jvp
+        def gradients(operands: Operands, out: Array, saved: Saved, d_out: Array) -> list[Array]:
+            return _floats(backward(operands, out, saved, d_out, wanted), wanted)
 
-    @gradients.defjvp
-    def gradients_jvp(primals: tuple, tangents: tuple) -> tuple[list[Array], list[Array]]:
-        # `out` and `saved` follow from the operands, so this is the whole derivative.
-        arguments = primals[0], primals[-1]
-        d_arguments = tangents[0], tangents[-1]
-        return gradients(*primals), _jvp(equivalent_gradients, arguments, d_arguments)
+        @gradients.defjvp
+        def gradients_jvp(primals: tuple, tangents: tuple) -> tuple[list[Array], list[Array]]:
+            # `out` and `saved` follow from the operands, so this is the whole derivative.
+            arguments = primals[0], primals[-1]
+            d_arguments = tangents[0], tangents[-1]
+            return gradients(*primals), _jvp(equivalent_gradients, arguments, d_arguments)
+
+        return _with_floats(operands, gradients(operands, out, saved, d_out), wanted)
 
     return with_derivatives(
         forward,
-        backward=lambda operands, *rest: _with_floats(operands, gradients(operands, *rest)),
+        differentiable_backward,
         tangent=lambda operands, d_operands: _jvp(equivalent, operands, d_operands),
     )
 
@@ -152,7 +186,12 @@ def linear_map(
     transpose: Transpose,
     result: ShapedArray,
 ) -> Array:
-    """Give `apply(inputs, residuals)`, which is linear in `inputs` and has the type `result`."""
+    """Give `apply(inputs, residuals)`, which is linear in `inputs` and has the type `result`.
+
+    JAX cannot transpose a kernel, so a derivative that is made of kernels is wrapped in this
+    primitive. Reverse mode calls `transpose`, and forward mode `apply`. Either may be
+    differentiated again.
+    """
     return _linear_p.bind(
         *inputs, *residuals, n_input=len(inputs), apply=apply, transpose=transpose, result=result
     )
@@ -162,7 +201,7 @@ def _evaluate(*operands: Array, n_input: int, apply: Apply, **_: object) -> Arra
     return apply(list(operands[:n_input]), list(operands[n_input:]))
 
 
-def _jvp(
+def _linear_jvp(
     operands: Sequence[Array], tangents: Sequence[Array | ad.Zero], **params: Any
 ) -> tuple[Array, Array]:
     dense = [ad.instantiate_zeros(tangent) for tangent in tangents]
@@ -210,6 +249,6 @@ _linear_p = Primitive("glocal_linear")
 _linear_p.def_impl(_evaluate)
 _linear_p.def_abstract_eval(lambda *_, result, **__: result)
 mlir.register_lowering(_linear_p, mlir.lower_fun(_evaluate, multiple_results=False))
-ad.primitive_jvps[_linear_p] = _jvp
+ad.primitive_jvps[_linear_p] = _linear_jvp
 ad.primitive_transposes[_linear_p] = _transpose
 batching.primitive_batchers[_linear_p] = _batch

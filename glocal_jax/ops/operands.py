@@ -1,4 +1,4 @@
-"""The operands of attention, as every back end takes them.
+"""The operands of attention and of `relu_sum`, as every back end takes them.
 
 There is a *message* for each edge and then, with `self_loops`, for each added loop, in the order
 of `Edges.with_self_loops`.
@@ -173,3 +173,14 @@ class GATv2:
             attention=widen(self.attention, unit),
             kernel=widen_heads(self.kernel, heads, unit),
         )
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class ReluSum:
+    """The operands of `relu_sum`. A message is relu((at_sender + at_receiver) + at_edge)."""
+
+    edges: Edges
+    at_sender: Float[Array, "sender row"]
+    at_receiver: Float[Array, "receiver row"] | None = None
+    at_edge: Float[Array, "edge row"] | None = None

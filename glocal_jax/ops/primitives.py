@@ -10,15 +10,17 @@ from typing import Literal, TypeVar, get_args
 import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Float, Shaped
 
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.ops.backends.heads import flatten
+from glocal_jax.ops.backends.indexing import take_or_zero
 from glocal_jax.ops.backends.protocol import Primitives
 from glocal_jax.ops.backends.registry import BACKENDS, REFERENCE, Backend
-from glocal_jax.ops.operands import Attention, GATv2
+from glocal_jax.ops.operands import Attention, GATv2, ReluSum
 from glocal_jax.ops.table import BackendSpec
 
+Reduction = Literal["sum", "mean", "max"]
 Tree = TypeVar("Tree")
 
 
@@ -51,11 +53,11 @@ def _run(backend: Backend, primitive: Callable[[Primitives], Callable], *operand
 
 
 @functools.partial(jax.jit, static_argnames=("reduce", "backend"))
-def reduce_rows(
+def _reduce_rows(
     edges: Edges,
     values: Float[Array, "sender row"],
     weights: Float[Array, "edge head"] | None,
-    reduce: Literal["sum", "mean", "max"],
+    reduce: Reduction,
     backend: Backend,
 ) -> Float[Array, "receiver row"]:
     """Reduce the values of each receiver's senders, each head times its edge's weight."""
@@ -67,15 +69,44 @@ def reduce_rows(
         values = values.astype(dtype)
     if reduce == "max":
         return _run(backend, lambda on: on.weighted_max, edges, values, weights)
-    sums = _run(backend, lambda on: on.weighted_sum, edges, values, weights)
     if reduce == "mean":
-        degrees = _run(backend, lambda on: on.in_degrees, edges)
-        return sums / degrees.clip(1).astype(dtype)[:, None]
-    return sums
+        return _run(backend, lambda on: on.weighted_mean, edges, values, weights)
+    return _run(backend, lambda on: on.weighted_sum, edges, values, weights)
+
+
+@functools.partial(jax.jit, static_argnames=("reduce", "backend"))
+def _collect_rows(
+    edges: Edges, rows: Float[Array, "edge row"], reduce: Reduction, backend: Backend
+) -> Float[Array, "receiver row"]:
+    if reduce == "max" or 0 in (*rows.shape, edges.n_sender, edges.n_receiver):
+        return _reduce_rows(edges.incidence(), rows, None, reduce, backend)
+    operands = edges, rows.astype(_float_type(rows))
+    mean = reduce == "mean"
+    return _run(backend, lambda on: functools.partial(on.collect, mean=mean), *operands)
+
+
+@functools.partial(jax.jit, static_argnames="backend")
+def _take_rows(
+    edges: Edges, values: Shaped[Array, "receiver row"], backend: Backend
+) -> Shaped[Array, "edge row"]:
+    if 0 in (*values.shape, edges.n_edge, edges.n_sender):
+        return jnp.zeros((edges.n_edge, values.shape[1]), values.dtype)
+    if not jnp.issubdtype(values.dtype, jnp.floating):
+        return take_or_zero(values, jnp.where(edges.present(), edges.receivers, -1))
+    wide = values.astype(_float_type(values))  # in which the gradient is summed
+    return _run(backend, lambda on: on.at_receivers, edges, wide).astype(values.dtype)
+
+
+@functools.partial(jax.jit, static_argnames="backend")
+def _relu_sum_rows(p: ReluSum, backend: Backend) -> Float[Array, "receiver row"]:
+    dtype = _float_type(p)
+    if 0 in (*p.at_sender.shape, p.edges.n_edge, p.edges.n_receiver):
+        return jnp.zeros((p.edges.n_receiver, p.at_sender.shape[1]), dtype)
+    return _run(backend, lambda on: on.relu_sum, _cast(p, dtype))
 
 
 @functools.partial(jax.jit, static_argnames=("heads", "backend"))
-def dot_rows(
+def _dot_rows(
     edges: Edges,
     at_sender: Float[Array, "sender row"],
     at_receiver: Float[Array, "receiver row"],
@@ -131,9 +162,6 @@ def gatv2_logits(p: GATv2, backend: Backend) -> Float[Array, "message head"]:
     return _run(backend, lambda on: on.gatv2_logits, _cast(p, dtype))
 
 
-Reduction = Literal["sum", "mean", "max"]
-
-
 def _check(edges: Edges, backend: Backend) -> None:
     BACKENDS.check(backend)
     if not isinstance(edges, Edges):
@@ -150,11 +178,20 @@ def _as_floats(name: str, given: ArrayLike) -> Array:
     return array if jnp.issubdtype(array.dtype, jnp.floating) else array.astype(jnp.float32)
 
 
-def _as_rows(name: str, given: ArrayLike, count: int, end: str) -> Array:
-    rows = _as_floats(name, given)
+def _check_rows(name: str, rows: Array, count: int, owner: str) -> None:
     if rows.shape[:1] != (count,):
-        raise ValueError(f"{name} needs a row for each of {count} {end}s, not shape {rows.shape}")
+        raise ValueError(f"{name} needs a row for each of {count} {owner}s, not shape {rows.shape}")
+
+
+def _as_rows(name: str, given: ArrayLike, count: int, owner: str) -> Array:
+    rows = _as_floats(name, given)
+    _check_rows(name, rows, count, owner)
     return rows
+
+
+def _check_reduction(reduce: Reduction) -> None:
+    if reduce not in get_args(Reduction):
+        raise ValueError(f"reduce must be one of {get_args(Reduction)}, not {reduce!r}")
 
 
 def _as_weights(given: ArrayLike, edges: Edges, values: Array) -> Float[Array, "edge head"]:
@@ -205,12 +242,17 @@ def aggregate(
         Array([[2.]], dtype=float32)
     """
     _check(edges, backend)
-    if reduce not in get_args(Reduction):
-        raise ValueError(f"reduce must be one of {get_args(Reduction)}, not {reduce!r}")
-    values = _as_rows("values", values, edges.n_sender, "sender")
+    _check_reduction(reduce)
+    values = _as_floats("values", values)
+    if values.shape[:1] == (edges.n_edge,) and edges.n_edge != edges.n_sender:
+        raise ValueError(
+            f"values needs a row for each of {edges.n_sender} senders, not shape {values.shape}; "
+            "to combine a row for each edge, use collect(edges, values)"
+        )
+    _check_rows("values", values, edges.n_sender, "sender")
     if weights is not None:
         weights = _as_weights(weights, edges, values)
-    out = reduce_rows(edges, flatten(values), weights, reduce, backend)
+    out = _reduce_rows(edges, flatten(values), weights, reduce, backend)
     return out.reshape(edges.n_receiver, *values.shape[1:]).astype(values.dtype)
 
 
@@ -254,24 +296,166 @@ def edge_dot(
             f"rows alike, not of shapes {at_sender.shape} and {at_receiver.shape}"
         )
     heads = at_sender.shape[1] if at_sender.ndim == 3 else 1
-    out = dot_rows(edges, flatten(at_sender), flatten(at_receiver), heads, backend)
+    out = _dot_rows(edges, flatten(at_sender), flatten(at_receiver), heads, backend)
     dtype = jnp.result_type(at_sender, at_receiver)
     return out.reshape(edges.n_edge, *at_sender.shape[1:-1]).astype(dtype)
 
 
+@jax.named_scope("at_senders")
+def at_senders(
+    edges: Edges, values: Shaped[ArrayLike, "sender ..."], backend: Backend = "auto"
+) -> Shaped[Array, "edge ..."]:
+    """Give each edge the row of its sender.
+
+        out[e] = values[j], for the edge e from j to i
+
+    This is `values[edges.senders]`, except that an absent edge gets zeros and that the gradient is
+    a fused sum. To pass an edge's two ends through an MLP, apply the first product to the nodes,
+    and gather its results.
+
+    Args:
+        edges: who sends to whom.
+        values: one row of any shape and type for each sender, [n_sender, ...].
+        backend: the name of a back end, or "auto" for the platform's default.
+
+    Returns:
+        One row for each edge, [edge, ...], in the values' type.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from glocal_jax.graphs import Edges
+        >>> from glocal_jax.nn.functional import at_senders
+        >>> edges = Edges(senders=[1, 0, -1], receivers=[0, 1, 1], n_sender=2)
+        >>> at_senders(edges, jnp.array([10.0, 20.0]))
+        Array([20., 10.,  0.], dtype=float32)
+    """
+    _check(edges, backend)
+    return _at_ends(edges.reversed(), jnp.asarray(values), "sender", backend)
+
+
+@jax.named_scope("at_receivers")
+def at_receivers(
+    edges: Edges, values: Shaped[ArrayLike, "receiver ..."], backend: Backend = "auto"
+) -> Shaped[Array, "edge ..."]:
+    """Give each edge the row of its receiver.
+
+        out[e] = values[i], for the edge e from j to i
+
+    This is `values[edges.receivers]`, except that an absent edge gets zeros and that the gradient
+    is a fused sum.
+
+    Args:
+        edges: who sends to whom.
+        values: one row of any shape and type for each receiver, [n_receiver, ...].
+        backend: the name of a back end, or "auto" for the platform's default.
+
+    Returns:
+        One row for each edge, [edge, ...], in the values' type.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from glocal_jax.graphs import Edges
+        >>> from glocal_jax.nn.functional import at_receivers
+        >>> edges = Edges(senders=[1, 0, -1], receivers=[0, 1, 1], n_sender=2)
+        >>> at_receivers(edges, jnp.array([10.0, 20.0]))
+        Array([10., 20.,  0.], dtype=float32)
+    """
+    _check(edges, backend)
+    return _at_ends(edges, jnp.asarray(values), "receiver", backend)
+
+
+def _at_ends(edges: Edges, values: Array, end: str, backend: Backend) -> Array:
+    _check_rows("values", values, edges.n_receiver, end)
+    return _take_rows(edges, flatten(values), backend).reshape(edges.n_edge, *values.shape[1:])
+
+
+@jax.named_scope("collect")
 def collect(
     edges: Edges,
-    rows: Float[Array, "edge ..."],
+    messages: Float[ArrayLike, "edge ..."],
     reduce: Reduction = "sum",
     backend: Backend = "auto",
 ) -> Float[Array, "receiver ..."]:
-    """Combine the rows of each receiver's edges."""
-    return aggregate(edges.incidence(), rows, reduce, backend=backend)
+    """Combine, at each receiver, the messages of the edges that reach it.
+
+        out[i] = reduce(messages[e] for each edge e to i)
+
+    This is jraph's `segment_sum(messages, receivers, n_receiver)`, or its mean or maximum. To
+    combine at the senders, pass `edges.reversed()`. Edges that tie for a maximum share its gradient
+    equally. Sums are taken in float32 at least.
+
+    Args:
+        edges: who sends to whom. An absent edge's message is not read.
+        messages: one row of any shape for each edge, [edge, ...].
+        reduce: how a receiver's messages are combined: "sum", "mean" or "max".
+        backend: the name of a back end, or "auto" for the platform's default.
+
+    Returns:
+        One row for each receiver, [n_receiver, ...], in the messages' float type. A receiver with
+        no edges gets zeros.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from glocal_jax.graphs import Edges
+        >>> from glocal_jax.nn.functional import collect
+        >>> edges = Edges(senders=[0, 1, 1], receivers=[1, 1, 0], n_sender=2)
+        >>> collect(edges, jnp.array([1.0, 2.0, 4.0]))
+        Array([4., 3.], dtype=float32)
+    """
+    _check(edges, backend)
+    _check_reduction(reduce)
+    messages = _as_rows("messages", messages, edges.n_edge, "edge")
+    out = _collect_rows(edges, flatten(messages), reduce, backend)
+    return out.reshape(edges.n_receiver, *messages.shape[1:]).astype(messages.dtype)
 
 
-def take_senders(
-    edges: Edges, values: Float[Array, "sender ..."], backend: Backend = "auto"
-) -> Float[Array, "edge ..."]:
-    """Give each edge its sender's row, or zeros if it is absent. The gradient is `collect`."""
-    sender_to_edge = edges.reversed().incidence().reversed()
-    return aggregate(sender_to_edge, values, backend=backend)
+@jax.named_scope("relu_sum")
+def relu_sum(
+    edges: Edges,
+    at_sender: Float[ArrayLike, "sender width"],
+    at_receiver: Float[ArrayLike, "receiver width"] | None = None,
+    at_edge: Float[ArrayLike, "edge width"] | None = None,
+    backend: Backend = "auto",
+) -> Float[Array, "receiver width"]:
+    """Sum, at each receiver, the ReLU of what its edges and their two ends hold.
+
+        out[i] = sum(relu(at_sender[j] + at_receiver[i] + at_edge[e]) for each edge e from j to i)
+
+    This is GINE's sum, and all that touches the edges when messages pass through an MLP of two
+    layers: apply the first product to the nodes beforehand, and the second to the result. The fused
+    back ends make no float row for each edge, other than the gradient of `at_edge`.
+
+    Args:
+        edges: who sends to whom. No self loops are added.
+        at_sender: [n_sender, width].
+        at_receiver: [n_receiver, width]; by default zeros.
+        at_edge: [edge, width]; by default zeros.
+        backend: the name of a back end, or "auto" for the platform's default.
+
+    Returns:
+        [n_receiver, width], in the rows' float type. A receiver with no edges gets zeros.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from glocal_jax.graphs import Edges
+        >>> from glocal_jax.nn.functional import relu_sum
+        >>> edges = Edges(senders=[0, 1], receivers=[0, 0], n_sender=2, n_receiver=1)
+        >>> relu_sum(edges, jnp.array([[-3.0], [2.0]]), jnp.array([[1.0]]))
+        Array([[3.]], dtype=float32)
+    """
+    _check(edges, backend)
+    rows = {"at_sender": _as_rows("at_sender", at_sender, edges.n_sender, "sender")}
+    if at_receiver is not None:
+        rows["at_receiver"] = _as_rows("at_receiver", at_receiver, edges.n_receiver, "receiver")
+    if at_edge is not None:
+        rows["at_edge"] = _as_rows("at_edge", at_edge, edges.n_edge, "edge")
+    row_shape = rows["at_sender"].shape[1:]
+    if any(array.shape[1:] != row_shape for array in rows.values()):
+        shapes = ", ".join(f"{name} has {array.shape}" for name, array in rows.items())
+        raise ValueError(f"relu_sum needs rows of one width, but {shapes}")
+    flat_rows = {name: flatten(array) for name, array in rows.items()}
+    out = _relu_sum_rows(ReluSum(edges, **flat_rows), backend)
+    return out.reshape(edges.n_receiver, *row_shape).astype(jnp.result_type(*rows.values()))
+
+
+take_senders = at_senders

@@ -18,6 +18,8 @@ GIVEN_LOGITS = {"node_terms": False, "edge_logits": True, "self_loops": False, "
 # Each primitive's edges, operands and function.
 PRIMITIVES = {
     "aggregate": (BIPARTITE, cases.aggregate_operands((2, 3), (2,)), cases.reduced("mean", "max")),
+    "rows of edges": (BIPARTITE, cases.relu_sum_operands(3), cases.through_edges),
+    "relu_sum": (BIPARTITE, cases.relu_sum_operands(3), cases.relu_summed),
     "edge_dot": (BIPARTITE, cases.edge_dot_operands(2, 3), cases.dotted),
     "attention": (
         SQUARE,
@@ -29,7 +31,7 @@ PRIMITIVES = {
     "attention weights": (SQUARE, cases.attention_operands(2, 3), ops.attention_weights),
     "GATv2": (BIPARTITE, cases.gatv2_operands(2, 3, features=2), ops.gatv2_logits),
 }
-QUICK = {("auto", name) for name in ("aggregate", "edge_dot", "attention", "GATv2")}
+QUICK = {("auto", name) for name in ("aggregate", "edge_dot", "relu_sum", "attention", "GATv2")}
 
 
 def energy(name, backend, dtype=np.float32):
@@ -73,7 +75,7 @@ def test_a_loss_on_gradients_equals_the_reference(backend, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["aggregate", "edge_dot", "attention", "GATv2"])
+@pytest.mark.parametrize("name", ["aggregate", "edge_dot", "relu_sum", "attention", "GATv2"])
 def test_forward_mode_gives_what_reverse_mode_does(name):
     f, x = energy(name, "auto")
     direction = jnp.cos(jnp.arange(len(x)))

@@ -17,7 +17,7 @@ def every_primitive(at_sender, at_receiver, senders, receivers, backend):
         at_sender[:, 0],
         at_receiver[:, 0],
         jnp.ones((2, 2)),
-        features=ops.take_senders(messages, at_sender[:, 1], backend),
+        features=ops.at_senders(messages, at_sender[:, 1], backend),
         kernel=jnp.eye(4),
         edges=edges,
         self_loops=True,

@@ -10,7 +10,7 @@ from glocal_jax.ops.backends import segment
 from glocal_jax.ops.backends.heads import flatten
 from glocal_jax.ops.backends.protocol import Primitives
 from glocal_jax.ops.backends.sum_passes import KernelSegments
-from glocal_jax.ops.gradients import Saved, differentiable
+from glocal_jax.ops.gradients import Saved, Wanted, differentiable
 from glocal_jax.ops.operands import Attention, GATv2
 
 
@@ -29,7 +29,7 @@ class AttentionPasses(Primitives):
 
     @abc.abstractmethod
     def attention_backward(
-        self, a: Attention, out: Array, saved: Saved, d_out: Array
+        self, a: Attention, out: Array, saved: Saved, d_out: Array, wanted: Wanted
     ) -> Attention: ...
 
     def attend(self, a: Attention) -> Float[Array, "receiver head width"]:
@@ -77,7 +77,9 @@ class GATv2Passes(Primitives):
         sums = segment.gatv2_sums(p, senders, KernelSegments(self, messages))
         return segment.gatv2_logits(p, sums)
 
-    def _gatv2_backward(self, p: GATv2, _: Array, mask: Array, d_logits: Array) -> GATv2:
+    def _gatv2_backward(
+        self, p: GATv2, out: Array, mask: Array, d_logits: Array, wanted: Wanted
+    ) -> GATv2:
         attention = p.attention.reshape(1, -1)
         by_sender = self.masked_sums(p.reversed(), mask, d_logits)
         by_receiver = self.masked_sums(p, mask, d_logits)

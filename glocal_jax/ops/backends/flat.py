@@ -13,6 +13,7 @@ from glocal_jax.ops.backends import segment
 from glocal_jax.ops.backends.attention_passes import AttentionPasses
 from glocal_jax.ops.backends.heads import flatten, scale_heads, sum_heads
 from glocal_jax.ops.backends.indexing import Segments, by_receiver, by_sender, take_or_zero
+from glocal_jax.ops.gradients import Wanted
 from glocal_jax.ops.operands import Attention, leaky_relu
 
 
@@ -51,7 +52,7 @@ class Flat(AttentionPasses):
         return out, _Softmax(alpha, weights, logits > 0)
 
     def attention_backward(
-        self, a: Attention, out: Array, saved: _Softmax, d_out: Array
+        self, a: Attention, out: Array, saved: _Softmax, d_out: Array, wanted: Wanted
     ) -> Attention:
         messages = a.messages()
         senders, receivers = by_sender(messages), by_receiver(messages)

@@ -17,6 +17,7 @@ from glocal_jax.ops.backends.attention_passes import AttentionPasses, GATv2Passe
 from glocal_jax.ops.backends.heads import flatten, scale_heads
 from glocal_jax.ops.backends.indexing import by_receiver, by_sender, take_clipped, zero_absent
 from glocal_jax.ops.backends.sum_passes import SumPasses
+from glocal_jax.ops.gradients import Wanted
 from glocal_jax.ops.operands import Attention, GATv2, leaky_relu
 
 
@@ -178,7 +179,7 @@ class Gather(SumPasses, AttentionPasses, GATv2Passes):
         return out, _Softmax(largest, inverse_sum)
 
     def attention_backward(
-        self, a: Attention, out: Array, saved: _Softmax, d_out: Array
+        self, a: Attention, out: Array, saved: _Softmax, d_out: Array, wanted: Wanted
     ) -> Attention:
         out_dot = jnp.sum(out * d_out, axis=-1)
 

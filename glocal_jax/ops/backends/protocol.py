@@ -7,7 +7,12 @@ from jaxtyping import Array, Float, Int
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.ops.backends import segment
 from glocal_jax.ops.backends.indexing import by_receiver, by_sender
-from glocal_jax.ops.operands import Attention, GATv2
+from glocal_jax.ops.operands import Attention, GATv2, ReluSum
+
+
+def per_edge(sums: Float[Array, "receiver row"], degrees: Array) -> Float[Array, "receiver row"]:
+    """Divide each receiver's row by its number of edges, if it has any."""
+    return sums / degrees.clip(1).astype(sums.dtype)[:, None]
 
 
 class Primitives(Protocol):
@@ -31,6 +36,15 @@ class Primitives(Protocol):
         """Sum the values of each receiver's senders, each head times its edge's weight."""
         return segment.weighted_sum(edges, values, weights)
 
+    def weighted_mean(
+        self,
+        edges: Edges,
+        values: Float[Array, "sender row"],
+        weights: Float[Array, "edge head"] | None,
+    ) -> Float[Array, "receiver row"]:
+        """Divide that sum by the number of the receiver's edges, if it has any."""
+        return per_edge(self.weighted_sum(edges, values, weights), self.in_degrees(edges))
+
     def weighted_max(
         self,
         edges: Edges,
@@ -39,6 +53,23 @@ class Primitives(Protocol):
     ) -> Float[Array, "receiver row"]:
         """Take the largest of the same terms, or 0 of none. Ties share the gradient equally."""
         return segment.weighted_max(edges, values, weights, by_sender(edges))
+
+    def at_receivers(
+        self, edges: Edges, values: Float[Array, "receiver row"]
+    ) -> Float[Array, "edge row"]:
+        """Give each edge its receiver's row."""
+        return by_receiver(edges).take(values)
+
+    def collect(
+        self, edges: Edges, rows: Float[Array, "edge row"], mean: bool
+    ) -> Float[Array, "receiver row"]:
+        """Take the sum, or the mean, of the rows of each receiver's edges."""
+        sums = by_receiver(edges).sum(rows)
+        return per_edge(sums, self.in_degrees(edges)) if mean else sums
+
+    def relu_sum(self, p: ReluSum) -> Float[Array, "receiver row"]:
+        """Sum each receiver's messages. The ReLU's gradient is 0 at 0, and NaN stays NaN."""
+        return segment.relu_sum(p, by_sender(p.edges), by_receiver(p.edges))
 
     def edge_dot(
         self,

@@ -1,6 +1,6 @@
 """The table of the graph back ends. Each follows the protocol in `protocol.py`."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from glocal_jax.ops import extension
 from glocal_jax.ops.backends.cuda import driver, launching
@@ -10,7 +10,6 @@ from glocal_jax.ops.backends.gather import Gather
 from glocal_jax.ops.backends.native.primitives import Native
 from glocal_jax.ops.backends.protocol import Reference
 from glocal_jax.ops.table import OTHER, BackendSpec, BackendTable
-from glocal_jax.ops.verify import self_test
 
 BACKENDS = BackendTable(
     native=BackendSpec(
@@ -31,7 +30,7 @@ BACKENDS = BackendTable(
         fused=True,
         not_installed=launching.not_installed,
         has_device=driver.has_gpu,
-        device_fault=self_test.device_fault,
+        device_fault=launching.device_fault,  # `ops/__init__.py` puts the self-test here
     ),
     flat=BackendSpec(
         "segment sums over flat rows, with a backward pass of its own",
@@ -51,9 +50,5 @@ BACKENDS = BackendTable(
         deterministic=False,
     ),
 )
-REFERENCE = "segment"
-
-if TYPE_CHECKING:
-    Backend = str
-else:
-    Backend = Literal[("auto", *BACKENDS)]
+Backend = Literal["auto", "native", "cuda", "flat", "gather", "segment"]
+REFERENCE: Backend = "segment"

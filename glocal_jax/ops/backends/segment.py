@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, Int
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.ops.backends.heads import flatten, scale_heads, sum_heads
 from glocal_jax.ops.backends.indexing import by_receiver, by_sender, take_or_zero, zero_absent
-from glocal_jax.ops.operands import Attention, GATv2, leaky_relu
+from glocal_jax.ops.operands import Attention, GATv2, ReluSum, leaky_relu
 
 
 class Grouping(Protocol):
@@ -43,6 +43,15 @@ def weighted_max(edges: Edges, values: Array, weights: Array | None, senders: Gr
 def edge_dot(edges: Edges, at_sender: Array, at_receiver: Array, heads: int) -> Array:
     products = by_sender(edges).take(at_sender) * by_receiver(edges).take(at_receiver)
     return sum_heads(products, heads)
+
+
+def relu_sum(p: ReluSum, senders: Grouping, receivers: Grouping) -> Float[Array, "receiver row"]:
+    sums = senders.take(p.at_sender)
+    if p.at_receiver is not None:
+        sums += receivers.take(p.at_receiver)
+    if p.at_edge is not None:
+        sums += p.at_edge
+    return receivers.sum(jax.nn.relu(sums))
 
 
 def softmax(logits: Float[Array, "edge head"], receivers: Grouping) -> Float[Array, "edge head"]:

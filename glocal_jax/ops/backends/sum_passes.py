@@ -13,10 +13,12 @@ from jaxtyping import Array, Float, Int
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.ops.backends import segment
 from glocal_jax.ops.backends.indexing import take_or_zero
-from glocal_jax.ops.backends.protocol import Primitives
-from glocal_jax.ops.gradients import differentiable, with_derivatives
+from glocal_jax.ops.backends.protocol import Primitives, per_edge
+from glocal_jax.ops.gradients import Saved, Wanted, differentiable, with_derivatives
+from glocal_jax.ops.operands import ReluSum
 
 Weighted = tuple[Edges, Array, Array | None]  # edges, values and weights
+Rows = tuple[Edges, Array]  # edges, and a row for each edge or each receiver
 Dotted = tuple[Edges, Array, Array]  # edges, and the rows at their two ends
 
 
@@ -36,26 +38,10 @@ class KernelSegments:
         return jnp.where(self.edges.present(), self.edges.receivers, self.count)
 
     def sum(self, per_edge: Float[Array, "edge row"]) -> Float[Array, "node row"]:
-        if self.edges.n_edge == 0:
-            return jnp.zeros_like(per_edge, shape=(self.count, per_edge.shape[1]))
-        return self.primitives.weighted_sum(self.edges.incidence(), per_edge, None)
+        return self.primitives.collect(self.edges, per_edge, mean=False)
 
     def take(self, per_node: Float[Array, "node row"]) -> Float[Array, "edge row"]:
-        """Gather, in a way whose gradient is `sum`."""
-
-        def gather(edges: Edges, rows: Array) -> Array:
-            return take_or_zero(rows, KernelSegments(self.primitives, edges).ids)
-
-        def backward(operands: tuple[Edges, Array], _: Array, __: None, d_out: Array) -> tuple:
-            edges, _ = operands
-            return edges, KernelSegments(self.primitives, edges).sum(d_out)
-
-        def tangent(_: tuple[Edges, Array], d_operands: tuple[Edges, Array]) -> Array:
-            edges, d_rows = d_operands
-            return KernelSegments(self.primitives, edges).take(d_rows)
-
-        function = with_derivatives(lambda x, _: (gather(*x), None), backward, tangent)
-        return function((self.edges, per_node))
+        return self.primitives.at_receivers(self.edges, per_node)
 
 
 def head_count(weights: Float[Array, "edge head"] | None) -> int:
@@ -72,7 +58,7 @@ def kernel_rows(edges: Edges, values: Array, needs_padding: bool = False) -> tup
 
 
 class SumPasses(Primitives):
-    """`weighted_sum` and `edge_dot`, from one pass for each."""
+    """Sums, means and `edge_dot` from a pass for each, and other primitives written on those."""
 
     @abc.abstractmethod
     def sum_pass(self, edges: Edges, values: Array, weights: Array | None) -> Array: ...
@@ -80,29 +66,90 @@ class SumPasses(Primitives):
     @abc.abstractmethod
     def dot_pass(self, edges: Edges, at_sender: Array, at_receiver: Array, heads: int) -> Array: ...
 
+    def mean_pass(self, edges: Edges, values: Array, weights: Array | None) -> tuple[Array, Array]:
+        """Give the means, and each receiver's number of edges."""
+        degrees = self.in_degrees(edges)
+        return per_edge(self.sum_pass(edges, values, weights), degrees), degrees
+
+    def _reduce_pass(self, operands: Weighted, mean: bool) -> tuple[Array, Array | None]:
+        return self.mean_pass(*operands) if mean else (self.sum_pass(*operands), None)
+
     def weighted_sum(self, edges: Edges, values: Array, weights: Array | None) -> Array:
-        def backward(operands: Weighted, _: Array, __: None, d_out: Array) -> Weighted:
+        return self._reduce(edges, values, weights, mean=False)
+
+    def weighted_mean(self, edges: Edges, values: Array, weights: Array | None) -> Array:
+        return self._reduce(edges, values, weights, mean=True)
+
+    def _reduce(self, edges: Edges, values: Array, weights: Array | None, mean: bool) -> Array:
+        def forward(operands: Weighted, keep: bool) -> tuple[Array, Array | None]:
+            return self._reduce_pass(operands, mean)
+
+        def backward(
+            operands: Weighted, out: Array, degrees: Array, d_out: Array, wanted: Wanted
+        ) -> Weighted:
             edges, values, weights = operands
-            d_values = self.weighted_sum(edges.reversed(), d_out, weights).astype(values.dtype)
+            d_sums = per_edge(d_out, degrees) if mean else d_out
+            d_values = self.weighted_sum(edges.reversed(), d_sums, weights).astype(values.dtype)
             if weights is None:
                 return edges, d_values, None
             heads = weights.shape[1]
-            return edges, d_values, self.edge_dot(edges, values.astype(d_out.dtype), d_out, heads)
+            return edges, d_values, self.edge_dot(edges, values.astype(out.dtype), d_sums, heads)
 
         def tangent(operands: Weighted, d_operands: Weighted) -> Array:
             edges, values, weights = operands
             _, d_values, d_weights = d_operands
-            d_out = self.weighted_sum(edges, d_values, weights)
-            return d_out if weights is None else d_out + self.weighted_sum(edges, values, d_weights)
+            d_out = self._reduce(edges, d_values, weights, mean)
+            if weights is None:
+                return d_out
+            return d_out + self._reduce(edges, values, d_weights, mean)
 
-        function = with_derivatives(lambda x, _: (self.sum_pass(*x), None), backward, tangent)
-        return function((edges, values, weights))
+        return with_derivatives(forward, backward, tangent)((edges, values, weights))
+
+    def at_receivers(self, edges: Edges, values: Array) -> Array:
+        """XLA gathers, and so can fuse that with what follows. The gradient is a kernel."""
+
+        def forward(operands: Rows, keep: bool) -> tuple[Array, None]:
+            edges, values = operands
+            return take_or_zero(values, KernelSegments(self, edges).ids), None
+
+        def backward(operands: Rows, out: Array, saved: None, d_out: Array, wanted: Wanted) -> Rows:
+            edges, _ = operands
+            return edges, self.collect(edges, d_out, mean=False)
+
+        def tangent(operands: Rows, d_operands: Rows) -> Array:
+            return self.at_receivers(operands[0], d_operands[1])
+
+        return with_derivatives(forward, backward, tangent)((edges, values))
+
+    def collect(self, edges: Edges, rows: Array, mean: bool) -> Array:
+        def forward(operands: Rows, keep: bool) -> tuple[Array, Array | None]:
+            edges, rows = operands
+            return self._reduce_pass((edges.incidence(), rows, None), mean)
+
+        def backward(
+            operands: Rows, out: Array, degrees: Array, d_out: Array, wanted: Wanted
+        ) -> Rows:
+            edges, _ = operands
+            return edges, self.at_receivers(edges, per_edge(d_out, degrees) if mean else d_out)
+
+        def tangent(operands: Rows, d_operands: Rows) -> Array:
+            return self.collect(operands[0], d_operands[1], mean)
+
+        if edges.n_edge == 0:  # attention may have added loops alone
+            return jnp.zeros_like(rows, shape=(edges.n_receiver, rows.shape[1]))
+        return with_derivatives(forward, backward, tangent)((edges, rows))
+
+    def relu_sum(self, p: ReluSum) -> Array:
+        senders = KernelSegments(self, p.edges.reversed())
+        return segment.relu_sum(p, senders, KernelSegments(self, p.edges))
 
     def edge_dot(self, edges: Edges, at_sender: Array, at_receiver: Array, heads: int) -> Array:
         def forward(operands: Dotted, keep: bool) -> tuple[Array, None]:
             return self.dot_pass(*operands, heads), None
 
-        def backward(operands: Dotted, _: Array, __: None, d_out: Array) -> Dotted:
+        def backward(
+            operands: Dotted, out: Array, saved: None, d_out: Array, wanted: Wanted
+        ) -> Dotted:
             edges, at_sender, at_receiver = operands
             d_sender = self.weighted_sum(edges.reversed(), at_receiver, d_out)
             d_receiver = self.weighted_sum(edges, at_sender, d_out)
@@ -135,7 +182,9 @@ class MaxPasses(SumPasses):
     def max_weights_gradient(self, operands: Weighted, out: Array, shares: Array) -> Array: ...
 
     def weighted_max(self, edges: Edges, values: Array, weights: Array | None) -> Array:
-        def backward(operands: Weighted, out: Array, ties: Array, d_out: Array) -> Weighted:
+        def backward(
+            operands: Weighted, out: Array, ties: Array, d_out: Array, wanted: Wanted
+        ) -> Weighted:
             edges, values, weights = operands
             shares = d_out / ties.clip(1)
             operands = edges, values.astype(out.dtype), weights
@@ -148,3 +197,18 @@ class MaxPasses(SumPasses):
             return SumPasses.weighted_max(self, *operands)
 
         return differentiable(self.max_pass, backward, equivalent)((edges, values, weights))
+
+
+class ReluSumPasses(SumPasses):
+    """`relu_sum`, from a forward and a backward pass that hold no float row for each edge."""
+
+    @abc.abstractmethod
+    def relu_sum_forward(self, p: ReluSum, keep: bool) -> tuple[Array, Saved]: ...
+
+    @abc.abstractmethod
+    def relu_sum_backward(
+        self, p: ReluSum, out: Array, saved: Saved, d_out: Array, wanted: Wanted
+    ) -> ReluSum: ...
+
+    def relu_sum(self, p: ReluSum) -> Array:
+        return differentiable(self.relu_sum_forward, self.relu_sum_backward, super().relu_sum)(p)

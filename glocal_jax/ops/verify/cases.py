@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, PyTree
 
 from glocal_jax.graphs.edges import Edges
-from glocal_jax.ops.backends.registry import BACKENDS, REFERENCE
+from glocal_jax.ops.backends.registry import BACKENDS, REFERENCE, Backend
 from glocal_jax.ops.lstm.backends import LSTM_BACKENDS
 from glocal_jax.ops.lstm.operands import Recurrence
 from glocal_jax.ops.lstm.recurrence import recur
@@ -19,12 +19,14 @@ from glocal_jax.ops.operands import Attention, GATv2
 from glocal_jax.ops.primitives import (
     Reduction,
     aggregate,
+    at_receivers,
+    at_senders,
     attend,
     attention_weights,
     collect,
     edge_dot,
     gatv2_logits,
-    take_senders,
+    relu_sum,
 )
 from glocal_jax.ops.table import BackendTable
 
@@ -96,6 +98,15 @@ def edge_dot_operands(*row: int) -> Builder:
     return lambda draw, edges: (edges, draw(edges.n_sender, *row), draw(edges.n_receiver, *row))
 
 
+def relu_sum_operands(width: int, *, receiver: bool = True, edge: bool = True) -> Builder:
+    def operands(draw: Draw, edges: Edges) -> tuple[Edges, Array, Array | None, Array | None]:
+        at_receiver = draw(edges.n_receiver, width) if receiver else None
+        at_edge = draw(edges.n_edge, width) if edge else None
+        return edges, draw(edges.n_sender, width), at_receiver, at_edge
+
+    return operands
+
+
 class Size(NamedTuple):
     n_sender: int
     n_receiver: int
@@ -135,7 +146,7 @@ def awkward_graphs(size: Size) -> dict[str, Edges]:
 class Case:
     name: str
     operands: Builder
-    function: Callable[[PyTree, str], PyTree]  # of the operands and a back end
+    function: Callable[[PyTree, Any], PyTree]  # of the operands and a back end
     size: Size = SMALL
     tolerance: float = 1e-4  # of each array's largest value
     table: BackendTable = dataclasses.field(default_factory=lambda: BACKENDS, compare=False)
@@ -156,34 +167,43 @@ class Case:
         return {name: self.operands(draw, edges) for name, edges in graphs.items()}
 
 
-def reduced(*reductions: Reduction) -> Callable[[PyTree, str], list[Array]]:
-    def function(operands: tuple[Edges, Array, Array | None], backend: str) -> list[Array]:
+def reduced(*reductions: Reduction) -> Callable[[PyTree, Backend], list[Array]]:
+    def function(operands: tuple[Edges, Array, Array | None], backend: Backend) -> list[Array]:
         edges, values, weights = operands
         return [aggregate(edges, values, reduce, weights, backend) for reduce in reductions]
 
     return function
 
 
-def dotted(operands: tuple[Edges, Array, Array], backend: str) -> Array:
+def dotted(operands: tuple[Edges, Array, Array], backend: Backend) -> Array:
     return edge_dot(*operands, backend)
 
 
-def _through_edges(operands: tuple[Edges, Array, Array], backend: str) -> Array:
-    edges, values, edge_rows = operands
-    return collect(edges, take_senders(edges, values, backend) * edge_rows, backend=backend)
+def relu_summed(
+    operands: tuple[Edges, Array, Array | None, Array | None], backend: Backend
+) -> Array:
+    return relu_sum(*operands, backend)
 
 
-def trained_and_applied(a: Attention, backend: str) -> tuple[Array, Array]:
+def through_edges(operands: tuple[Edges, Array, Array, Array], backend: Backend) -> list[Array]:
+    """Make a message from both ends of each edge, and combine the messages in every way."""
+    edges, at_sender, at_receiver, at_edge = operands
+    sent = at_senders(edges, at_sender, backend)
+    messages = sent * at_edge + at_receivers(edges, at_receiver, backend)
+    return [messages, *(collect(edges, messages, how, backend) for how in get_args(Reduction))]
+
+
+def trained_and_applied(a: Attention, backend: Backend) -> tuple[Array, Array]:
     """Also attend with no dropout and no gradient, as inference does, which takes other kernels."""
     constant = dataclasses.replace(jax.lax.stop_gradient(a), rate=0.0)
     return attend(a, backend), attend(constant, backend)
 
 
-def _with_weights(a: Attention, backend: str) -> tuple[Array, tuple[Array, Array]]:
+def _with_weights(a: Attention, backend: Backend) -> tuple[Array, tuple[Array, Array]]:
     return attend(a, backend), attention_weights(a, backend)
 
 
-def _transformed(a: Attention, backend: str) -> Array:
+def _transformed(a: Attention, backend: Backend) -> Array:
     @jax.checkpoint
     def layer(values: Array, _: None) -> tuple[Array, None]:
         return attend(dataclasses.replace(a, values=values), backend), None
@@ -242,7 +262,14 @@ CASES = [
         "sum, mean and max 3 x 11, head weights", aggregate_operands((3, 11), (3,)), _ALL, WIDENING
     ),
     Case("sum, mean and max of width 50, sampled", aggregate_operands((50,), None), _ALL, SAMPLED),
-    Case("rows of edges of width 3", aggregate_operands((3,), (3,)), _through_edges, NARROWING),
+    Case("rows of edges of width 3", relu_sum_operands(3), through_edges, NARROWING),
+    Case("relu_sum of width 128", relu_sum_operands(128, edge=False), relu_summed, WIDENING),
+    Case("relu_sum of width 150, edge terms", relu_sum_operands(150), relu_summed, NARROWING),
+    Case(
+        "relu_sum of width 3, senders only",
+        relu_sum_operands(3, receiver=False, edge=False),
+        relu_summed,
+    ),
     Case("edge_dot 8 x 16", edge_dot_operands(8, 16), dotted, NARROWING),
     Case("edge_dot 11 x 19", edge_dot_operands(11, 19), dotted, WIDENING),
     Case("sums 16 x 16, head weights", aggregate_operands((16, 16), (16,)), reduced("sum")),

@@ -12,6 +12,7 @@ from glocal_jax.ops.backends.cuda.teams import QUAD, Teams, csr, sizes_of
 from glocal_jax.ops.backends.heads import flatten
 from glocal_jax.ops.backends.indexing import zero_absent
 from glocal_jax.ops.extension import Result
+from glocal_jax.ops.gradients import Wanted
 from glocal_jax.ops.operands import Attention
 from glocal_jax.ops.randomness import threshold_and_scale
 
@@ -76,7 +77,7 @@ class CudaAttention(AttentionPasses):
         return out.reshape(n_receiver, heads, width), _Saved(*saved)
 
     def attention_backward(
-        self, a: Attention, out: Array, saved: _Saved, d_out: Array
+        self, a: Attention, out: Array, saved: _Saved, d_out: Array, wanted: Wanted
     ) -> Attention:
         n_sender, heads, width = a.values.shape
         n_receiver = a.edges.n_receiver

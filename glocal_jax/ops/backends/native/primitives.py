@@ -12,6 +12,7 @@ from glocal_jax.ops.backends.attention_passes import AttentionPasses, GATv2Passe
 from glocal_jax.ops.backends.heads import flatten
 from glocal_jax.ops.backends.sum_passes import MaxPasses, Weighted, head_count, kernel_rows
 from glocal_jax.ops.extension import Result
+from glocal_jax.ops.gradients import Wanted
 from glocal_jax.ops.operands import Attention, GATv2
 
 _GROUP = 8  # kGroup in kernels/graph.h
@@ -127,7 +128,7 @@ class Native(MaxPasses, AttentionPasses, GATv2Passes):
         return out.reshape(n_receiver, heads, width), saved
 
     def attention_backward(
-        self, a: Attention, out: Array, saved: list[Array], d_out: Array
+        self, a: Attention, out: Array, saved: list[Array], d_out: Array, wanted: Wanted
     ) -> Attention:
         n_sender, heads, width = a.values.shape
         n_receiver = a.edges.n_receiver
