@@ -1,0 +1,1 @@
+"""What the layers share: reading their inputs, making their parameters, and attention."""
