@@ -19,7 +19,7 @@ from glocal_jax import ops
 from glocal_jax.graphs import Edges
 from glocal_jax.nn import dropout
 from glocal_jax.nn import functional as F
-from glocal_jax.nn.degrees import read_weights
+from glocal_jax.nn.common.degrees import read_weights
 from glocal_jax.settings import BelowOne, Checked, Count, Sections
 from glocal_jax.training import TrainConfig
 

@@ -7,10 +7,10 @@ from jaxtyping import Array, Float
 
 from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
-from glocal_jax.nn.arrays import add_bias, project
-from glocal_jax.nn.attention import Attention
+from glocal_jax.nn.common.arrays import add_bias, project
+from glocal_jax.nn.common.attention import Attention
+from glocal_jax.nn.common.parameters import Layout, Params, glorot
 from glocal_jax.nn.layer import INIT, definition
-from glocal_jax.nn.parameters import Layout, Params, glorot
 
 
 @definition

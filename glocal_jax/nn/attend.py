@@ -9,8 +9,8 @@ from jraph import GraphsTuple
 
 from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
-from glocal_jax.nn.arrays import as_beta, as_floats, check_is_edges, sum_type
-from glocal_jax.nn.graph_io import graph_keyword, read_edges
+from glocal_jax.nn.common.arrays import as_beta, as_floats, check_is_edges, sum_type
+from glocal_jax.nn.common.graph_io import graph_keyword, read_edges
 from glocal_jax.ops.randomness import check_rate
 
 

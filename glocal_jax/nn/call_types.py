@@ -6,8 +6,8 @@ from jaxtyping import Array, ArrayLike, Float
 from jraph import GraphsTuple
 
 from glocal_jax.graphs.edges import Edges
-from glocal_jax.nn.arrays import Features
-from glocal_jax.nn.parameters import Params
+from glocal_jax.nn.common.arrays import Features
+from glocal_jax.nn.common.parameters import Params
 
 P = ParamSpec("P")
 

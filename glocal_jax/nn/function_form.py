@@ -10,8 +10,8 @@ from jaxtyping import PRNGKeyArray
 
 from glocal_jax.nn import docstrings
 from glocal_jax.nn.call_types import LayerFunction
+from glocal_jax.nn.common.parameters import InFeatures, Params, initialise
 from glocal_jax.nn.layer import Layer
-from glocal_jax.nn.parameters import InFeatures, Params, initialise
 
 _ARGUMENTS = """
 Args:

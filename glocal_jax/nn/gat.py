@@ -3,12 +3,12 @@
 from jaxtyping import ArrayLike
 
 from glocal_jax.graphs.edges import Edges
-from glocal_jax.nn.arrays import Nodes
+from glocal_jax.nn.common.arrays import Nodes
+from glocal_jax.nn.common.modules import nnx_form
 from glocal_jax.nn.function_form import layer_function
 from glocal_jax.nn.glocal import Glocal, GlocalConv, LinenGlocalConv
 from glocal_jax.nn.layer import definition
 from glocal_jax.nn.linen_form import linen_form
-from glocal_jax.nn.nnx_form import nnx_form
 
 
 @definition

@@ -10,15 +10,22 @@ from jraph import GraphsTuple
 
 from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
-from glocal_jax.nn import degrees
-from glocal_jax.nn.arrays import add_bias, as_beta, as_one_kind, project
-from glocal_jax.nn.degrees import Weights
+from glocal_jax.nn.common import degrees
+from glocal_jax.nn.common.arrays import add_bias, as_beta, as_one_kind, project
+from glocal_jax.nn.common.degrees import Weights
+from glocal_jax.nn.common.graph_io import also_on_graphs, read_field
+from glocal_jax.nn.common.modules import NnxConvolution, nnx_form
+from glocal_jax.nn.common.parameters import (
+    InFeatures,
+    Layout,
+    bias_layout,
+    check_sizes,
+    glorot,
+    one_width,
+)
 from glocal_jax.nn.function_form import init_function, layer_function
-from glocal_jax.nn.graph_io import also_on_graphs, read_field
 from glocal_jax.nn.layer import Convolution, definition
 from glocal_jax.nn.linen_form import LinenLayer, linen_form
-from glocal_jax.nn.nnx_form import NnxConvolution, nnx_form
-from glocal_jax.nn.parameters import InFeatures, Layout, bias_layout, check_sizes, glorot, one_width
 
 
 @definition

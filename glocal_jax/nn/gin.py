@@ -9,13 +9,13 @@ from jaxtyping import Array
 
 from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
-from glocal_jax.nn.arrays import Features, Nodes, as_nodes, sum_type
+from glocal_jax.nn.common.arrays import Features, Nodes, as_nodes, sum_type
+from glocal_jax.nn.common.graph_io import also_on_graphs
+from glocal_jax.nn.common.modules import NnxLayer, nnx_form
+from glocal_jax.nn.common.parameters import InFeatures, Layout, Params, Reduction, check_reduction
 from glocal_jax.nn.function_form import init_function, layer_function
-from glocal_jax.nn.graph_io import also_on_graphs
 from glocal_jax.nn.layer import INIT, INIT_AND_CALL, MessagePassing, definition
 from glocal_jax.nn.linen_form import LinenLayer, linen_form
-from glocal_jax.nn.nnx_form import NnxLayer, nnx_form
-from glocal_jax.nn.parameters import InFeatures, Layout, Params, Reduction, check_reduction
 
 
 @definition

@@ -10,7 +10,7 @@ from jraph import GraphsTuple
 
 from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
-from glocal_jax.nn.arrays import (
+from glocal_jax.nn.common.arrays import (
     Features,
     as_edge_features,
     as_nodes,
@@ -18,13 +18,19 @@ from glocal_jax.nn.arrays import (
     project,
     sum_type,
 )
+from glocal_jax.nn.common.graph_io import also_on_graphs, read_edge_features
+from glocal_jax.nn.common.modules import NnxLayer, nnx_form
+from glocal_jax.nn.common.parameters import (
+    InFeatures,
+    Layout,
+    check_sizes,
+    linear_layout,
+    two_widths,
+)
 from glocal_jax.nn.function_form import init_function, layer_function
 from glocal_jax.nn.gin import Isomorphism
-from glocal_jax.nn.graph_io import also_on_graphs, read_edge_features
 from glocal_jax.nn.layer import INIT, definition
 from glocal_jax.nn.linen_form import LinenLayer, linen_form
-from glocal_jax.nn.nnx_form import NnxLayer, nnx_form
-from glocal_jax.nn.parameters import InFeatures, Layout, check_sizes, linear_layout, two_widths
 
 
 @definition

@@ -8,13 +8,20 @@ from jaxtyping import Array, Float
 
 from glocal_jax import ops
 from glocal_jax.nn.additive_attention import AdditiveAttention
-from glocal_jax.nn.arrays import project
-from glocal_jax.nn.attention import Inputs
+from glocal_jax.nn.common.arrays import project
+from glocal_jax.nn.common.attention import Inputs
+from glocal_jax.nn.common.modules import NnxAttention, nnx_form
+from glocal_jax.nn.common.parameters import (
+    InFeatures,
+    Layout,
+    Params,
+    bias_layout,
+    glorot,
+    two_widths,
+)
 from glocal_jax.nn.function_form import init_function, layer_function
 from glocal_jax.nn.layer import INIT, definition
 from glocal_jax.nn.linen_form import LinenLayer, linen_form
-from glocal_jax.nn.nnx_form import NnxAttention, nnx_form
-from glocal_jax.nn.parameters import InFeatures, Layout, Params, bias_layout, glorot, two_widths
 
 
 @definition

@@ -14,8 +14,8 @@ from jaxtyping import PRNGKeyArray
 from jraph import GraphsTuple
 
 from glocal_jax import ops
-from glocal_jax.nn.graph_io import read_edges
-from glocal_jax.nn.parameters import InFeatures, Layout, Params
+from glocal_jax.nn.common.graph_io import read_edges
+from glocal_jax.nn.common.parameters import InFeatures, Layout, Params
 
 T = TypeVar("T")
 

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 from flax import linen
 from jaxtyping import PRNGKeyArray
 
+from glocal_jax.nn.common.parameters import InFeatures, Params
 from glocal_jax.nn.docstrings import complete_module
 from glocal_jax.nn.layer import Module
-from glocal_jax.nn.parameters import InFeatures, Params
 
 T = TypeVar("T")
 

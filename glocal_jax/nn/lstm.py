@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from glocal_jax.nn.nnx_form import ConstructorSignature
+from glocal_jax.nn.common.modules import ConstructorSignature
 from glocal_jax.ops import LSTM_BACKENDS
 from glocal_jax.ops.lstm.operands import Recurrence
 from glocal_jax.ops.lstm.recurrence import recur

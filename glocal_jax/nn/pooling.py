@@ -7,9 +7,9 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from jraph import GraphsTuple
 
 from glocal_jax.graphs.fields import is_traced, owner_of
-from glocal_jax.nn.arrays import as_matrix, sum_type
-from glocal_jax.nn.graph_io import graph_keyword, read_features
-from glocal_jax.nn.parameters import Reduction, check_reduction
+from glocal_jax.nn.common.arrays import as_matrix, sum_type
+from glocal_jax.nn.common.graph_io import graph_keyword, read_features
+from glocal_jax.nn.common.parameters import Reduction, check_reduction
 from glocal_jax.ops.backends.indexing import Segments, segments_of
 
 

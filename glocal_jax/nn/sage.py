@@ -8,13 +8,10 @@ from jaxtyping import Array
 
 from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
-from glocal_jax.nn.arrays import Features, Nodes, add_bias, as_nodes, check_width, project
-from glocal_jax.nn.function_form import init_function, layer_function
-from glocal_jax.nn.graph_io import also_on_graphs
-from glocal_jax.nn.layer import INIT, Convolution, definition
-from glocal_jax.nn.linen_form import LinenLayer, linen_form
-from glocal_jax.nn.nnx_form import NnxConvolution, nnx_form
-from glocal_jax.nn.parameters import (
+from glocal_jax.nn.common.arrays import Features, Nodes, add_bias, as_nodes, check_width, project
+from glocal_jax.nn.common.graph_io import also_on_graphs
+from glocal_jax.nn.common.modules import NnxConvolution, nnx_form
+from glocal_jax.nn.common.parameters import (
     InFeatures,
     Layout,
     Params,
@@ -24,6 +21,9 @@ from glocal_jax.nn.parameters import (
     linear_layout,
     two_widths,
 )
+from glocal_jax.nn.function_form import init_function, layer_function
+from glocal_jax.nn.layer import INIT, Convolution, definition
+from glocal_jax.nn.linen_form import LinenLayer, linen_form
 
 _LEAST_LENGTH = 1e-12  # that `normalize` divides by, as in PyTorch
 

@@ -9,13 +9,13 @@ from jaxtyping import Array, ArrayLike, Float
 
 from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
-from glocal_jax.nn.arrays import Nodes, project, sum_type
-from glocal_jax.nn.attention import Attention, Inputs
+from glocal_jax.nn.common.arrays import Nodes, project, sum_type
+from glocal_jax.nn.common.attention import Attention, Inputs
+from glocal_jax.nn.common.modules import NnxAttention, nnx_form
+from glocal_jax.nn.common.parameters import InFeatures, Layout, Params, linear_layout, two_widths
 from glocal_jax.nn.function_form import init_function, layer_function
 from glocal_jax.nn.layer import INIT, INIT_AND_CALL, definition
 from glocal_jax.nn.linen_form import LinenLayer, linen_form
-from glocal_jax.nn.nnx_form import NnxAttention, nnx_form
-from glocal_jax.nn.parameters import InFeatures, Layout, Params, linear_layout, two_widths
 
 
 @definition

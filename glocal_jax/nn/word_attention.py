@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from glocal_jax.nn.nnx_form import ConstructorSignature
+from glocal_jax.nn.common.modules import ConstructorSignature
 
 
 class WordAttention(nnx.Module):

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from glocal_jax.nn.nnx_form import fresh_rngs
+from glocal_jax.nn.common.modules import fresh_rngs
 from glocal_jax.nn.pyg.counterparts import COUNTERPARTS, ConvertedLayer
 
 

@@ -13,7 +13,7 @@ from jraph import GraphsTuple
 from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.graphs.fields import edge_weights, is_traced
-from glocal_jax.nn.graph_io import read_field
+from glocal_jax.nn.common.graph_io import read_field
 
 Weights = Float[Array, " edge"] | None  # None where every edge weighs 1
 Degrees = Callable[[Edges, Weights, DTypeLike, ops.Backend], Float[Array, "node 1"]]

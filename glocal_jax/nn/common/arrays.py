@@ -8,7 +8,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Float
 
 from glocal_jax.graphs.edges import Edges
-from glocal_jax.nn.parameters import InFeatures
+from glocal_jax.nn.common.parameters import InFeatures
 
 Features = ArrayLike | tuple[ArrayLike, ArrayLike]  # of all nodes, or of senders and of receivers
 

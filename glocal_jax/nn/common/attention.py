@@ -10,12 +10,19 @@ from jraph import GraphsTuple
 
 from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
-from glocal_jax.nn.arrays import Features, Nodes, as_beta, as_edge_features, as_nodes, sum_type
 from glocal_jax.nn.attend import with_dropout
 from glocal_jax.nn.call_types import AttentionCall, AttentionWeights
-from glocal_jax.nn.graph_io import also_on_graphs, read_edge_features, read_field
+from glocal_jax.nn.common.arrays import (
+    Features,
+    Nodes,
+    as_beta,
+    as_edge_features,
+    as_nodes,
+    sum_type,
+)
+from glocal_jax.nn.common.graph_io import also_on_graphs, read_edge_features, read_field
+from glocal_jax.nn.common.parameters import Params, check_sizes
 from glocal_jax.nn.layer import INIT, INIT_AND_CALL, Convolution, definition
-from glocal_jax.nn.parameters import Params, check_sizes
 
 
 def _attention_call(method: Callable) -> AttentionCall:

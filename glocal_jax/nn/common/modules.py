@@ -10,9 +10,9 @@ from flax import nnx
 from jaxtyping import PRNGKeyArray
 
 from glocal_jax import ops
+from glocal_jax.nn.common.parameters import InFeatures, Params, initialise
 from glocal_jax.nn.docstrings import complete_module
 from glocal_jax.nn.layer import MessagePassing, Module, definition
-from glocal_jax.nn.parameters import InFeatures, Params, initialise
 from glocal_jax.ops.randomness import check_rate
 
 T = TypeVar("T")
