@@ -7,8 +7,7 @@ from glocal_jax.graphs.convert.pyg import from_pyg
 from glocal_jax.graphs.data.dataset import Dataset
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.graphs.sampling.layerwise import infer_layerwise
-from glocal_jax.graphs.sampling.sampler import Sampler
-from glocal_jax.graphs.sampling.samples import Sample
+from glocal_jax.graphs.sampling.sampler import Sample, Sampler
 from glocal_jax.graphs.shapes import Shape
 from glocal_jax.graphs.walks import pagerank, positionrank, textrank
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from glocal_jax.errors import InputError
-from glocal_jax.graphs.power_iteration import Scale
+from glocal_jax.graphs.walks import Scale
 from glocal_jax.papers.features import PHRASE_FEATURES, WORD_FEATURES
 from glocal_jax.papers.features.table import FORMAT_1_PHRASES, FORMAT_1_WORDS, PHRASES, WORDS
 from glocal_jax.settings import BelowOne, Checked, Count, Sections, Share

@@ -12,7 +12,7 @@ from jaxtyping import Bool, Int
 from jraph import GraphsTuple
 
 from glocal_jax.extraction import WordGraph
-from glocal_jax.graphs import power_iteration, walks
+from glocal_jax.graphs import walks
 from glocal_jax.graphs.convert.edge_lists import make_graph
 from glocal_jax.papers.config import GraphConfig
 from glocal_jax.text.compiled import compiled
@@ -28,7 +28,7 @@ EDGE_FEATURES = 4
 
 def _iterate(*arguments: Any) -> np.ndarray:
     twin = compiled("walk")
-    return np.frombuffer(twin(*arguments)) if twin else power_iteration.iterate(*arguments)
+    return np.frombuffer(twin(*arguments)) if twin else walks.iterate(*arguments)
 
 
 def word_graph(
@@ -52,7 +52,7 @@ def word_graph(
         np.bincount(node, 1 / (position + 1), n) if config.walk == "positionrank" else np.ones(n)
     )
     weights = whole.edges["weight"]
-    beta = power_iteration.on_host(whole, weights, restart, walks.DAMPING, config.scale, _iterate)
+    beta = walks.on_host(whole, weights, restart, walks.DAMPING, config.scale, _iterate)
 
     kept = np.ones(n, bool)
     if n > config.max_nodes:

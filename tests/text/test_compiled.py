@@ -8,7 +8,7 @@ import pytest
 
 import glocal_jax
 from experiments.corpora.keyphrases import read_corpus
-from glocal_jax.graphs import power_iteration
+from glocal_jax.graphs import walks
 from glocal_jax.papers.candidates import find_candidates, plain_candidates
 from glocal_jax.text import compiled as twins
 from glocal_jax.text.keys import find, plain_find
@@ -89,7 +89,7 @@ def test_the_walk():
     senders, receivers = generator.integers(30, size=(2, 90), dtype=np.int32)
     arguments = senders, receivers, generator.random(90) / 8, generator.random(30), 20
     ours = np.frombuffer(twins.compiled("walk")(*arguments))
-    np.testing.assert_allclose(ours, power_iteration.iterate(*arguments), rtol=1e-12)
+    np.testing.assert_allclose(ours, walks.iterate(*arguments), rtol=1e-12)
     with pytest.raises(ValueError, match="do not fit"):
         twins.compiled("walk")(senders - 1, *arguments[1:])
 

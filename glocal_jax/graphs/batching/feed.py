@@ -21,8 +21,8 @@ from glocal_jax.graphs.batching.epochs import (
     replicate,
     send,
 )
-from glocal_jax.graphs.batching.gathering import DeviceGather, gather_on_host
 from glocal_jax.graphs.batching.padded_shapes import Buckets
+from glocal_jax.graphs.batching.padding import DeviceGather, gather_on_host
 from glocal_jax.graphs.batching.prefetch import prefetched
 from glocal_jax.graphs.data.columns import MOST_RESIDENT, release_pages
 from glocal_jax.graphs.data.dataset import Dataset

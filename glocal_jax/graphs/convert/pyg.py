@@ -1,6 +1,7 @@
 """GraphsTuples and data sets from PyG's. Neither PyG nor PyTorch is imported."""
 
 import itertools
+import numbers
 import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -9,10 +10,11 @@ import numpy as np
 from jraph import GraphsTuple
 
 from glocal_jax.graphs.batching.padding import batch
-from glocal_jax.graphs.convert.edge_lists import as_features, default_beta
-from glocal_jax.graphs.convert.pyg_data import read_data
+from glocal_jax.graphs.convert.edge_lists import as_features, default_beta, make_graph
 from glocal_jax.graphs.data.dataset import Dataset
+from glocal_jax.graphs.fields import check_edges
 
+_STRUCTURE = {"edge_index", "adj_t", "adj", "num_nodes"}
 _KNOWN = {
     "x": ("nodes", "features"),
     "beta": ("nodes", "beta"),
@@ -21,6 +23,54 @@ _KNOWN = {
 }
 _OF_GRAPHS = {"y", "lambda_max"}  # where their length allows it
 _WALKED_TOGETHER = 256  # graphs of a data set
+
+
+def to_numpy(tensor: Any) -> np.ndarray:
+    if not hasattr(tensor, "detach"):
+        return np.asarray(tensor)
+    tensor = tensor.detach().cpu().to_dense()
+    return (tensor.float() if tensor.is_floating_point() else tensor).numpy().copy()
+
+
+def _edges(data: Any) -> tuple[Any, Any, np.ndarray | None]:
+    """Give the senders, the receivers and an adjacency matrix's values."""
+    if (index := getattr(data, "edge_index", None)) is not None:
+        senders, receivers = to_numpy(index)
+        return senders, receivers, None
+    for name in ("adj_t", "adj"):
+        if (matrix := getattr(data, name, None)) is None:
+            continue
+        if hasattr(matrix, "coo"):  # torch_sparse's
+            *ends, values = matrix.coo()
+        else:
+            matrix = matrix.to_sparse_coo().coalesce()
+            ends, values = matrix.indices(), matrix.values()
+        rows, columns = map(to_numpy, ends)
+        values = None if values is None else to_numpy(values)
+        return (columns, rows, values) if name == "adj_t" else (rows, columns, values)
+    return [], [], None
+
+
+def read_data(data: Any) -> tuple[GraphsTuple, dict[str, np.ndarray]]:
+    """Give the bare graph, with edges in PyG's order, and every numeric attribute."""
+    if hasattr(data, "node_types"):
+        raise TypeError("there are no heterogeneous graphs; convert data.to_homogeneous()")
+    senders, receivers, values = _edges(data)
+    graph = make_graph(data.num_nodes or 0, senders, receivers)
+    check_edges(graph._replace(senders=senders, receivers=receivers), int(graph.n_node[0]))
+    attributes = data.to_dict() if hasattr(data, "to_dict") else vars(data)
+    arrays = {
+        name: to_numpy(value)
+        for name, value in attributes.items()
+        if name not in _STRUCTURE and (hasattr(value, "dtype") or isinstance(value, numbers.Real))
+    }
+    arrays = {name: array for name, array in arrays.items() if array.dtype.kind in "biuf"}
+    if values is not None:
+        arrays.setdefault("edge_weight" if values.ndim == 1 else "edge_attr", values)
+    if "ptr" in arrays:
+        graph = graph._replace(n_node=np.diff(arrays.pop("ptr")).astype(np.int32))
+        arrays.pop("batch", None)
+    return graph, arrays
 
 
 class _Place(NamedTuple):

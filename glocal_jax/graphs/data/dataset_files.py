@@ -8,10 +8,13 @@ The arrays are the leaves of the tree, in order, and then the offsets. Format 1 
 header's own checksum.
 """
 
+import collections
+import functools
+import itertools
 import json
 import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,12 +27,12 @@ from glocal_jax.errors import InputError
 from glocal_jax.graphs.data.columns import byte_blocks, mapped
 from glocal_jax.graphs.data.examples import parts_of, with_parts
 from glocal_jax.graphs.data.packing import Packed
-from glocal_jax.graphs.data.tree_descriptions import describe, rebuild
 from glocal_jax.graphs.dtypes import is_numeric
 from glocal_jax.storage import folders
 
 FORMAT = 2
 KIND = "dataset"
+Description = list | int | None  # [kind, keys, children], an array's number, or nothing
 
 
 def save(packed: Packed, folder: str | Path) -> None:
@@ -120,3 +123,69 @@ def _placeholders(like: PyTree[GraphsTuple]) -> PyTree[GraphsTuple]:
         for graph in parts_of(like, "like")
     ]
     return jax.tree.map(lambda _: np.zeros(0), with_parts(like, parts))
+
+
+def describe(tree: PyTree[np.ndarray]) -> Description:
+    """Describe a tree, with its arrays numbered in the order of its leaves."""
+    return _described(tree, itertools.count())
+
+
+def _described(tree: PyTree[np.ndarray], numbers: Iterator[int]) -> Description:
+    if tree is None:
+        return None
+    if isinstance(tree, np.ndarray):
+        return next(numbers)
+    entries = jax.tree.leaves_with_path(tree, is_leaf=lambda child: child is not tree)
+    steps = [path[0] for path, _ in entries]
+    keys = [getattr(step, "name", getattr(step, "key", None)) for step in steps]
+    if isinstance(tree, Mapping):
+        kind = "dict"
+        for key in keys:
+            if not isinstance(key, str | int):
+                raise TypeError(f"a saved dict's keys must be strings or integers, not {key!r}")
+    elif steps and all(isinstance(step, jax.tree_util.GetAttrKey) for step in steps):
+        kind = "graph" if isinstance(tree, GraphsTuple) else "record"
+    else:
+        kind = "list" if isinstance(tree, list) else "tuple"
+        keys = []
+    return [kind, keys, [_described(child, numbers) for _, child in entries]]
+
+
+def rebuild(description: Description, arrays: Sequence[np.ndarray]) -> PyTree[np.ndarray]:
+    """Make the tree that a description stands for. It must name each array once, in order."""
+    used: list[int] = []
+
+    def build(description: Description) -> PyTree[np.ndarray]:
+        if description is None:
+            return None
+        if isinstance(description, int):
+            used.append(description)
+            return arrays[description]
+        kind, keys, children = description
+        return _container(kind, keys, [build(child) for child in children])
+
+    tree = build(description)
+    if used != list(range(len(arrays))):
+        raise ValueError("its tree does not name each array once")
+    return tree
+
+
+def _container(kind: str, keys: list, children: list) -> PyTree:
+    match kind:
+        case "graph":
+            return GraphsTuple(**dict(zip(keys, children, strict=True)))
+        case "record":
+            return _record_class(tuple(keys))(*children)
+        case "dict":
+            return dict(zip(keys, children, strict=True))
+        case "list":
+            return children
+        case "tuple":
+            return tuple(children)
+    raise ValueError(f"its tree has the unknown kind {kind!r}")
+
+
+@functools.cache
+def _record_class(fields: tuple[str, ...]) -> type:
+    """Give one class for each set of fields, so that two loaded sets have equal trees."""
+    return collections.namedtuple("Record", fields, rename=True)

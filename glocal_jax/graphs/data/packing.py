@@ -1,4 +1,4 @@
-"""Examples laid end to end in a few arrays, with offsets."""
+"""Check many examples and lay them end to end in a few arrays, with offsets."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -10,7 +10,6 @@ from jaxtyping import ArrayLike, Int, PyTree
 from jraph import GraphsTuple
 
 from glocal_jax.graphs.data.examples import is_graph, parts_of, with_parts
-from glocal_jax.graphs.data.joined_ends import joined_ends
 from glocal_jax.graphs.dtypes import (
     as_numbers,
     check_exact,
@@ -18,7 +17,7 @@ from glocal_jax.graphs.dtypes import (
     device_type,
     first_overflow,
 )
-from glocal_jax.graphs.fields import checked_counts
+from glocal_jax.graphs.fields import check_edges, checked_counts, edge_ends
 from glocal_jax.graphs.shapes import SizeArray
 
 NODE, EDGE, GRAPH = range(3)  # in the order of `Shape`
@@ -93,7 +92,7 @@ def _joined_graphs(
         "n_node": np.array(list(itertools.chain(*node_counts)), np.int32),
         "n_edge": np.array(list(itertools.chain(*edge_counts)), np.int32),
     }
-    fields["senders"], fields["receivers"] = joined_ends(graphs, names, n_nodes, n_edges)
+    fields["senders"], fields["receivers"] = _joined_ends(graphs, names, n_nodes, n_edges)
     for field, axis in _FEATURES.items():
         trees = [getattr(graph, field) for graph in graphs]
         fields[field] = _joined_features(field, trees, names, sizes[axis], getattr(like, field))
@@ -151,3 +150,38 @@ def check_range(packed: Packed, numbers: Sequence[int]) -> None:
                     label = field + jax.tree_util.keystr(path)
                     dtype = device_type(array.dtype)
                     raise ValueError(f"graph {number}: {label} overflows {dtype}")
+
+
+def _joined_ends(
+    graphs: Sequence[GraphsTuple], names: Sequence[str], n_nodes: list[int], n_edges: list[int]
+) -> list[Int[np.ndarray, " edge"]]:
+    """Give all senders and all receivers, in 32 bits. Each graph's still count from its node 0."""
+    joined = []
+    for given in zip(*map(edge_ends, graphs), strict=True):
+        ends = _joined_if_valid(list(map(np.asarray, given)), n_nodes, n_edges)
+        if ends is None:  # only now go graph by graph, which is slow, to say what is wrong
+            for graph, n_node, name in zip(graphs, n_nodes, names, strict=True):
+                check_edges(graph, n_node, name)
+        assert ends is not None
+        joined.append(ends)
+    return joined
+
+
+def _joined_if_valid(
+    arrays: list[np.ndarray], n_nodes: list[int], n_edges: list[int]
+) -> Int[np.ndarray, " edge"] | None:
+    if any(array.shape != (n_edge,) for array, n_edge in zip(arrays, n_edges, strict=True)):
+        return None
+    filled = [array for array in arrays if len(array)]  # an empty one may be of any type
+    if not filled:
+        return np.zeros(0, np.int32)
+    if any(array.dtype.kind not in "iu" for array in filled):
+        return None
+    ends = np.concatenate(filled)
+    lengths = np.array(n_edges)
+    has_edges = lengths > 0
+    starts = lengths.cumsum() - lengths
+    highest = np.maximum.reduceat(ends, starts[has_edges])
+    if ends.min() < 0 or (highest >= np.array(n_nodes)[has_edges]).any():
+        return None
+    return ends.astype(np.int32, copy=False)

@@ -12,7 +12,7 @@ from glocal_jax.graphs.arguments import integer
 from glocal_jax.graphs.data.columns import Column, large_maps, release_pages
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.graphs.rows import host_rows
-from glocal_jax.graphs.sampling.csr import CSR, by_receiver, checked_features
+from glocal_jax.graphs.sampling.neighbours import CSR, by_receiver, checked_features
 
 Layer = Callable[..., PyTree[Array]]
 

@@ -1,22 +1,137 @@
 """Epochs of sampled neighbourhoods, for a graph that is too large for one step."""
 
+import dataclasses
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
-from jaxtyping import Int
+from jaxtyping import Array, Bool, Int, PyTree, UInt32
 from jraph import GraphsTuple
 from numpy.typing import ArrayLike
 
 from glocal_jax.graphs.arguments import check_mesh, integer
-from glocal_jax.graphs.batching.epochs import Batches, Tally, n_shard
+from glocal_jax.graphs.batching.epochs import (
+    STEPS_PER_CALL,
+    Batches,
+    Steps,
+    Tally,
+    build,
+    n_shard,
+    replicate,
+    send,
+)
+from glocal_jax.graphs.batching.prefetch import prefetched
+from glocal_jax.graphs.data.columns import large_maps
 from glocal_jax.graphs.data.digests import digest_of
-from glocal_jax.graphs.sampling.csr import by_receiver, checked_features
-from glocal_jax.graphs.sampling.hop_shapes import plan_hops
-from glocal_jax.graphs.sampling.sample_feeds import DeviceSamples, HostSamples, fits_on_device
-from glocal_jax.graphs.sampling.samples import Sample, SampledGraph, SeedBatch
+from glocal_jax.graphs.dtypes import device_type
+from glocal_jax.graphs.edges import Edges
+from glocal_jax.graphs.rows import computed_once, device_rows, host_rows
+from glocal_jax.graphs.sampling.neighbours import (
+    CSR,
+    Hop,
+    Rows,
+    by_receiver,
+    checked_features,
+    expand,
+    plan_hops,
+)
+
+_SHARE_OF_DEVICE = 0.5  # of its memory, that the graph may take; the model needs the rest
+_MOST_COPIED_ON_CPU = 4 << 30  # bytes of arrays that are in memory already
+
+
+class Sample(NamedTuple):
+    """What a `Sampler` gives for one batch of seeds. It is a pytree, of the same shapes each time.
+
+    Each block's receivers are the first of its senders, and are the next block's senders. The
+    last block's receivers are the seeds. A node may have several rows, and some rows are padding,
+    which sends nothing to a real one.
+
+    Args:
+        nodes: the graph's `nodes`, gathered at `ids`.
+        edges: for each block, the graph's `edges`, with a row for each of the block's edges. An
+            absent edge has zeros.
+        blocks: the `Edges` of each layer, the input layer's first.
+        ids: each row's node in the graph, [row]. The first `batch_size` are the seeds.
+        mask: which of the seeds are real, [batch_size]. Only an epoch's end has others.
+
+    Example:
+        >>> import numpy as np
+        >>> from scipy.sparse import csr_array
+        >>> from glocal_jax import graphs
+        >>> graph = graphs.from_scipy(csr_array(np.ones((6, 6))), np.eye(6))
+        >>> sample = next(iter(graphs.Sampler(graph, (2,), seeds=[4, 5], batch_size=3)))
+        >>> sample.mask.tolist()
+        [True, True, False]
+        >>> sample.ids[:3][sample.mask].tolist()
+        [4, 5]
+    """
+
+    nodes: PyTree[Array]
+    edges: tuple[PyTree[Array], ...]
+    blocks: tuple[Edges, ...]
+    ids: Int[Array, " row"]
+    mask: Bool[Array, " seed"]
+
+
+class SampledGraph(NamedTuple):
+    """The arrays that samples are drawn from."""
+
+    csr: CSR
+    nodes: PyTree[Array]
+    edges: PyTree[Array]
+
+
+class SeedBatch(NamedTuple):
+    """All that differs from one sample to the next. Leading axes hold several."""
+
+    ids: Int[np.ndarray, "*batch seed"]
+    mask: Bool[np.ndarray, "*batch seed"]
+    keys: UInt32[np.ndarray, "*batch hop 2"]
+
+
+def draw_sample(csr: CSR, seeds: SeedBatch, hops: tuple[Hop, ...]) -> Sample:
+    """Give a sample without features. Its `edges` are the edges' ids, if the CSR has them."""
+    seed_rows = Rows(jnp.asarray(seeds.ids), jnp.asarray(seeds.mask))
+    rows = seed_rows
+    blocks: list[Edges] = []
+    edge_ids: list[Array | None] = []
+    for hop, key in zip(hops, jnp.asarray(seeds.keys), strict=True):
+        rows, block, places = expand(csr, rows, key, hop, n_seed=len(seeds.ids))
+        ids = None if csr.edge_ids is None else device_rows(csr.edge_ids, places, fill=csr.n_edge)
+        blocks.insert(0, block)
+        edge_ids.insert(0, ids)
+    return Sample(None, tuple(edge_ids), tuple(blocks), computed_once(rows.ids), seed_rows.mask)
+
+
+_draw_sample = jax.jit(draw_sample, static_argnames="hops")
+
+
+@dataclasses.dataclass(frozen=True)
+class SampleBuilder:
+    """Draws a sample and gathers its features, as a function that `jit` can compare."""
+
+    hops: tuple[Hop, ...]
+
+    def __call__(self, graph: SampledGraph, seeds: SeedBatch) -> Sample:
+        with jax.named_scope("sample_neighbours"):
+            sample = draw_sample(graph.csr, seeds, self.hops)
+
+        def node_rows(array: Array) -> Array:
+            return jnp.take(array, sample.ids, axis=0, mode="clip")
+
+        def edge_rows(ids: Array) -> PyTree[Array]:
+            return jax.tree.map(lambda array: device_rows(array, ids), graph.edges)
+
+        with jax.named_scope("gather_features"):
+            nodes = jax.tree.map(node_rows, graph.nodes)
+            edges = tuple(edge_rows(ids) for ids in sample.edges)
+        return sample._replace(nodes=nodes, edges=edges)
 
 
 class Sampler:
@@ -188,3 +303,109 @@ def _checked_seeds(seeds: ArrayLike | None, n_node: int) -> Int[np.ndarray, " se
         place = outside[0]
         raise ValueError(f"seeds[{place}] is {ids[place]}, out of range for {n_node} nodes")
     return ids.astype(np.int32)
+
+
+def fits_on_device(arrays: PyTree[np.ndarray], mesh: Mesh | None) -> bool:
+    leaves = jax.tree.leaves(arrays)
+    on_host = [leaf for leaf in leaves if not isinstance(leaf, jax.Array)]
+    stats = _local_device(mesh).memory_stats() or {}
+    if "bytes_limit" not in stats:  # a CPU
+        return not large_maps(on_host) and _nbytes(on_host) <= _MOST_COPIED_ON_CPU
+    if mesh is not None and mesh.is_multi_process:  # hosts must agree, and free memory varies
+        return _nbytes(leaves) <= _SHARE_OF_DEVICE * stats["bytes_limit"]
+    free = stats["bytes_limit"] - stats["bytes_in_use"]
+    return _nbytes(on_host if mesh is None else leaves) <= _SHARE_OF_DEVICE * free
+
+
+def _local_device(mesh: Mesh | None) -> jax.Device:
+    return jax.local_devices()[0] if mesh is None else mesh.local_devices[0]
+
+
+def _nbytes(arrays: list[np.ndarray]) -> int:
+    return sum(array.nbytes for array in arrays)
+
+
+def _select(seeds: SeedBatch, steps: int | np.ndarray, shard: int) -> SeedBatch:
+    """Take one device's seeds from an epoch's, whose leading axes are [step, shard]."""
+    return jax.tree.map(lambda array: array[steps, shard], seeds)
+
+
+class DeviceSamples:
+    """The whole graph is on each device, and only seeds and keys cross to it."""
+
+    def __init__(self, graph: SampledGraph, hops: tuple[Hop, ...], mesh: Mesh | None) -> None:
+        narrowed = jax.tree.map(lambda a: a.astype(device_type(a.dtype), copy=False), graph)
+        self._graph = replicate(narrowed, mesh)
+        self._builder = SampleBuilder(hops)
+        self._mesh = mesh
+
+    def epoch(self, seeds: SeedBatch, tally: Tally) -> Batches[Sample]:
+        return Batches(self._one_by_one(seeds), tally, self._mesh, self._fused(seeds))
+
+    def _one_by_one(self, seeds: SeedBatch) -> Iterator[Sample]:
+        for step in range(len(seeds.ids)):
+            inputs = send(functools.partial(_select, seeds, step), self._mesh)
+            yield build(self._builder, self._graph, inputs, self._mesh)
+
+    def _fused(self, seeds: SeedBatch) -> Iterator[Steps]:
+        """Split the epoch into calls of one length, with as few steps to skip as can be."""
+        n_step = len(seeds.ids)
+        n_call = math.ceil(n_step / STEPS_PER_CALL)
+        length = math.ceil(n_step / n_call)
+        for first in range(0, n_step, length):
+            steps = np.arange(first, first + length)
+            skipped = (steps >= n_step).astype(np.int32)
+            steps = np.minimum(steps, n_step - 1)
+            inputs = send(functools.partial(_select, seeds, steps), self._mesh)
+            yield Steps(self._graph, inputs, skipped, (self._builder,), branchless=True)
+
+
+class HostSamples:
+    """Features stay on the host, where a thread fetches their rows ahead.
+
+    The draws are those of `DeviceSamples`. They are made on the device if the edges fit there.
+    A map's pages are left for the system to reclaim: a sample touches most of them, so releasing
+    them after each one would cost several times the step.
+    """
+
+    def __init__(
+        self, graph: SampledGraph, hops: tuple[Hop, ...], mesh: Mesh | None, prefetch: int
+    ) -> None:
+        edges_fit = fits_on_device(graph.csr, mesh)
+        device = _local_device(mesh) if edges_fit else jax.local_devices(backend="cpu")[0]
+        self._csr: CSR = jax.device_put(graph.csr, device)
+        self._nodes = jax.tree.map(np.asarray, graph.nodes)
+        self._edges = jax.tree.map(np.asarray, graph.edges)
+        self._hops = hops
+        self._mesh = mesh
+        self._prefetch = prefetch
+
+    def epoch(self, seeds: SeedBatch, tally: Tally) -> Batches[Sample]:
+        return Batches(prefetched(self._one_by_one(seeds), self._prefetch), tally, self._mesh)
+
+    def _one_by_one(self, seeds: SeedBatch) -> Iterator[Sample]:
+        for step in range(len(seeds.ids)):
+            yield send(functools.partial(self._sample, seeds, step), self._mesh)
+
+    def _sample(self, seeds: SeedBatch, step: int, shard: int) -> Sample:
+        drawn = _draw_sample(self._csr, _select(seeds, step, shard), hops=self._hops)
+        sample = jax.device_get(drawn)
+        nodes = _node_rows(self._nodes, sample.ids)
+        edges = tuple(_edge_rows(self._edges, ids) for ids in sample.edges)
+        return sample._replace(nodes=nodes, edges=edges)
+
+
+def _node_rows(features: PyTree[np.ndarray], ids: np.ndarray) -> PyTree[np.ndarray]:
+    return jax.tree.map(lambda array: host_rows(array, ids, len(ids)), features)
+
+
+def _edge_rows(features: PyTree[np.ndarray], ids: np.ndarray) -> PyTree[np.ndarray]:
+    """An absent edge's id is out of range, and its row is zeros."""
+
+    def gather(array: np.ndarray) -> np.ndarray:
+        present = ids < len(array)
+        rows = np.zeros((len(ids), *array.shape[1:]), device_type(array.dtype))
+        rows[present] = array[ids[present]]
+        return rows
+
+    return jax.tree.map(gather, features)

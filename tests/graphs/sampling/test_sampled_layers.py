@@ -9,7 +9,7 @@ import pytest
 from flax import nnx
 
 from glocal_jax import graphs, nn
-from glocal_jax.graphs.sampling import hop_shapes
+from glocal_jax.graphs.sampling import neighbours
 from tests.graphs.sampling.test_sampler import untidy
 from tests.test_docs import run_code
 
@@ -64,7 +64,7 @@ def expected(layer):
 def test_fanouts_above_every_degree_give_the_whole_graphs_outputs(
     layer, expected, merged, monkeypatch
 ):
-    monkeypatch.setattr(hop_shapes, "_WORTH_MERGING", 2 if merged else 0)
+    monkeypatch.setattr(neighbours, "_WORTH_MERGING", 2 if merged else 0)
     outputs = []
     for sample in graphs.Sampler(GRAPH, (1000, 1000), SEEDS, batch_size=4):
         nodes = sample.nodes

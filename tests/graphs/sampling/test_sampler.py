@@ -11,7 +11,8 @@ import scipy.stats
 
 from glocal_jax import graphs
 from glocal_jax.graphs.data import columns
-from glocal_jax.graphs.sampling import floyd, hop_shapes, sample_feeds
+from glocal_jax.graphs.sampling import neighbours
+from glocal_jax.graphs.sampling.sampler import fits_on_device
 from glocal_jax.training import data_mesh
 from tests.graphs.data.test_dataset import assert_same
 
@@ -47,7 +48,7 @@ def untidy(seed=0, n_node=30, n_edge=100):
 
 @pytest.fixture(params=["merged", "unmerged"])
 def layout(request, monkeypatch):
-    monkeypatch.setattr(hop_shapes, "_WORTH_MERGING", 2 if request.param == "merged" else 0)
+    monkeypatch.setattr(neighbours, "_WORTH_MERGING", 2 if request.param == "merged" else 0)
     return request.param
 
 
@@ -99,7 +100,7 @@ def test_each_node_draws_its_share_of_its_own_edges(seed, layout):
 
 @pytest.mark.parametrize(("size", "count"), [(3, 1), (6, 3), (9, 8), (7, 5)])
 def test_every_subset_is_equally_likely(size, count):
-    draw = jax.jit(floyd.draw_distinct, static_argnums=2)
+    draw = jax.jit(neighbours.draw_distinct, static_argnums=2)
     draws = np.sort(draw(KEY, np.full(20_000, size, np.int32), count))
     seen = collections.Counter(map(tuple, draws.tolist()))
     assert set(seen) == set(itertools.combinations(range(size), count))
@@ -110,13 +111,15 @@ def test_every_subset_is_equally_likely(size, count):
 def test_the_draws_are_those_of_floyds_loop(count):
     sizes = np.repeat(np.array([1, 2, 10, 10**6], np.int32) + count, 100)
     expected = []
-    for size, bits in zip(sizes, floyd.random_bits(KEY, (400, count)).tolist(), strict=True):
+    for size, bits in zip(sizes, neighbours.random_bits(KEY, (400, count)).tolist(), strict=True):
         taken = []
         for last, number in enumerate(bits, int(size) - count):
             pick = number % (last + 1)
             taken.append(last if pick in taken else pick)
         expected.append(taken)
-    assert jax.jit(floyd.draw_distinct, static_argnums=2)(KEY, sizes, count).tolist() == expected
+    assert (
+        jax.jit(neighbours.draw_distinct, static_argnums=2)(KEY, sizes, count).tolist() == expected
+    )
 
 
 def test_a_seeds_neighbours_are_drawn_evenly(layout):
@@ -183,7 +186,7 @@ def test_large_mapped_features_stay_on_the_host_and_keep_their_changes(tmp_path,
     features = np.load(tmp_path / "x.npy", mmap_mode="c")[:, ::2]
     features += 1
     columns.release_pages(features)
-    assert not sample_feeds.fits_on_device(features, None) or jax.default_backend() != "cpu"
+    assert not fits_on_device(features, None) or jax.default_backend() != "cpu"
     sampler = graphs.Sampler(untidy()._replace(nodes=features), (3,), batch_size=8)
     assert all((sample.nodes == 1).all() for sample in sampler)
 
@@ -194,7 +197,7 @@ def test_a_graph_goes_to_an_accelerator_only_if_there_is_ample_room(monkeypatch)
         stats = {"bytes_limit": 2**30 + free, "bytes_in_use": 2**30}
         device = type("Device", (), {"memory_stats": stats.copy})
         monkeypatch.setattr(jax, "local_devices", [device].copy)
-        assert sample_feeds.fits_on_device(features, None) == expected
+        assert fits_on_device(features, None) == expected
 
 
 @pytest.mark.parametrize("on_device", [True, False])
@@ -268,7 +271,7 @@ def test_the_digest_tells_other_data_but_not_other_settings():
 
 
 def test_draws_are_independent_between_nodes_and_between_keys():
-    draw = jax.jit(floyd.draw_distinct, static_argnums=2)
+    draw = jax.jit(neighbours.draw_distinct, static_argnums=2)
     sizes = np.full(20_000, 10, np.int32)
     first, second = (np.asarray(draw(KEY + n, sizes, 1))[:, 0] for n in (0, 1))
     for these, those in [(first, second), (first[::2], first[1::2])]:
