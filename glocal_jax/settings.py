@@ -1,4 +1,7 @@
-"""Frozen dataclasses of settings that check themselves, by their fields' types, when made."""
+"""Check arguments and settings against their types and ranges.
+
+A frozen dataclass of settings inherits from `Checked`, and then checks its fields when it is made.
+"""
 
 import dataclasses
 import functools
@@ -81,10 +84,16 @@ def _number(value: Any, kind: type, allowed: Range) -> float:
 
 
 def checked_field(name: str, value: Any, kind: Any) -> Any:
+    """Give a value as plain Python of its type, or raise an `InputError` that names it."""
     try:
         return checked(value, kind)
     except ValueError as wanted:
         raise InputError(f"{name} must be {wanted}, not {value!r}") from None
+
+
+def whole_number(name: str, value: object, least: int = 0) -> int:
+    """Give a whole number of Python, NumPy or JAX as an `int`, and refuse anything else."""
+    return checked_field(name, value, Annotated[int, Range(least)])
 
 
 class Checked:

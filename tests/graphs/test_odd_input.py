@@ -202,11 +202,11 @@ def test_any_graphs_come_back_from_disk_and_through_any_batcher(seed, tmp_path):
     [
         ({"graphs": "data/mine"}, "Dataset.load"),
         ({"graphs": None}, "an iterable of graphs, not NoneType"),
-        ({"batch_size": 2.5}, "batch_size must be an integer"),
-        ({"batch_size": 0}, "batch_size must be at least 1"),
-        ({"shuffle": True, "seed": -1}, "seed must be at least 0"),
-        ({"shuffle": True, "seed": None}, "seed must be an integer"),
-        ({"prefetch": 1.5}, "prefetch must be an integer"),
+        ({"batch_size": 2.5}, "batch_size must be a whole number"),
+        ({"batch_size": 0}, "batch_size must be a whole number from 1"),
+        ({"shuffle": True, "seed": -1}, "seed must be a whole number from 0"),
+        ({"shuffle": True, "seed": None}, "seed must be a whole number"),
+        ({"prefetch": 1.5}, "prefetch must be a whole number"),
         ({"mesh": "data"}, "mesh must be a Mesh"),
     ],
 )

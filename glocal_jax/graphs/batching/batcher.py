@@ -10,15 +10,15 @@ from typing import Generic
 import numpy as np
 from jax.sharding import Mesh
 
-from glocal_jax.graphs.arguments import check_mesh, integer
 from glocal_jax.graphs.batching import streaming
-from glocal_jax.graphs.batching.epochs import Batches, Tally, n_shard
+from glocal_jax.graphs.batching.epochs import Batches, Tally, check_mesh, n_shard
 from glocal_jax.graphs.batching.feed import Feed, Numbers, plan
 from glocal_jax.graphs.batching.padded_shapes import Buckets
-from glocal_jax.graphs.batching.prefetch import prefetched
+from glocal_jax.graphs.batching.prefetch import checked_depth, prefetched
 from glocal_jax.graphs.data.dataset import Dataset
 from glocal_jax.graphs.data.examples import Example, check_collection, read_all, read_at
 from glocal_jax.graphs.shapes import SizeArray
+from glocal_jax.settings import whole_number
 
 _ONE_EPOCH_ONLY = "an iterator gives one epoch only; pass a list or other collection"
 
@@ -72,9 +72,9 @@ class Batcher(Generic[Example]):
         if on_device and not isinstance(graphs, Dataset | list | tuple):
             raise ValueError("on_device=True needs a list or a Dataset: write Dataset(graphs)")
         self._graphs = graphs
-        self._batch_size = integer("batch_size", batch_size, least=1)
-        self._shuffle_seed = integer("seed", seed, least=0) if shuffle else None
-        self._prefetch = integer("prefetch", prefetch, least=0)
+        self._batch_size = whole_number("batch_size", batch_size, least=1)
+        self._shuffle_seed = whole_number("seed", seed) if shuffle else None
+        self._prefetch = checked_depth(prefetch)
         self._mesh = mesh
         self._on_device = on_device
 
@@ -122,7 +122,7 @@ class Batcher(Generic[Example]):
         Returns:
             An iterator of batches.
         """
-        number = integer("an epoch's number", number, least=0)
+        number = whole_number("an epoch's number", number)
         if feed := self._packed_feed():
             return feed.epoch(number)
         if self._is_spent:

@@ -100,6 +100,11 @@ class Loader(Protocol):
         """Give the arguments that decide the batches, as values that JSON keeps as they are."""
 
 
+def check_mesh(mesh: Mesh | None) -> None:
+    if mesh is not None and not isinstance(mesh, Mesh):
+        raise TypeError(f"mesh must be a Mesh, such as training.data_mesh(), not {mesh!r}")
+
+
 def n_shard(mesh: Mesh | None) -> int:
     return 1 if mesh is None else mesh.size
 

@@ -14,7 +14,6 @@ import numpy as np
 from jaxtyping import Array, Int, PyTree
 from jraph import GraphsTuple
 
-from glocal_jax.graphs.arguments import integer
 from glocal_jax.graphs.data.examples import (
     Example,
     check_collection,
@@ -26,6 +25,7 @@ from glocal_jax.graphs.data.examples import (
 from glocal_jax.graphs.data.packing import EDGE, GRAPH, NODE, Packed, check_range, map_arrays, pack
 from glocal_jax.graphs.rows import device_rows, host_rows, running_sum
 from glocal_jax.graphs.shapes import MOST_ROWS, Shape, Sizes, shape_for
+from glocal_jax.settings import whole_number
 
 Indices = TypeVar("Indices", np.ndarray, Array)
 
@@ -66,7 +66,7 @@ def batch(graphs: Iterable[GraphsTuple], shape: Shape | None = None) -> GraphsTu
     size = Shape(*packed.offsets[0, :, -1].tolist())
     if shape is None:
         shape = shape_for(size)
-    shape = Shape(*(integer("each number of shape", count, least=0) for count in shape))
+    shape = Shape(*(whole_number("each number of shape", count) for count in shape))
     if not shape.holds(size):
         raise ValueError(f"{shape} has no room for graphs of {size} and their padding")
     return gather_on_host(packed, np.arange(len(graphs)), [shape])

@@ -7,7 +7,14 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from glocal_jax.settings import whole_number
+
 T = TypeVar("T")
+
+
+def checked_depth(prefetch: int) -> int:
+    """Check a loader's `prefetch` argument, which may also be given as a switch."""
+    return int(prefetch) if isinstance(prefetch, bool) else whole_number("prefetch", prefetch)
 
 
 def prefetched(items: Iterable[T], depth: int, bundle: int = 1) -> Iterator[T]:

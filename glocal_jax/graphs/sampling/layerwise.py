@@ -8,11 +8,11 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, PyTree
 from jraph import GraphsTuple
 
-from glocal_jax.graphs.arguments import integer
 from glocal_jax.graphs.data.columns import Column, large_maps, release_pages
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.graphs.rows import host_rows
 from glocal_jax.graphs.sampling.neighbours import CSR, by_receiver, checked_features
+from glocal_jax.settings import whole_number
 
 Layer = Callable[..., PyTree[Array]]
 
@@ -57,7 +57,7 @@ def infer_layerwise(
         >>> graphs.infer_layerwise(graph, layers, graph.nodes["features"]).shape
         (50, 2)
     """
-    max_edges = integer("max_edges", max_edges, least=1)
+    max_edges = whole_number("max_edges", max_edges, least=1)
     csr = by_receiver(graph, keep_edge_ids=edge_features is not None)
     x = checked_features("x", x, csr.n_node)
     edge_features = checked_features("edge_features", edge_features, csr.n_edge)

@@ -1,5 +1,6 @@
 """Epochs of sampled neighbourhoods, for a graph that is too large for one step."""
 
+import contextlib
 import dataclasses
 import functools
 import math
@@ -14,18 +15,18 @@ from jaxtyping import Array, Bool, Int, PyTree, UInt32
 from jraph import GraphsTuple
 from numpy.typing import ArrayLike
 
-from glocal_jax.graphs.arguments import check_mesh, integer
 from glocal_jax.graphs.batching.epochs import (
     STEPS_PER_CALL,
     Batches,
     Steps,
     Tally,
     build,
+    check_mesh,
     n_shard,
     replicate,
     send,
 )
-from glocal_jax.graphs.batching.prefetch import prefetched
+from glocal_jax.graphs.batching.prefetch import checked_depth, prefetched
 from glocal_jax.graphs.data.columns import large_maps
 from glocal_jax.graphs.data.digests import digest_of
 from glocal_jax.graphs.dtypes import device_type
@@ -40,6 +41,7 @@ from glocal_jax.graphs.sampling.neighbours import (
     expand,
     plan_hops,
 )
+from glocal_jax.settings import whole_number
 
 _SHARE_OF_DEVICE = 0.5  # of its memory, that the graph may take; the model needs the rest
 _MOST_COPIED_ON_CPU = 4 << 30  # bytes of arrays that are in memory already
@@ -191,10 +193,10 @@ class Sampler:
         on_device: bool | None = None,
     ) -> None:
         fanouts = _checked_fanouts(fanouts)
-        prefetch = integer("prefetch", prefetch, least=0)
+        prefetch = checked_depth(prefetch)
         check_mesh(mesh)
-        self._batch_size = integer("batch_size", batch_size, least=1)
-        self._random_seed = integer("seed", seed, least=0)
+        self._batch_size = whole_number("batch_size", batch_size, least=1)
+        self._random_seed = whole_number("seed", seed)
         self._fanouts = fanouts
         self._shuffle = shuffle
         self._mesh = mesh
@@ -229,7 +231,7 @@ class Sampler:
         Returns:
             An iterator of `Sample`s.
         """
-        seeds = self._seed_batches(integer("an epoch's number", number, least=0))
+        seeds = self._seed_batches(whole_number("an epoch's number", number))
         tally = Tally(examples=len(self._seeds), real=len(self._seeds), padded=seeds.ids.size)
         return self._samples.epoch(seeds, tally)
 
@@ -273,17 +275,13 @@ def _checked_graph(graph: GraphsTuple) -> SampledGraph:
 
 def _checked_fanouts(fanouts: Sequence[int]) -> list[int]:
     given = np.asarray(fanouts, dtype=object)
-    counts = given.tolist() if given.ndim == 1 else []
-    if not counts or not all(map(_is_positive_integer, counts)):
-        raise ValueError(
-            f"fanouts must be a positive integer for each layer, as in (15, 10), not {fanouts!r}; "
-            "to take all neighbours, give a fan-out above every degree"
-        )
-    return [int(count) for count in counts]
-
-
-def _is_positive_integer(value: int) -> bool:
-    return isinstance(value, int | np.integer) and not isinstance(value, bool) and value > 0
+    with contextlib.suppress(ValueError):
+        if given.ndim == 1 and len(given):
+            return [whole_number("a fan-out", count, least=1) for count in given]
+    raise ValueError(
+        f"fanouts must be a positive integer for each layer, as in (15, 10), not {fanouts!r}; "
+        "to take all neighbours, give a fan-out above every degree"
+    )
 
 
 def _checked_seeds(seeds: ArrayLike | None, n_node: int) -> Int[np.ndarray, " seed"]:
