@@ -96,8 +96,8 @@ class Edges:
         n_receiver: the number of nodes that may receive; by default `n_sender`.
         n_node: if the nodes are a batch of graphs, each graph's size, [graph]. Only layers that
             work graph by graph, such as `GraphNorm`, read it.
-        receivers_first: whether the receivers are the first `n_receiver` of the senders, as in a
-            block that a `Sampler` gives. Layers then know that sender i is receiver i.
+        is_block: whether the receivers are the first `n_receiver` of the senders, as in a block
+            that a `Sampler` gives. Layers then know that sender i and receiver i are one node.
 
     Example:
         >>> from glocal_jax.graphs import Edges
@@ -111,7 +111,7 @@ class Edges:
     n_sender: int
     n_receiver: int
     n_node: Int[Array, " graph"] | None
-    receivers_first: bool
+    is_block: bool
     # `dataclasses.replace` does not copy these two, so changed edges never keep an old grouping.
     _incoming: _Groupings = dataclasses.field(init=False, repr=False)
     _outgoing: _Groupings = dataclasses.field(init=False, repr=False)
@@ -124,7 +124,7 @@ class Edges:
         n_receiver: int | None = None,
         *,
         n_node: Indices | None = None,
-        receivers_first: bool = False,
+        is_block: bool = False,
     ) -> None:
         senders = _as_indices("senders", senders)
         receivers = _as_indices("receivers", receivers)
@@ -137,7 +137,7 @@ class Edges:
         n_receiver = n_sender if n_receiver is None else _as_count("n_receiver", n_receiver)
         n_node = None if n_node is None else _as_indices("n_node", n_node)
         self._fill(senders=senders, receivers=receivers, n_node=n_node)
-        self._fill(n_sender=n_sender, n_receiver=n_receiver, receivers_first=bool(receivers_first))
+        self._fill(n_sender=n_sender, n_receiver=n_receiver, is_block=bool(is_block))
         self._fill(_incoming=_Groupings(), _outgoing=_Groupings())
 
     def _fill(self, **fields: object) -> "Edges":
@@ -211,6 +211,16 @@ class Edges:
             _outgoing=_Groupings(*(_group_by_receiver(edges.reversed()) for edges in variants)),
         )
 
+    def with_grouping(
+        self, by_receiver: Grouping, by_sender: Grouping, *, self_loops: bool = False
+    ) -> "Edges":
+        """Attach a grouping that a back end made: of these edges, or of `with_self_loops()`."""
+        name = "with_self_loops" if self_loops else "as_given"
+        return dataclasses.replace(self)._fill(
+            _incoming=self._incoming._replace(**{name: by_receiver}),
+            _outgoing=self._outgoing._replace(**{name: by_sender}),
+        )
+
     def present(self) -> Bool[Array, " edge"]:
         """Say which edges have both ends in range."""
         has_sender = (self.senders >= 0) & (self.senders < self.n_sender)
@@ -228,7 +238,9 @@ class Edges:
         turned = Edges(
             self.receivers, self.senders, self.n_receiver, self.n_sender, n_node=self.n_node
         )
-        return turned._fill(_incoming=self._outgoing, _outgoing=self._incoming)
+        return turned._fill(
+            is_block=self.is_block, _incoming=self._outgoing, _outgoing=self._incoming
+        )
 
     def without_self_loops(self) -> "Edges":
         """Make each edge from node i to node i absent."""
@@ -270,4 +282,4 @@ class Edges:
 
 
 _ARRAYS = "senders", "receivers", "n_node", "_incoming", "_outgoing"
-_STATIC = "n_sender", "n_receiver", "receivers_first"
+_STATIC = "n_sender", "n_receiver", "is_block"

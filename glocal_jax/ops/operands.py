@@ -150,6 +150,7 @@ class GATv2:
     edges: Edges
     self_loops: bool = static_field(False)
     slope: float = static_field(0.2)
+    precision: jax.lax.PrecisionLike = dataclasses.field(default=None, metadata={"static": True})
 
     def messages(self) -> Edges:
         return self.edges.with_self_loops() if self.self_loops else self.edges

@@ -226,7 +226,8 @@ class Gather(SumPasses, AttentionPasses, GATv2Passes):
         return self.sum_pass(p.messages().incidence(), _masked_rows(p, mask, d_logits), None)
 
     def masked_features(self, p: GATv2, mask: Array, d_logits: Array) -> Array:
-        return zero_absent(p.messages(), p.features).T @ _masked_rows(p, mask, d_logits)
+        features = zero_absent(p.messages(), p.features)
+        return jnp.matmul(features.T, _masked_rows(p, mask, d_logits), precision=p.precision)
 
     def masked_products(self, p: GATv2, mask: Array, d_logits: Array) -> Array:
-        return _masked_rows(p, mask, d_logits) @ p.kernel.T
+        return jnp.matmul(_masked_rows(p, mask, d_logits), p.kernel.T, precision=p.precision)

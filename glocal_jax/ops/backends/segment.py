@@ -96,7 +96,7 @@ def gatv2_sums(p: GATv2, senders: Grouping, receivers: Grouping) -> Float[Array,
     sums = senders.take(p.at_sender) + receivers.take(p.at_receiver)
     if not len(p.kernel):
         return sums
-    return sums + zero_absent(p.messages(), p.features) @ p.kernel
+    return sums + jnp.matmul(zero_absent(p.messages(), p.features), p.kernel, precision=p.precision)
 
 
 def gatv2_logits(p: GATv2, sums: Float[Array, "message row"]) -> Float[Array, "message head"]:
