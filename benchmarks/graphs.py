@@ -4,9 +4,10 @@ import functools
 from dataclasses import replace
 
 from benchmarks import running
-from benchmarks.workloads import on_words, seeded
+from benchmarks.workloads import Maker, on_words, seeded, with_sparse_graph
 from glocal_jax.bench.workloads.cases import CALLS, PASSES, Case
 from glocal_jax.bench.workloads.graphs import stand_ins
+from glocal_jax.bench.workloads.interaction.workload import MESSAGES, mesh_graph
 
 _MAIN = Case(measures=CALLS)
 _SWEPT = Case(measures=("forward", "step"))
@@ -16,7 +17,7 @@ _EPOCH = ("forward", *PASSES)  # the forward pass checks that the networks are e
 
 # Slow cases leave out the forms of PyG that have not been its fastest there.
 _BEST_PEERS = ("pyg-edge-index", "pyg-sparse", "pyg-graphed", "pyg-eager-graphed")
-_ALL_PEERS = ("pyg", "pyg-compiled", "pyg-torch-sparse", "pyg-sparse-graphed", *_BEST_PEERS)
+_ALL_PEERS = ("pyg", "pyg-compiled", "pyg-torch-sparse", *_BEST_PEERS)
 _LOADERS = ("pyg", "pyg-sparse")
 
 ONE_LAYER = {
@@ -27,13 +28,24 @@ ONE_LAYER = {
     "one GAT layer": "gat",
     "one GCN layer": "gcn",
 }
+_INTERACTION = replace(MESSAGES, measures=("gradient",))
+INTERACTION = {
+    "messages alone": _INTERACTION,
+    "a block that updates its edges": replace(_INTERACTION, edge_features=128),
+}
+_INTERACTION_SYSTEMS = ("auto", "jraph", "dense", "pyg", "pyg-compiled", "pyg-graphed")
+
+
+def _one_layer(layer: str) -> Maker:
+    case = replace(_ONE_LAYER, layer=layer)
+    return on_words(case, with_sparse_graph(case, ("auto", "grouped", "dense", *_ALL_PEERS)))
+
+
 RECORDED = {
-    "main": on_words(_MAIN, ("auto", "flat", "segment", "jraph", "dense", *_ALL_PEERS)),
+    "main": on_words(_MAIN, ("auto", "grouped", "flat", "segment", "jraph", "dense", *_ALL_PEERS)),
     "160 graphs": on_words(replace(_SWEPT, batch_size=160), ("auto", "dense", *_BEST_PEERS)),
-    **{
-        name: on_words(replace(_ONE_LAYER, layer=layer), ("auto", "dense", *_ALL_PEERS))
-        for name, layer in ONE_LAYER.items()
-    },
+    **{name: _one_layer(layer) for name, layer in ONE_LAYER.items()},
+    **{name: seeded(case, mesh_graph, _INTERACTION_SYSTEMS) for name, case in INTERACTION.items()},
     "small graphs": seeded(
         replace(stand_ins.SMALL, measures=_EPOCH),
         stand_ins.small_graphs,

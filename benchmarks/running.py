@@ -11,7 +11,7 @@ from glocal_jax import InputError
 from glocal_jax.bench.harness.rows import Limits
 from glocal_jax.bench.harness.suite import Suite
 from glocal_jax.bench.report import plots, tables
-from glocal_jax.bench.workloads.tasks import Task
+from glocal_jax.bench.workloads.workload import Task
 from glocal_jax.cli.options import positive
 
 Cases = Mapping[str, Callable[[str | None], Task]]  # each is given the folder of corpora, if any

@@ -4,7 +4,8 @@ import functools
 
 from benchmarks import running
 from benchmarks.workloads import seeded
-from glocal_jax.bench.workloads.graphs.stand_ins import SAMPLED, SAMPLED_NODES, graph_to_sample
+from glocal_jax.bench.workloads.sampling.examples import SAMPLED_NODES, graph_to_sample
+from glocal_jax.bench.workloads.sampling.workload import SAMPLED
 
 _PEERS = ("pyg", "pyg-bipartite", "pyg-sparse", "pyg-workers")
 _TENFOLD = functools.partial(graph_to_sample, 10 * SAMPLED_NODES)

@@ -10,7 +10,9 @@ from jraph import GraphsTuple
 
 from glocal_jax.bench.workloads.cases import Case
 from glocal_jax.bench.workloads.graphs import stand_ins
-from glocal_jax.bench.workloads.tasks import Task
+from glocal_jax.bench.workloads.graphs.layers import LAYERS
+from glocal_jax.bench.workloads.sequences.posts import seeded_posts
+from glocal_jax.bench.workloads.workload import Task
 from glocal_jax.graphs import Dataset
 
 Maker = Callable[[str | None], Task]  # it is given the folder of corpora, if any
@@ -38,7 +40,7 @@ def word_graphs(data: str | None) -> tuple[str, Callable[[], Iterable[GraphsTupl
 @functools.cache
 def _posts(data: str | None) -> tuple[str, Callable[[], list[list[str]]]]:
     if not data:
-        return "synthetic", functools.partial(stand_ins.seeded_posts, _POSTS, 5, 26)
+        return "synthetic", functools.partial(seeded_posts, _POSTS, 5, 26)
     from experiments.corpora.downloads import locate
     from experiments.corpora.posts import read_general_twitter
     from glocal_jax.text.post_tokens import tokenise_post
@@ -60,3 +62,8 @@ def seeded(
     case: Case, examples: Callable[[], Iterable[Any]], systems: tuple[str, ...] = ()
 ) -> Maker:
     return lambda _: Task(case, "synthetic", examples, systems)
+
+
+def with_sparse_graph(case: Case, systems: tuple[str, ...]) -> tuple[str, ...]:
+    """Add PyG's sparse product as one CUDA graph, which only layers without attention can use."""
+    return systems if LAYERS[case.layer].attends else (*systems, "pyg-sparse-graphed")

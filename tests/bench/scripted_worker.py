@@ -1,59 +1,70 @@
-"""Stands in for a worker process. Each row's name says how it behaves, and no time is taken.
+"""Stands in for a worker's `Bench`. Each row's name says how it behaves, and no time is taken.
 
-Arguments: the back ends to report, and the platform. It logs its requests to requests.jsonl.
+It logs its requests to requests.jsonl.
 """
 
 import collections
 import json
 import os
-import sys
 import time
 from pathlib import Path
 
 import numpy as np
 
-BACKENDS, PLATFORM = sys.argv[1].split(), sys.argv[2]
-PASSIVE = os.environ.get("OMP_WAIT_POLICY") == "PASSIVE"
-BUSY = "BUSY_MACHINE" in os.environ
-rounds = collections.Counter()
 
+class ScriptedBench:
+    def __init__(self, backends, platform, library, jax_platform):
+        self.facts = {"backends": backends, "lstm backends": ["fast"], "warning": "no kernel"}
+        self.facts |= {"platform": platform, "device": platform, "has": [platform]}
+        self.facts |= {"unavailable": {}, "extensions": []}
+        self.passive = os.environ.get("OMP_WAIT_POLICY") == "PASSIVE"
+        self.busy = "BUSY_MACHINE" in os.environ
+        self.rounds = collections.Counter()
 
-def milliseconds(row, measure):
-    rounds[row, measure] += 1
-    if row == "unsteady" or row == os.environ.get("UNSTEADY_PEER"):
-        return rounds[row, measure] % 3 + 1
-    if row == "contradictory":
-        return {"forward": 3}.get(measure, 2)
-    if row.startswith("pyg") and BUSY and not PASSIVE:
-        return 480
-    return {"fast": 1, "pyg-sparse": 4}.get(row, 8)
+    def begin(self, action, job):
+        with Path("requests.jsonl").open("a") as log:
+            print(json.dumps([action, job.row, job.measure, os.getpid()]), file=log)
+        if (job.row, job.measure) == ("stuck", "step"):
+            time.sleep(600)
+        if (job.row, job.measure) == ("dying", "step"):
+            os.write(2, b"a fault\n")
+            os._exit(1)
+        if job.row == "broken":
+            raise ValueError("<b>a fault</b>")
 
+    def milliseconds(self, row, measure):
+        self.rounds[row, measure] += 1
+        if row == "unsteady" or row == os.environ.get("UNSTEADY_PEER"):
+            return self.rounds[row, measure] % 3 + 1
+        if row == "contradictory":
+            return {"forward": 3}.get(measure, 2)
+        if row.startswith("pyg") and self.busy and not self.passive:
+            return 480
+        return {"fast": 1, "pyg-sparse": 4}.get(row, 8)
 
-def answer(action, job=None, output=None, **_):
-    row, measure = (job["row"], job["measure"]) if job else (None, None)
-    with Path("requests.jsonl").open("a") as log:
-        print(json.dumps([action, row, measure, os.getpid()]), file=log)
-    if (row, measure) == ("stuck", "step"):
-        time.sleep(600)
-    if (row, measure) == ("dying", "step"):
-        sys.exit("a fault")
-    if row == "broken":
-        return {"error": "<b>a fault</b>"}
-    if output and measure == "forward":
-        np.save(output, [{"wrong": 2, "close": 1.005, "nan": np.nan}.get(row, 1.0)])
-    if action == "round":
-        return {"ms": milliseconds(row, measure), "process": os.getpid()}
-    return {
-        "prepare": {"seconds": 1},
-        "memory": {"peak_mb": 1},
-        "probe": {"seconds": 2 if PASSIVE else 100 if BUSY else 1},
-        "profile": {"kernels": [{"name": "gemm<float>", "us": 5, "launches": 2}]},
-        "release": {},
-    }[action]
+    def prepare(self, job, output=None):
+        self.begin("prepare", job)
+        if job.row == "large":
+            self.held = np.ones(400_000_000, np.uint8)
+            time.sleep(1.1)  # loky looks for leaks once a second
+        if output and job.measure == "forward":
+            np.save(output, [{"wrong": 2, "close": 1.005, "nan": np.nan}.get(job.row, 1.0)])
+        return {"seconds": 1}
 
+    def round(self, job, seconds):
+        self.begin("round", job)
+        return {"ms": self.milliseconds(job.row, job.measure), "process": os.getpid()}
 
-facts = {"backends": BACKENDS, "lstm backends": ["fast"], "unavailable": {}, "extensions": []}
-facts |= {"platform": PLATFORM, "device": PLATFORM, "has": [PLATFORM], "warning": "no kernel"}
-print(json.dumps(facts), flush=True)
-for line in sys.stdin:
-    print(json.dumps(answer(**json.loads(line))), flush=True)
+    def memory(self, job):
+        self.begin("memory", job)
+        return {"peak_mb": 1}
+
+    def profile(self, job):
+        self.begin("profile", job)
+        return {"kernels": [{"name": "gemm<float>", "us": 5, "launches": 2}]}
+
+    def probe(self):
+        return {"seconds": 2 if self.passive else 100 if self.busy else 1}
+
+    def release(self, runners):
+        return {}

@@ -1,9 +1,8 @@
 """`glocal bench`, with a script in place of its workers. The tutorial's test runs real ones."""
 
+import functools
 import json
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +10,13 @@ import pytest
 from markdown_it import MarkdownIt
 
 from glocal_jax import graphs, ops
-from glocal_jax.bench.harness import kernel, machine, pool
+from glocal_jax.bench.harness import kernel, machine, measuring, pool
 from glocal_jax.bench.report import plots
 from glocal_jax.cli import main
+from tests.bench.scripted_worker import ScriptedBench
 from tests.oracles import random_graph
 
-WORKER, OUT = Path(__file__).with_name("scripted_worker.py"), Path("runs/bench")
+OUT = Path("runs/bench")
 
 
 @pytest.fixture
@@ -25,11 +25,11 @@ def bench(tmp_path, monkeypatch):
     monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
     monkeypatch.setattr(machine, "busy_share", lambda: 0)
     graphs.Dataset([random_graph(features=7)] * 3).save("set")
-    popen, plot = subprocess.Popen, plots.plot
+    plot = plots.plot
 
     def run(*arguments, backends="fast", pyg=True, source="set", platform="cpu", draw=False):
-        script = [sys.executable, WORKER, backends, platform]
-        monkeypatch.setattr(subprocess, "Popen", lambda _, **options: popen(script, **options))
+        scripted = functools.partial(ScriptedBench, backends.split(), platform)
+        monkeypatch.setattr(measuring, "Bench", scripted)
         monkeypatch.setattr(pool, "_has_pyg", lambda: pyg)
         monkeypatch.setattr(plots, "plot", plot if draw else lambda *_: None)
         chosen = ["--graphs", source, "--heads", "2"] if source else []
@@ -94,15 +94,24 @@ def test_other_programs_load_makes_pytorch_passive_whatever_the_probe_says(bench
     assert "wait passively" in page()
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's counters")
-def test_the_busy_share_counts_only_this_process_s_cores(tmp_path, monkeypatch):
-    stat = tmp_path / "stat"
-    stat.write_text("cpu 9 9 9 9 9\ncpu0 5 5 5 5 5\ncpu1 0 0 0 0 0\n")
-    later = "cpu 99 9 9 9 9\ncpu0 6 6 6 12 5\ncpu1 80 0 0 0 0\n"
-    monkeypatch.setattr(machine, "_STAT", stat)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0})
-    monkeypatch.setattr("time.sleep", lambda _: stat.write_text(later))
-    assert machine.busy_share() == 0.3
+def test_the_busy_share_counts_only_this_process_s_cores(monkeypatch):
+    monkeypatch.setattr("psutil.cpu_percent", lambda *_, percpu: [30, 100, 50])
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 2}, raising=False)
+    assert machine.busy_share() == 0.4
+
+
+def test_a_process_that_holds_much_memory_is_kept(bench):
+    bench("--systems", "large", "--measures", "step", backends="large", pyg=False)
+    assert len({process for *_, process in requests("prepare") + requests("round")}) == 1
+
+
+@pytest.mark.parametrize("name", ["bench.json", "bench.md", "bench.png"])
+def test_a_file_of_the_user_s_is_never_replaced(name, bench, capsys):
+    OUT.mkdir(parents=True)
+    (OUT / name).write_text('{"cases": {}}')
+    assert bench()[0] == 1
+    assert (OUT / name).read_text() == '{"cases": {}}'
+    assert f"{name}: " in capsys.readouterr().err
 
 
 def test_a_row_that_hangs_dies_or_differs_costs_only_itself(bench, capsys):
@@ -202,6 +211,8 @@ def test_sampling_says_how_to_get_pyg_lib(bench, capsys):
         ("--layer sage --edge-features 3", "sage takes no edge features"),
         ("--fanouts 3 2", "samples one graph"),
         ("--fanouts 3 2 --depth 3", "one number for each layer"),
+        ("--layer interaction --depth 2", "as one layer"),
+        ("--layer bilstm --measures epoch", "are forward, gradient"),
         ("--seeds 5", "needs --fanouts"),
         ("--nodes 5", "goes with --stand-in"),
     ],

@@ -10,18 +10,18 @@ from unittest import mock
 
 import pytest
 
-from glocal_jax.bench.workloads.cases import LSTM_CASE, Case
+from glocal_jax.bench.workloads.cases import Case
 from glocal_jax.bench.workloads.graphs.layers import LAYERS
-from glocal_jax.bench.workloads.graphs.stand_ins import seeded_posts
-from glocal_jax.bench.workloads.tasks import Store, Task
+from glocal_jax.bench.workloads.sequences.posts import seeded_posts
+from glocal_jax.bench.workloads.sequences.workload import LSTM_CASE
 from tests.oracles import assert_close, random_graph
 
 torch = pytest.importorskip("torch")
 torch_graphs = pytest.importorskip(
-    "glocal_jax.bench.workloads.graphs.peers", exc_type=ModuleNotFoundError
+    "glocal_jax.bench.workloads.graphs.torch_side", exc_type=ModuleNotFoundError
 )
 torch_lstm = pytest.importorskip(
-    "glocal_jax.bench.workloads.sequences.peers", exc_type=ModuleNotFoundError
+    "glocal_jax.bench.workloads.sequences.torch_side", exc_type=ModuleNotFoundError
 )
 pytestmark = pytest.mark.filterwarnings("ignore:::torch")
 leaves = torch.utils._pytree.tree_leaves
@@ -76,10 +76,10 @@ def cuda(monkeypatch):
 
 
 @pytest.mark.parametrize("layer", LAYERS)
-def test_a_replayed_step_trains_as_an_eager_one_does(layer, tmp_path):
+def test_a_replayed_step_trains_as_an_eager_one_does(layer, saved):
     case = Case(layer, inputs=5, heads=2, width=3, batch_size=1, dropout=0)
-    folder, _ = Store(tmp_path).save(Task(case, "", lambda: [random_graph()]))
-    eager, graphed = (torch_graphs.Runner(case, folder, graphed=flag) for flag in (False, True))
+    folder = saved(case, [random_graph()])
+    eager, graphed = (torch_graphs.PygRunner(case, folder, graphed=flag) for flag in (False, True))
     for measure in ("forward", "gradient"):
         found, expected = (r.compared(measure, getattr(r, measure)()()) for r in (graphed, eager))
         assert_close(found, expected)
@@ -93,10 +93,10 @@ def test_a_replayed_step_trains_as_an_eager_one_does(layer, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:TF32")
-def test_each_of_the_lstm_s_batches_has_a_graph(tmp_path):
+def test_each_of_the_lstm_s_batches_has_a_graph(saved):
     case = dataclasses.replace(LSTM_CASE, inputs=3, width=4, batch_size=2)
-    folder, _ = Store(tmp_path).save(Task(case, "", lambda: seeded_posts(4, 2, 12)))
-    eager, graphed = (torch_lstm.Runner(case, folder, False, flag) for flag in (False, True))
+    folder = saved(case, seeded_posts(4, 2, 12))
+    eager, graphed = (torch_lstm.LstmRunner(case, folder, False, flag) for flag in (False, True))
     with torch.backends.mkldnn.flags(enabled=False):  # its workspace is opaque
         expected, replay = eager.gradient()(), graphed.gradient()
     for tensor in tensors(replay()):

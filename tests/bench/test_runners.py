@@ -7,21 +7,21 @@ import numpy as np
 import pytest
 
 from glocal_jax.bench.workloads import on_jax
-from glocal_jax.bench.workloads.cases import LSTM_CASE, TAGGER, Case
+from glocal_jax.bench.workloads.cases import Case
 from glocal_jax.bench.workloads.graphs import examples as workloads
-from glocal_jax.bench.workloads.graphs import ours as jax_graphs
+from glocal_jax.bench.workloads.graphs import jax_side as jax_graphs
 from glocal_jax.bench.workloads.graphs.layers import LAYERS
-from glocal_jax.bench.workloads.graphs.stand_ins import (
-    SAMPLED,
-    graph_to_sample,
-    large_graph,
-    seeded_posts,
-)
-from glocal_jax.bench.workloads.sampling import ours as jax_sampling
-from glocal_jax.bench.workloads.sequences import jax_tagger
-from glocal_jax.bench.workloads.sequences import ours as jax_lstm
-from glocal_jax.bench.workloads.tasks import Store, Task
-from tests.oracles import assert_close, random_graph
+from glocal_jax.bench.workloads.graphs.stand_ins import large_graph
+from glocal_jax.bench.workloads.interaction import jax_side as jax_interaction
+from glocal_jax.bench.workloads.interaction.workload import MESSAGES
+from glocal_jax.bench.workloads.sampling import jax_side as jax_sampling
+from glocal_jax.bench.workloads.sampling.examples import graph_to_sample
+from glocal_jax.bench.workloads.sampling.workload import SAMPLED
+from glocal_jax.bench.workloads.sequences import jax_side as jax_sequences
+from glocal_jax.bench.workloads.sequences.posts import seeded_posts
+from glocal_jax.bench.workloads.sequences.workload import LSTM_CASE, TAGGER
+from tests.bench.conftest import GRAPHS
+from tests.oracles import assert_close
 
 pytestmark = pytest.mark.filterwarnings("ignore:::torch", "ignore:Sparse")
 
@@ -31,13 +31,7 @@ CASES = [
     for name, layer in LAYERS.items()
 ]
 CASES.append(dataclasses.replace(SMALL, layer="gin", depth=2))
-GRAPHS = [random_graph(n, 3 * n, seed=n) for n in (9, 4, 12, 1)]
 LSTM = dataclasses.replace(LSTM_CASE, inputs=3, width=4, batch_size=2)
-
-
-@pytest.fixture
-def saved(tmp_path):
-    return lambda case, examples=GRAPHS: Store(tmp_path).save(Task(case, "", lambda: examples))[0]
 
 
 def peer(module):
@@ -69,20 +63,20 @@ def test_the_large_stand_in_has_14_edges_a_node_and_hubs():
 
 def test_jraph_gives_our_outputs(saved):
     folder = saved(SMALL)
-    expected = output(jax_graphs.Runner(SMALL, folder, "segment"), "forward")
+    expected = output(jax_graphs.OurRunner(SMALL, folder, "segment"), "forward")
     assert_close(output(jax_graphs.JraphRunner(SMALL, folder), "forward"), expected)
 
 
-@pytest.mark.parametrize("case", CASES, ids=str)
+@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.layer}-{case.depth}")
 def test_pyg_gives_our_gradient_with_each_form_of_edges(case, saved):
-    torch_graphs, folder = peer("graphs.peers"), saved(case)
-    expected = output(jax_graphs.Runner(case, folder, "segment"))
+    torch_graphs, folder = peer("graphs.torch_side"), saved(case)
+    expected = output(jax_graphs.OurRunner(case, folder, "segment"))
     assert expected.shape == (5, 5 if case.depth == 1 else 6)  # of the inputs, or of a kernel
     forms = ["tensor", "EdgeIndex", "csr"]
     if case.layer == "transformer":
         forms.remove("csr")  # PyG reads no edge features from a sparse matrix there
     for edges in forms:
-        runner = torch_graphs.Runner(case, folder, edges)
+        runner = torch_graphs.PygRunner(case, folder, edges)
         assert_close(output(runner), expected)
         assert runner.epoch()() == {"batches": 2}
 
@@ -91,13 +85,18 @@ def test_pyg_gives_our_gradient_with_each_form_of_edges(case, saved):
 def test_both_sides_compute_in_bfloat16_when_asked(layer, saved):
     case = dataclasses.replace(SMALL, layer=layer, precision="bfloat16")
     folder = saved(case)
-    exact = output(peer("graphs.peers").Runner(dataclasses.replace(SMALL, layer=layer), folder))
-    for runner in (jax_graphs.Runner(case, folder), peer("graphs.peers").Runner(case, folder)):
+    exact = output(
+        peer("graphs.torch_side").PygRunner(dataclasses.replace(SMALL, layer=layer), folder)
+    )
+    for runner in (
+        jax_graphs.OurRunner(case, folder),
+        peer("graphs.torch_side").PygRunner(case, folder),
+    ):
         assert 1e-4 < np.abs(output(runner) - exact).max() / np.abs(exact).max() < 5e-2
 
 
 def test_fit_runs_one_epoch_a_call_and_stops_with_its_measure(saved):
-    runner, asked = jax_graphs.Runner(SMALL, saved(SMALL), on_device=False), []
+    runner, asked = jax_graphs.OurRunner(SMALL, saved(SMALL), on_device=False), []
     runner.epoch_of = lambda number: asked.append(number) or [runner.batch]
     threads = set(threading.enumerate())
     with runner.cleanup:
@@ -115,35 +114,61 @@ def test_the_profile_counts_each_kernel_s_launches(saved):
     assert all(microseconds > 0 and count % 3 == 0 for microseconds, count in times.values())
 
 
-@pytest.mark.parametrize(
-    ("case", "ours", "theirs", "measure"),
-    [
-        (LSTM, jax_lstm, "sequences.peers", "gradient"),
-        pytest.param(
-            dataclasses.replace(LSTM, layer=TAGGER),
-            *(jax_tagger, "sequences.torch_tagger", "forward"),
-            marks=pytest.mark.slow,
-        ),
-    ],
-)
-def test_pytorch_gives_our_results_on_posts(case, ours, theirs, measure, saved):
-    torch_side, folder = peer(theirs), saved(case, seeded_posts(3, 2, 8))
-    expected = output(ours.Runner(case, folder, "auto"), measure)
+def test_pytorch_gives_our_bilstm_s_gradient(saved):
+    torch_side, folder = peer("sequences.torch_side"), saved(LSTM, seeded_posts(3, 2, 8))
+    expected = output(jax_sequences.LstmRunner(LSTM, folder, "auto"))
     for packed in (False, True):
-        assert_close(output(torch_side.Runner(case, folder, packed), measure), expected)
+        assert_close(output(torch_side.LstmRunner(LSTM, folder, packed)), expected)
+
+
+@pytest.mark.slow
+def test_pytorch_gives_our_tagger_s_outputs(saved):
+    case = dataclasses.replace(LSTM, layer=TAGGER)
+    torch_side, folder = peer("sequences.torch_side"), saved(case, seeded_posts(3, 2, 8))
+    expected = output(jax_sequences.TaggerRunner(case, folder, "auto"), "forward")
+    for packed in (False, True):
+        assert_close(output(torch_side.TaggerRunner(case, folder, packed), "forward"), expected)
+
+
+def test_grouped_edges_give_the_same_gradient(saved):
+    folder = saved(SMALL)
+    expected = output(jax_graphs.OurRunner(SMALL, folder))
+    assert_close(output(jax_graphs.GroupedRunner(SMALL, folder)), expected)
+
+
+@pytest.mark.parametrize("edge_features", [0, 3])
+@pytest.mark.parametrize("measure", ["forward", "gradient"])
+def test_jraph_and_pyg_give_our_interaction_network(measure, edge_features, saved):
+    case = dataclasses.replace(
+        MESSAGES, inputs=5, width=6, batch_size=2, edge_features=edge_features
+    )
+    folder = saved(case)
+    expected = output(jax_interaction.JraphRunner(case, folder), measure)
+    assert_close(output(jax_interaction.OurRunner(case, folder), measure), expected)
+    assert_close(output(peer("interaction.torch_side").PygRunner(case, folder), measure), expected)
+
+
+@pytest.mark.parametrize(("edge_features", "on_edges"), [(0, 0), (128, 2)])
+def test_the_interaction_network_s_dense_bound_does_every_product(edge_features, on_edges, saved):
+    case = dataclasses.replace(MESSAGES, edge_features=edge_features)
+    runner = jax_interaction.DenseRunner(case, saved(case))
+    runner.gradient()
+    rows = 5 * len(runner.graph.nodes) + on_edges * len(runner.graph.senders)
+    products = runner._last.cost_analysis()["flops"] / (2 * 128 * 128)
+    assert products == pytest.approx(3 * rows, rel=0.05)
 
 
 @pytest.mark.slow
 def test_sampled_networks_agree_where_sampling_leaves_no_choice(saved):
     case = dataclasses.replace(SAMPLED, inputs=4, width=6, fanouts=(3, 2), batch_size=8, seeds=20)
     folder = saved(case, list(graph_to_sample(50)))
-    ours = jax_sampling.Runner(case, folder)
+    ours = jax_sampling.OurRunner(case, folder)
     assert ours.loading()() == {"batches": 3}
     expected = output(ours, "epoch")
     assert expected.shape == (32, 6)
     pytest.importorskip("pyg_lib")
     for form in ("trimmed", "bipartite", "sparse"):
-        runner = peer("sampling.peers").Runner(case, folder, form)
+        runner = peer("sampling.torch_side").PygRunner(case, folder, form)
         assert runner.loading()() == {"batches": 3}
         assert_close(output(runner, "epoch"), expected)
 

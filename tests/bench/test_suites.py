@@ -8,9 +8,11 @@ from pathlib import Path
 import pytest
 
 from benchmarks import device, graphs, sampling, sequences
-from glocal_jax.bench.workloads.systems import systems_for
+from glocal_jax.bench.workloads.kinds import workload_of
+from glocal_jax.bench.workloads.systems import Backends
 
 SCRIPT = Path(__file__).parents[2] / "benchmarks" / "on_device.sh"
+ON_A_GPU = Backends(graph=["cuda", "flat", "segment"], lstm=["scan"])
 # In place of `timeout`: it notes each command and its limit, and fails the one named in FAIL.
 TIMEOUT = """#!/bin/sh
 shift
@@ -20,11 +22,17 @@ case "$*" in *"$FAIL"*) exit 1 ;; esac
 
 
 @pytest.mark.parametrize("suite", [device, graphs, sampling, sequences])
-def test_a_suite_names_only_systems_that_exist(suite):
-    for make in suite.CASES.values():
+def test_a_suite_names_only_systems_that_exist_and_each_case_has_ours_and_a_peer(suite):
+    for name, make in suite.CASES.items():
         task = make(None)
-        known = {"auto", "pyg-sparse-graphed", *systems_for(task.case, ["cuda", "flat", "segment"])}
-        assert set(task.systems) <= known
+        known = workload_of(task.case).systems(task.case, ON_A_GPU)
+        known["auto"] = next(iter(known.values()))
+        assert set(task.systems) <= set(known), name
+        named = [known[system] for system in task.systems or known]
+        for system in named:
+            assert not task.systems or set(system.measures) & set(task.case.measures), name
+        libraries = {system.library for system in named}
+        assert libraries == ({"jax"} if name == "ten times the nodes" else {"jax", "torch"}), name
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")

@@ -3,10 +3,10 @@
 import os
 import platform
 import re
-import time
 from pathlib import Path
 
-_STAT = Path("/proc/stat")
+import psutil
+
 _WATCH_SECONDS = 0.25
 
 
@@ -26,23 +26,9 @@ def vectors() -> str | None:
     return "AVX-512" if "avx512f" in flags else "AVX2" if "avx2" in flags else None
 
 
-def _ticks() -> tuple[int, int]:
-    """Give the working and the idle time so far of the cores that this process may use."""
-    cores = {f"cpu{number}" for number in os.sched_getaffinity(0)}
-    working = resting = 0
-    for name, *counts in map(str.split, _STAT.read_text().splitlines()):
-        if name in cores:
-            user, nice, system, idle, waiting = map(int, counts[:5])
-            working += user + nice + system
-            resting += idle + waiting
-    return working, resting
-
-
 def busy_share() -> float:
-    """Sleep a moment, and give the share of the cores that worked meanwhile; 0 off Linux."""
-    if not _STAT.exists():
-        return 0.0
-    worked, rested = _ticks()
-    time.sleep(_WATCH_SECONDS)
-    working, resting = _ticks()
-    return (working - worked) / max(working - worked + resting - rested, 1)
+    """Sleep a moment, and give the share of this process's cores that worked meanwhile."""
+    percents = psutil.cpu_percent(_WATCH_SECONDS, percpu=True)
+    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(len(percents))
+    own = [percent for core, percent in enumerate(percents) if core in cores]
+    return sum(own or percents) / len(own or percents) / 100

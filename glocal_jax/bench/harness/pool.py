@@ -1,18 +1,23 @@
-"""The worker processes of a run, and what they say of the machine."""
+"""The worker processes of a run: what they can run, and compiling in several at once."""
 
+import collections
+import concurrent.futures
 import contextlib
 import importlib.metadata
 import importlib.util
 import os
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from glocal_jax import __version__
 from glocal_jax.bench.harness import machine
+from glocal_jax.bench.harness.measuring import Job
 from glocal_jax.bench.harness.workers import Worker, WorkerError
 from glocal_jax.bench.workloads.cases import Case
-from glocal_jax.bench.workloads.systems import JAX, TORCH, System, systems_for
+from glocal_jax.bench.workloads.kinds import workload_of
+from glocal_jax.bench.workloads.systems import JAX, TORCH, Backends, System, Systems
 from glocal_jax.errors import InputError
 
 _PACKAGES = ("jax", "jraph", "torch", "torch-geometric")
@@ -86,12 +91,12 @@ class Pool:
             "back ends that cannot run": self._jax.facts["unavailable"],
         }
 
-    def systems(self, case: Case) -> dict[str, System]:
+    def systems(self, case: Case) -> Systems:
         """List a case's systems that can run here, or could if PyG were installed."""
-        backends = self._jax.facts["lstm backends" if case.reads_posts else "backends"]
+        backends = Backends(self._jax.facts["backends"], self._jax.facts["lstm backends"])
         return {
             name: system
-            for name, system in systems_for(case, backends).items()
+            for name, system in workload_of(case).systems(case, backends).items()
             if not self._torch or system.needs in ("", *self._torch.facts["has"])
         }
 
@@ -115,7 +120,8 @@ class Pool:
         seconds = {self._passive: 0.0, self._torch: 0.0}
         try:
             for worker in [*seconds] * 2:
-                seconds[worker] += worker.ask("probe", time.monotonic() + _CHORE_SECONDS)["seconds"]
+                deadline = time.monotonic() + _CHORE_SECONDS
+                seconds[worker] += worker.ask(lambda bench: bench.probe(), deadline)["seconds"]
         except (WorkerError, TimeoutError):
             return worker is self._torch
         return seconds[self._torch] > _HURT * seconds[self._passive]
@@ -125,7 +131,8 @@ class Pool:
         for worker in self._all:
             if worker.running:
                 try:
-                    worker.ask("release", time.monotonic() + _CHORE_SECONDS, runners=runners)
+                    deadline = time.monotonic() + _CHORE_SECONDS
+                    worker.ask(lambda bench: bench.release(runners), deadline)
                 except (WorkerError, TimeoutError):
                     worker.close()
 
@@ -142,3 +149,50 @@ def _version(package: str) -> str | None:
     with contextlib.suppress(importlib.metadata.PackageNotFoundError):
         return importlib.metadata.version(package)
     return None
+
+
+def compile_ahead(
+    jobs: Iterable[Job], pool: Pool, together: int, row_seconds: float, deadline: float
+) -> None:
+    """Fill the caches of compiled programs, `together` jobs at a time, until `deadline`.
+
+    A job that fails or is not reached here is compiled when its turn comes, and reported then.
+    """
+    # PyTorch's take the longest, so they go first.
+    pending = collections.deque(sorted(jobs, key=lambda job: job.system.library == JAX))
+    lanes = [
+        {
+            TORCH: pool.new_worker(TORCH, TORCHINDUCTOR_COMPILE_THREADS="1"),
+            JAX: pool.new_worker(JAX),
+        }
+        for _ in range(together)
+    ]
+
+    def compile_one(worker: Worker, job: Job) -> None:
+        with contextlib.suppress(WorkerError, TimeoutError):
+            worker.start(deadline)
+            worker.ask(
+                lambda bench: bench.prepare(job), min(time.monotonic() + row_seconds, deadline)
+            )
+        if worker.running:
+            with contextlib.suppress(WorkerError, TimeoutError):
+                worker.ask(lambda bench: bench.release(runners=True), deadline)
+
+    def work(lane: dict[str, Worker]) -> None:
+        while time.monotonic() < deadline:
+            try:
+                job = pending.popleft()
+            except IndexError:
+                return
+            if job.system.library == JAX:
+                lane[TORCH].close()
+            compile_one(lane[job.system.library], job)
+
+    with concurrent.futures.ThreadPoolExecutor(together) as threads:
+        try:
+            list(threads.map(work, lanes))
+        finally:
+            pending.clear()  # after Ctrl-C, too
+            for lane in lanes:
+                for worker in lane.values():
+                    worker.close()

@@ -36,14 +36,14 @@ def take_measure(
             break
     if measure in ("gradient", "step"):
         for row in rows:
-            row.add("memory", measure, deadline)
+            row.add_memory(measure, deadline)
     calls = [name for name in case.measures if name in CALLS]
     if limits.profile and measure in calls[-1:]:
         _profile(rows, measure, deadline)
 
 
 def _prepare(rows: Sequence[Row], measure: str, outputs: Path, deadline: float) -> None:
-    """Beside an accelerator the cores are free, so there both libraries compile at once."""
+    """Compile the rows. On an accelerator, both libraries do so at the same time."""
 
     def in_turn(some: Sequence[Row]) -> None:
         for row in some:
@@ -59,7 +59,7 @@ def _prepare(rows: Sequence[Row], measure: str, outputs: Path, deadline: float) 
 
 
 def _is_enough(rows: Sequence[Row], measure: str, done: int, spent: float) -> bool:
-    """Slow rows get fewer rounds. There are more while ours or the fastest peer is unsteady."""
+    """Say whether to stop: sooner if rows are slow, later if ours or the best peer is unsteady."""
     timed = [row.figures for row in rows if not row.failed]
     ours = [row[measure] for row in timed if not row["peer"]]
     peers = sorted((row[measure] for row in timed if row["peer"]), key=lambda peer: peer["ms"])
@@ -70,7 +70,7 @@ def _is_enough(rows: Sequence[Row], measure: str, done: int, spent: float) -> bo
 
 def _profile(rows: Sequence[Row], measure: str, deadline: float) -> None:
     for row in rows:
-        row.add("profile", measure, deadline)
+        row.add_profile(measure, deadline)
     for row in rows:
         if row.worker.facts.get("platform") != "cpu":
             row.worker.close()  # a GPU's profiler stays attached, and would slow later launches

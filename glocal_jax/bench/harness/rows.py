@@ -4,13 +4,17 @@ import dataclasses
 import math
 import statistics
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from glocal_jax.bench.harness.measuring import Bench, Job
 from glocal_jax.bench.harness.workers import Worker, WorkerError
 from glocal_jax.bench.report import ratios
 from glocal_jax.bench.workloads.cases import Case
 from glocal_jax.bench.workloads.systems import TORCH, System
+
+Work = Callable[[Bench, Job], dict[str, Any]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,20 +31,11 @@ class Limits:
 QUICK = Limits(0.3, row_seconds=90, total_seconds=265, quick=True)
 
 
-def job(name: str, system: System, case: Case, folder: Path, measure: str) -> dict[str, Any]:
-    """Describe one measure of a row to a worker. `folder` holds the case's examples."""
-    return {
-        "row": name,
-        "runner": system.runner,
-        "options": system.options,
-        "case": vars(case),
-        "folder": str(folder),
-        "measure": measure,
-    }
-
-
 class Row:
-    """`figures` is what the results hold. A row that fails keeps the figures that it had."""
+    """Measures one system on one case. `figures` goes into the results.
+
+    A row that fails keeps the figures that it had.
+    """
 
     def __init__(
         self, name: str, system: System, case: Case, folder: Path, worker: Worker, seconds: float
@@ -60,18 +55,19 @@ class Row:
         ours_broke = self.failed and not self.figures["peer"] and "late" not in self.figures
         return ours_broke or "differs" in self.figures
 
-    def _ask(self, action: str, measure: str, deadline: float, **arguments: Any) -> dict[str, Any]:
+    def _ask(self, measure: str, deadline: float, work: Work) -> dict[str, Any]:
         """Give the worker's answer, or note why there is none and give nothing."""
         if self.failed:
             return {}
         if time.monotonic() >= deadline:
             self.figures |= {"error": "the run was out of time", "late": True}
             return {}
-        arguments["job"] = job(self.name, self.system, self._case, self._folder, measure)
+        job = Job(self.name, self.system, self._case, self._folder, measure)
         try:
             self.worker.start(deadline)
             begun = time.monotonic()
-            answer = self.worker.ask(action, min(begun + self._seconds_left, deadline), **arguments)
+            deadline = min(begun + self._seconds_left, deadline)
+            answer = self.worker.ask(lambda bench: work(bench, job), deadline)
             self._seconds_left -= time.monotonic() - begun
             return answer
         except TimeoutError:
@@ -82,13 +78,13 @@ class Row:
 
     def prepare(self, measure: str, output: Path, deadline: float) -> None:
         """Compile a measure and run it once, which writes `output` if there is one to compare."""
-        if answer := self._ask("prepare", measure, deadline, output=str(output)):
+        if answer := self._ask(measure, deadline, lambda bench, job: bench.prepare(job, output)):
             self._first_seconds = answer["seconds"]
             self.figures["device"] = self.worker.facts["device"]
 
     def round(self, measure: str, seconds: float, deadline: float) -> None:
         """Time one more round. A measure's time is the median of its rounds."""
-        if answer := self._ask("round", measure, deadline, seconds=seconds):
+        if answer := self._ask(measure, deadline, lambda bench, job: bench.round(job, seconds)):
             rounds = [*self.figures.get(measure, {}).get("rounds", ()), answer.pop("ms")]
             ms = statistics.median(rounds)
             self.figures[measure] = {
@@ -100,9 +96,12 @@ class Row:
             }
             ratios.mark_doubts(self.figures)
 
-    def add(self, action: str, measure: str, deadline: float) -> None:
-        """Add the "memory" or the "profile" of a measure that has been timed."""
-        if answer := self._ask(action, measure, deadline):
+    def add_memory(self, measure: str, deadline: float) -> None:
+        if answer := self._ask(measure, deadline, lambda bench, job: bench.memory(job)):
+            self.figures[measure] |= answer
+
+    def add_profile(self, measure: str, deadline: float) -> None:
+        if answer := self._ask(measure, deadline, lambda bench, job: bench.profile(job)):
             self.figures[measure] |= answer
 
     def refuse(self, cause: str) -> None:

@@ -6,28 +6,53 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from glocal_jax.bench.harness.ahead import compile_ahead
-from glocal_jax.bench.harness.pool import Pool
+from glocal_jax.bench.harness.measuring import Job
+from glocal_jax.bench.harness.pool import Pool, compile_ahead
 from glocal_jax.bench.harness.rounds import take_measure
-from glocal_jax.bench.harness.rows import Limits, Row, job
+from glocal_jax.bench.harness.rows import Limits, Row
 from glocal_jax.bench.report import ratios, tables
 from glocal_jax.bench.report.ratios import Results
-from glocal_jax.bench.workloads.cases import Case
-from glocal_jax.bench.workloads.systems import PYG_LIB, TORCH, System
-from glocal_jax.bench.workloads.tasks import Saved, Store, Task, settings
+from glocal_jax.bench.workloads.cases import PASSES
+from glocal_jax.bench.workloads.kinds import case_of, settings, workload_of
+from glocal_jax.bench.workloads.systems import TORCH, System
+from glocal_jax.bench.workloads.workload import Description, Task
 from glocal_jax.errors import InputError
 
-_NO_PYG_LIB = (
-    "PyG's NeighborLoader needs pyg-lib, so it is left out; to add it: "
-    "conda install -c conda-forge pyg-lib, or pip install pyg-lib from PyG's own wheels"
-)
 _CACHED = "Compiled programs are kept on disk, so compile times may be with a warm cache."
 _AHEAD_SHARE = 0.45  # of the run's time, the most that compiling side by side may take
 
 
+class Saved(NamedTuple):
+    folder: Path  # where the workers read a task's examples
+    description: Description
+
+
+def save_examples(tasks: Mapping[str, Task], scratch: Path) -> dict[str, Saved]:
+    """Write each task's examples under `scratch`. Tasks that need the same ones share a folder."""
+    folders: dict[tuple[Any, ...], Path] = {}
+    saved = {}
+    for name, task in tasks.items():
+        case, workload = task.case, workload_of(task.case)
+        needed = "all" if set(PASSES) & set(case.measures) else case.batch_size
+        key = task.examples, case.inputs, case.edge_features, needed
+        if key not in folders:
+            folders[key] = scratch / f"examples-{len(folders)}"
+            workload.save(task, folders[key])
+        sizes = workload.sizes(task, folders[key])
+        saved[name] = Saved(folders[key], sizes | settings(case) | {"note": task.note})
+    return saved
+
+
 class Suite:
-    """`say` is given each line to print. `only` names the systems to run; by default a task's."""
+    """Runs tasks one after another.
+
+    Args:
+        limits: how long to time, and what else to do.
+        say: is given each line to print.
+        only: the names of the systems to run; by default each task's own.
+    """
 
     def __init__(
         self, limits: Limits, say: Callable[[str], None], only: Sequence[str] | None = None
@@ -38,12 +63,12 @@ class Suite:
 
     def run(self, tasks: Mapping[str, Task], path: Path, add: bool = False) -> Results:
         """Write the results to `path`, and with `add` keep the other rows that it holds."""
-        earlier = tables.read(path) if add and path.exists() else None
+        held = tables.results_at(path)
+        earlier = held if add else None
         path.parent.mkdir(parents=True, exist_ok=True)
         with contextlib.ExitStack() as stack:
             self._scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="glocal-")))
-            store = Store(self._scratch)
-            saved = {name: store.save(task) for name, task in tasks.items()}
+            saved = save_examples(tasks, self._scratch)
             self._pool = Pool(self._scratch, cached=self._limits.together > 1)
             stack.callback(self._pool.close)
             self._pool.start(self._deadline)
@@ -64,9 +89,8 @@ class Suite:
         for field in ("host", "device", "versions", "PyG's extensions"):
             if earlier and earlier.get(field) != machine[field]:
                 raise InputError(f"{path}: its {field!r} is not this run's; choose another --out")
-        samples = any(task.case.fanouts for task in tasks.values())
-        if samples and PYG_LIB not in machine["PyG's extensions"]:
-            notes.append(_NO_PYG_LIB)
+        for workload in dict.fromkeys(workload_of(task.case) for task in tasks.values()):
+            notes += workload.advice(machine["PyG's extensions"])
         if self._limits.together > 1 or os.environ.get("JAX_COMPILATION_CACHE_DIR"):
             notes.append(_CACHED)
         for note in notes:
@@ -93,7 +117,7 @@ class Suite:
 
     def _compile_ahead(self, tasks: Mapping[str, Task], saved: Mapping[str, Saved]) -> None:
         jobs = [
-            (system.library, job(key, system, task.case, saved[name].folder, measure))
+            Job(key, system, task.case, saved[name].folder, measure)
             for name, task in tasks.items()
             for key, system in self._chosen(task).items()
             for measure in task.case.measures
@@ -143,7 +167,8 @@ class Suite:
 
 def _continued(earlier: Results | None, description: Results) -> Results:
     """Keep a case's earlier rows, if they are of the same work."""
-    kept = settings(Case()) | {"note": ""} | (earlier or {})  # older results have fewer settings
-    if earlier and all(kept.get(key) == value for key, value in description.items()):
-        return kept
+    if earlier:
+        kept = {"note": ""} | earlier | settings(case_of(earlier))
+        if all(kept.get(key) == value for key, value in description.items()):
+            return kept
     return description | {"fastest peer": {}, "systems": {}}

@@ -13,7 +13,7 @@ from pathlib import Path
 from glocal_jax.storage.folders import write_text_whole
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -3, -4, -8  # mallopt's parameters
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4  # mallopt's parameters
 _LARGE = 1 << 16
 _NAP_SECONDS, _SETTLE_NAPS = 0.01, 30  # some OpenMP libraries spin for 0.2 s
 
@@ -50,12 +50,6 @@ def settle() -> None:
         time.sleep(_NAP_SECONDS)
         if time.process_time() - used < _NAP_SECONDS / 5:
             return
-
-
-def use_one_arena() -> None:
-    """Call before any thread starts: glibc's other arenas map large arrays whatever it is told."""
-    if _GLIBC:
-        _GLIBC.mallopt(_ARENA_MAX, 1)
 
 
 def keep_freed_memory() -> None:

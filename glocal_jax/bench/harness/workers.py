@@ -1,120 +1,152 @@
 """A process that measures one library's rows. It is started again after a row that ends it."""
 
-import contextlib
-import json
+import faulthandler
+import multiprocessing
 import os
-import queue
-import subprocess
-import sys
+import re
 import threading
 import time
-from collections.abc import Mapping
+import traceback
+from collections.abc import Callable, Mapping
+from concurrent import futures
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
+
+import loky
+import psutil
+from loky.process_executor import ShutdownExecutorError
+
+from glocal_jax.bench.harness import measuring, timing
 
 # XLA's search among Triton matrix products can take a minute for each function on a GPU.
 _QUICK_XLA = "--xla_gpu_enable_triton_gemm=false"
 _START_SECONDS = 300
+
+Answer = dict[str, Any]
+Request = Callable[[measuring.Bench], Answer]  # it is pickled, with all that it refers to
+
+_bench: measuring.Bench  # in a worker process: the one that answers its requests
 
 
 class WorkerError(Exception):
     """The work failed, or its process died. Work that runs out of time gives a `TimeoutError`."""
 
 
-def _read(stream: IO[str], lines: queue.SimpleQueue[str]) -> None:
-    with stream:
-        for line in stream:
-            lines.put(line)
-    lines.put("")
-
-
 class Worker:
-    """`platform` is JAX's, for a worker of another library. `environment` adds to this one's."""
+    """The handle of one process.
+
+    Args:
+        library: `JAX` or `TORCH`.
+        log: the file that takes what the process prints.
+        platform: for PyTorch's process, the platform that JAX runs on.
+        environment: variables to add to those of this process.
+    """
 
     def __init__(
         self, library: str, log: Path, platform: str | None, environment: Mapping[str, str]
     ) -> None:
         self.library = library
-        self.facts: dict[str, Any] = {}
-        self._arguments = [library, platform] if platform else [library]
-        self._environment = os.environ | {
-            "PYTHONPATH": os.pathsep.join(sys.path),  # with -P: this very package, not a clone's
+        self.facts: Answer = {}  # what the process can run, once it has started
+        self._log, self._platform = log, platform
+        self._environment = {
+            "MALLOC_ARENA_MAX": "1",  # glibc's other arenas ignore `timing.keep_freed_memory`
+            "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",  # or loky would replace a process that holds rows
             "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
             "XLA_FLAGS": f"{_QUICK_XLA} {os.environ.get('XLA_FLAGS', '')}".strip(),
             **({"JAX_PLATFORMS": "cpu"} if platform else {}),
             **environment,
         }
-        self._log = log
-        self._process: subprocess.Popen[str] | None = None
+        self._executor: loky.ProcessPoolExecutor | None = None
 
     @property
     def running(self) -> bool:
-        return self._process is not None
-
-    def launch(self) -> None:
-        """Begin to start the process, and do not wait for it."""
-        if self.running:
-            return
-        with self._log.open("w") as log:
-            self._process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    "glocal_jax.bench.harness.measuring",
-                    *self._arguments,
-                ],
-                env=self._environment,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                text=True,
-                bufsize=1,
-            )
-        self._ready = False
-        self._lines: queue.SimpleQueue[str] = queue.SimpleQueue()
-        reader = threading.Thread(target=_read, args=(self._process.stdout, self._lines))
-        reader.daemon = True
-        reader.start()
+        return self._executor is not None
 
     def start(self, deadline: float) -> None:
-        """Have the process running, and `facts` say what it can run."""
-        self.launch()
-        if not self._ready:
-            self.facts = self._answer(min(deadline, time.monotonic() + _START_SECONDS))
-            self._ready = True
+        """Start the process if it is not running, and wait for its `facts`."""
+        if self.running:
+            return
+        self._log.write_text("")
+        self._executor = loky.ProcessPoolExecutor(1, env=self._environment)
+        arguments = measuring.Bench, self.library, self._platform, self._log, os.getpid()
+        try:
+            self.facts = self._call(
+                min(deadline, time.monotonic() + _START_SECONDS), _open, *arguments
+            )
+        except WorkerError:
+            self.close()
+            raise
 
-    def ask(self, action: str, deadline: float, **arguments: Any) -> dict[str, Any]:
-        """Call a method of the process's `measuring.Bench`."""
+    def ask(self, request: Request, deadline: float) -> Answer:
+        """Run a function of the process's `measuring.Bench`."""
         self.start(deadline)
-        assert self._process is not None
-        with contextlib.suppress(BrokenPipeError):  # `_answer` says why
-            print(json.dumps({"action": action, **arguments}), file=self._process.stdin)
-        answer = self._answer(deadline)
-        if "error" not in answer:
-            return answer
-        if self.facts["platform"] != "cpu":
-            self.close()  # a device's fault, or a broken capture, would fail all later rows
-        raise WorkerError(answer["error"])
+        try:
+            return self._call(deadline, _answer, request)
+        except WorkerError:
+            if self.facts["platform"] != "cpu":
+                self.close()  # a device's fault, or a broken capture, would fail all later rows
+            raise
 
-    def _answer(self, deadline: float) -> dict[str, Any]:
-        while (process := self._process) is not None and time.monotonic() < deadline:
-            with contextlib.suppress(queue.Empty):
-                if line := self._lines.get(timeout=0.25):
-                    return json.loads(line)
-            if (code := process.poll()) is not None:
-                self.close()
-                last = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
-                cause = "it was killed, perhaps for lack of memory" if code == -9 else last[:300]
-                raise WorkerError(f"its process ended with status {code}: {cause}")
-        self.close()
-        raise TimeoutError("it ran out of time")
+    def _call(self, deadline: float, function: Callable[..., Answer], *arguments: Any) -> Answer:
+        seconds = None if deadline == float("inf") else max(deadline - time.monotonic(), 0)
+        try:
+            if self._executor is None:  # another thread has just closed it
+                raise futures.CancelledError
+            return self._executor.submit(_reporting_errors, function, *arguments).result(seconds)
+        except loky.BrokenProcessPool as error:
+            self.close()
+            raise WorkerError(f"its process ended: {self._cause_of_death(error)}") from error
+        except (TimeoutError, futures.CancelledError, ShutdownExecutorError):
+            self.close()
+            raise TimeoutError("it ran out of time") from None
+
+    def _cause_of_death(self, error: Exception) -> str:
+        signal = re.search(r"SIG[A-Z]+", str(error))
+        if signal and signal[0] == "SIGKILL":
+            return "it was killed, perhaps for lack of memory"
+        last_line = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
+        return " ".join(filter(None, [signal and signal[0], last_line[:300]]))
 
     def close(self) -> None:
-        process, self._process = self._process, None
-        if process is not None:
-            process.kill()
-            process.wait()
-            with contextlib.suppress(BrokenPipeError):
-                assert process.stdin is not None
-                process.stdin.close()
+        executor, self._executor = self._executor, None
+        if executor is not None:
+            executor.shutdown(kill_workers=True)
+
+
+# The rest runs in the worker process.
+
+
+def _open(
+    make_bench: type[measuring.Bench], library: str, platform: str | None, log: Path, parent: int
+) -> Answer:
+    global _bench
+    with log.open("w") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+    faulthandler.disable()  # its listing would bury the log's last line, which names the cause
+    threading.Thread(target=_end_with, args=(psutil.Process(parent),), daemon=True).start()
+    multiprocessing.set_start_method(None, force=True)  # PyG's loaders start as in any program
+    timing.keep_freed_memory()
+    _bench = make_bench(library, platform)
+    return _bench.facts
+
+
+def _end_with(parent: psutil.Process) -> None:
+    parent.wait()
+    os._exit(1)
+
+
+def _answer(request: Request) -> Answer:
+    try:
+        return request(_bench)
+    finally:
+        timing.settle()
+
+
+def _reporting_errors(function: Callable[..., Answer], *arguments: Any) -> Answer:
+    try:
+        return function(*arguments)
+    except Exception as error:  # a peer may fail in any way, and the other rows still count
+        traceback.print_exc()
+        cause = traceback.format_exception_only(error)[0].strip().partition("\n")[0]
+        raise WorkerError(cause[:300]) from None

@@ -1,5 +1,6 @@
 """Results as JSON, as lines to print and as Markdown tables."""
 
+import contextlib
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from glocal_jax.bench.harness import timing
 from glocal_jax.bench.report.markdown import escaped, table
 from glocal_jax.bench.report.ratios import Results, speed_up
 from glocal_jax.bench.workloads.cases import MEASURES
+from glocal_jax.bench.workloads.kinds import case_of, workload_of
 from glocal_jax.errors import InputError
 from glocal_jax.storage.folders import write_text_whole
 
@@ -20,19 +22,22 @@ _KERNELS = 15  # listed for each row; the JSON has them all
 _KERNEL_NAME = 90  # characters
 _LEGEND = (
     "In brackets is the speed-up over the fastest peer. The spread is the row's largest. "
-    "An unsteady or contradictory time gives no ratio, nor does any time where it is that peer's."
+    "No speed-up is given where the row's time or that peer's is unsteady or contradictory."
 )
 
 
-def read(path: Path) -> Results:
-    try:
+def results_at(path: Path) -> Results | None:
+    """Read the results that a run would replace. Refuse files of that name that are not ours."""
+    if not path.exists():
+        for beside in (path.with_suffix(".md"), path.with_suffix(".png")):
+            if beside.exists():
+                raise InputError(f"{beside}: would be replaced; choose another --out")
+        return None
+    with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError):
         results = json.loads(path.read_bytes())
-        has_fields = {"host", "device", "versions", "cases"} <= results.keys()
-        if results["format"] == FORMAT and has_fields:
+        if results["format"] == FORMAT and {"host", "device", "cases"} <= results.keys():
             return results
-    except (ValueError, KeyError, TypeError, AttributeError):
-        pass
-    raise InputError(f"{path}: not results that this version can add to; choose another --out")
+    raise InputError(f"{path}: not results that this version wrote; choose another --out")
 
 
 def save(results: Results, path: Path) -> None:
@@ -59,16 +64,7 @@ def timed(case: Results, system: str, measure: str) -> str:
 
 
 def heading(name: str, case: Results) -> str:
-    parts = [f"{name}: {case['inputs']} inputs"]
-    if "posts" in case:
-        parts.append(f"{case['n_post']:,} posts ({case['posts']})")
-    if "graphs" in case:
-        sizes = f"{case['n_node']:,} nodes and {case['n_edge']:,} edges"
-        if case.get("fanouts"):
-            parts.append(f"{case['seeds']:,} seeds in a graph ({case['graphs']}) of {sizes}")
-        else:
-            graphs = "1 graph" if case["n_graph"] == 1 else f"{case['n_graph']:,} graphs"
-            parts.append(f"{graphs} ({case['graphs']}), {sizes} in the timed batch")
+    parts = [f"{name}: {case['inputs']} inputs", workload_of(case_of(case)).in_words(case)]
     if (precision := case.get("precision", "highest")) not in name:
         parts.append(f"{precision} precision")
     return ", ".join(parts) + (f"; {case['note']}" if case.get("note") else "")

@@ -9,12 +9,11 @@ CALLS = ("forward", "gradient", "step")  # on one batch that is on the device al
 PASSES = ("loading", "epoch")  # over all the graphs, shuffled
 MEASURES = CALLS + PASSES
 PRECISIONS = ("highest", "default", "bfloat16")
-BILSTM, TAGGER = "bilstm", "tagger"  # the networks that read posts, not graphs
 
 
 @dataclasses.dataclass(frozen=True)
 class Case:
-    """A network and its batches. For a network on posts, `width` is the units each way."""
+    """A network and its batches. For a BiLSTM, `width` is the units in each direction."""
 
     layer: str = "glocal"
     inputs: int = 303
@@ -29,40 +28,18 @@ class Case:
     seeds: int = 0  # how many nodes a sampled epoch starts from
     measures: tuple[str, ...] = MEASURES
 
-    def __str__(self) -> str:
-        parts = [f"{self.layer} {self.heads} x {self.width}"]
-        if self.layer == BILSTM:
-            parts = [f"BiLSTM of {self.width}"]
-        if self.edge_features:
-            parts.append(f"{self.edge_features} edge features")
-        if self.fanouts:
-            parts.append(f"fan-outs {' '.join(map(str, self.fanouts))}")
-        parts.append(f"batches of {self.batch_size}")
-        if self.precision != "highest":
-            parts.append(f"{self.precision} precision")
-        return ", ".join(parts)
-
-    @property
-    def reads_posts(self) -> bool:
-        return self.layer in (BILSTM, TAGGER)
-
     @property
     def outputs(self) -> int:
         return self.heads * self.width
 
     @property
     def input_gradient(self) -> bool:
-        """A single layer is timed as it works inside a network, where its inputs get a gradient."""
+        """Whether the inputs get a gradient: a single layer's do, as inside a network."""
         return self.depth == 1
 
     def sizes(self) -> list[int]:
         """Give the width of each layer's input."""
         return [self.inputs] + [self.outputs] * (self.depth - 1)
-
-
-LSTM_CASE = Case(
-    BILSTM, inputs=200, heads=1, width=300, depth=1, batch_size=64, dropout=0, measures=CALLS[:2]
-)
 
 
 def weight(name: str, layer: int, shape: tuple[int, ...]) -> np.ndarray:

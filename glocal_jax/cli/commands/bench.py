@@ -28,10 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="words",
         metavar="KIND",
         help="seeded graphs: words (144 of about 600 nodes; the default), small (20,000 of 25), "
-        "large (one of 170,000, with hubs) or sampled (one of 300,000, for neighbour sampling)",
+        "large (one of 170,000, with hubs), mesh (one of 8,000, for an interaction network) "
+        "or sampled (one of 300,000, for neighbour sampling)",
     )
     count: dict[str, Any] = {"type": options.positive, "metavar": "N"}
-    parser.add_argument("--nodes", help="of the large or the sampled stand-in", **count)
+    parser.add_argument("--nodes", help="of a stand-in that is one graph", **count)
     parser.add_argument("--quick", action="store_true", help="finish within five minutes")
     parser.add_argument("--out", type=Path, default=Path("runs/bench"), metavar="DIR")
     parser.add_argument("--add", action="store_true", help="keep the other rows that DIR holds")
@@ -45,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--layer",
         nargs="+",
         metavar="NAME",
-        help="glocal, gat, gatv2, gcn, sage, gin, transformer or bilstm",
+        help="glocal, gat, gatv2, gcn, sage, gin, transformer, interaction or bilstm",
     )
     group.add_argument(
         "--precision", nargs="+", metavar="NAME", help="highest (the default), default or bfloat16"
@@ -69,17 +70,18 @@ def _texts(arguments: argparse.Namespace) -> Iterator[str]:
 
 
 def _source(arguments: argparse.Namespace) -> "Source":
-    from glocal_jax.bench.choosing import Source
+    from glocal_jax.bench.choosing import STAND_INS, Source
     from glocal_jax.bench.workloads.cases import Case
     from glocal_jax.bench.workloads.graphs import examples, stand_ins
+    from glocal_jax.bench.workloads.sampling.workload import SAMPLED
     from glocal_jax.graphs import Dataset
     from glocal_jax.graphs.data.examples import parts_of
 
-    make, usual, one_graph = stand_ins.STAND_INS[arguments.stand_in]
+    make, usual, one_graph = STAND_INS[arguments.stand_in]
     if arguments.nodes and not one_graph:
-        raise options.UsageError("--nodes goes with --stand-in large or sampled")
+        raise options.UsageError("--nodes goes with --stand-in large, mesh or sampled")
     if arguments.fanouts:
-        usual = dataclasses.replace(stand_ins.SAMPLED, fanouts=tuple(arguments.fanouts))
+        usual = dataclasses.replace(SAMPLED, fanouts=tuple(arguments.fanouts))
     if arguments.graphs is None:
         return Source("synthetic", make(arguments.nodes) if arguments.nodes else make(), usual)
     path = Path(arguments.graphs)
@@ -93,12 +95,13 @@ def _source(arguments: argparse.Namespace) -> "Source":
 
 
 def _check(arguments: argparse.Namespace) -> None:
-    from glocal_jax.bench.workloads.cases import BILSTM, MEASURES, PRECISIONS
-    from glocal_jax.bench.workloads.graphs.layers import LAYERS
-    from glocal_jax.bench.workloads.graphs.stand_ins import STAND_INS
+    from glocal_jax.bench.choosing import STAND_INS
+    from glocal_jax.bench.workloads.cases import MEASURES, PRECISIONS
+    from glocal_jax.bench.workloads.kinds import WORKLOADS
 
+    layers = dict.fromkeys(layer for workload in WORKLOADS for layer in workload.layers)
     for option, values, known in (
-        ("--layer", arguments.layer, [*LAYERS, BILSTM]),
+        ("--layer", arguments.layer, list(layers)),
         ("--measures", arguments.measures, MEASURES),
         ("--precision", arguments.precision, PRECISIONS),
         ("--stand-in", [arguments.stand_in], list(STAND_INS)),
@@ -114,6 +117,7 @@ def run(arguments: argparse.Namespace) -> int:
     from glocal_jax.bench.harness.rows import QUICK, Limits
     from glocal_jax.bench.harness.suite import Suite
     from glocal_jax.bench.report import plots, tables
+    from glocal_jax.bench.workloads.workload import ChoiceError
 
     _check(arguments)
     limits = QUICK if arguments.quick else Limits()
@@ -131,7 +135,7 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         cases = dict(choosing.cases(source.case, given))
         tasks = choosing.tasks(source, cases, arguments.measures, arguments.quick)
-    except choosing.ChoiceError as error:
+    except ChoiceError as error:
         raise options.UsageError(str(error)) from error
     results = suite.run(tasks, arguments.out / "bench.json", arguments.add)
     plots.plot(results, arguments.out / "bench.png")

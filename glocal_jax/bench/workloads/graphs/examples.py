@@ -15,7 +15,6 @@ from glocal_jax.graphs.data.examples import parts_of
 from glocal_jax.graphs.fields import edge_ends
 
 _LARGEST = 16  # features beyond it are scaled down: rounding would tell the systems apart
-_CHECKED_NODES, _CHECKED_SEEDS = 500, 32
 
 
 class FeatureError(ValueError):
@@ -94,17 +93,3 @@ def for_peers(graph: GraphsTuple, loops: bool) -> GraphsTuple:
         means = sums / np.bincount(graph.receivers, minlength=n_node).clip(1)[:, None]
         edges = {"features": np.concatenate([own, means[added]], dtype=np.float32)[order]}
     return make_graph(n_node, senders[order], receivers[order], graph.nodes, edges)
-
-
-def seed_nodes(graph: GraphsTuple, case: Case) -> np.ndarray:
-    """Choose the nodes that a sampled epoch trains on."""
-    return np.random.default_rng(0).permutation(int(graph.n_node.sum()))[: case.seeds]
-
-
-def fully_sampled(case: Case) -> tuple[GraphsTuple, np.ndarray]:
-    """Give a small graph in which no degree is above a fan-out, and some seeds in it."""
-    random, n_node = np.random.default_rng(0), _CHECKED_NODES
-    receivers = np.arange(n_node).repeat(random.integers(min(case.fanouts) + 1, size=n_node))
-    senders = random.integers(n_node, size=len(receivers))
-    nodes = {"features": random.standard_normal((n_node, case.inputs), np.float32)}
-    return make_graph(n_node, senders, receivers, nodes), np.arange(_CHECKED_SEEDS)

@@ -70,13 +70,16 @@ class Network(nnx.Module):
             return x, {}
         return x, {"key": attention_key, "deterministic": key is None}
 
+    def edges_of(self, graph: GraphsTuple) -> graphs.Edges:
+        return graphs.Edges.of(graph)
+
     def convolve(self, layer: Any, graph: GraphsTuple, x: Features, **options: Any) -> Features:
         if self.case.layer == "glocal":
             # β is 1, so that the outputs equal GAT's. The barrier makes Glocal pay for it anyway.
             options["beta"] = jax.lax.optimization_barrier(jnp.ones(len(x), jnp.float32))
         if self.case.edge_features:
             options["edge_features"] = graph.edges["features"]
-        return layer(x, graphs.Edges.of(graph), **options)
+        return layer(x, self.edges_of(graph), **options)
 
     def __call__(self, graph: GraphsTuple, key: Key = None) -> Features:
         x = graph.nodes["features"]
@@ -91,6 +94,13 @@ class Network(nnx.Module):
         n_real = len(out) - jraph.get_number_of_padding_with_graphs_nodes(graph)
         is_real = jnp.arange(len(out))[:, None] < n_real
         return jnp.sum(jnp.where(is_real, out, 0) ** 2), n_real
+
+
+class GroupedNetwork(Network):
+    """It takes a batch whose `globals` hold its edges, grouped."""
+
+    def edges_of(self, graph: GraphsTuple) -> graphs.Edges:
+        return graph.globals
 
 
 class JraphNetwork(Network):

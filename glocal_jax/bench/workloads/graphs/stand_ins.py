@@ -1,15 +1,13 @@
-"""Examples for a benchmark that is given none: seeded graphs and posts, and word graphs."""
+"""Graphs for a benchmark that is given none: seeded graphs, and the word graphs of texts."""
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from jraph import GraphsTuple
 
-from glocal_jax.bench.workloads.cases import CALLS, PASSES, Case
+from glocal_jax.bench.workloads.cases import CALLS, Case
 from glocal_jax.graphs.convert.edge_lists import make_graph
 
-SAMPLED_NODES = 300_000
 _LARGE_NODES = 170_000
 
 
@@ -45,21 +43,6 @@ def large_graph(n_node: int = _LARGE_NODES) -> Iterator[GraphsTuple]:
     return zipf_graphs(1, 14, (n_node, n_node + 1), draws=1)
 
 
-def graph_to_sample(n_node: int = SAMPLED_NODES) -> Iterator[GraphsTuple]:
-    """Give one graph in which a node hears from 24 others on average, all equally likely."""
-    random = np.random.default_rng(0)
-    receivers = np.arange(n_node, dtype=np.int32).repeat(random.poisson(24, n_node))
-    yield make_graph(
-        n_node, random.integers(n_node, size=len(receivers), dtype=np.int32), receivers
-    )
-
-
-def seeded_posts(count: int, shortest: int = 13, longest: int = 20) -> list[list[str]]:
-    random = np.random.default_rng(0)
-    lengths = random.integers(shortest, longest + 1, count)
-    return [[f"w{rank}" for rank in random.zipf(1.2, length)] for length in lengths]
-
-
 def word_graphs(texts: Iterable[str]) -> Iterator[GraphsTuple]:
     """Give each text's graph of nouns and adjectives. A paper's has about 8 edges a node."""
     from glocal_jax.papers.config import GraphConfig
@@ -73,28 +56,5 @@ def word_graphs(texts: Iterable[str]) -> Iterator[GraphsTuple]:
             yield graph._replace(nodes=None, edges=None)
 
 
-class StandIn(NamedTuple):
-    graphs: Callable[..., Iterable[GraphsTuple]]
-    case: Case  # the network that is usual on such graphs
-    one_graph: bool = False  # if so, `graphs` takes the number of nodes
-
-
 SMALL = Case("gat", inputs=32, heads=4, batch_size=128, dropout=0)
 LARGE = Case(inputs=128, batch_size=1, measures=CALLS)
-SAMPLED = Case(
-    "sage",
-    inputs=100,
-    heads=1,
-    width=128,
-    batch_size=1024,
-    dropout=0,
-    fanouts=(15, 10),
-    seeds=30 * 1024,
-    measures=PASSES[1:],
-)
-STAND_INS = {
-    "words": StandIn(word_like_graphs, Case()),
-    "small": StandIn(small_graphs, SMALL),
-    "large": StandIn(large_graph, LARGE, one_graph=True),
-    "sampled": StandIn(graph_to_sample, SAMPLED, one_graph=True),
-}

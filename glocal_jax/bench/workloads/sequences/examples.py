@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 from glocal_jax import nn
 from glocal_jax.bench.workloads.cases import Case
 from glocal_jax.bench.workloads.graphs.networks import compute_type, set_weights
-from glocal_jax.bench.workloads.tasks import read_posts
+from glocal_jax.bench.workloads.sequences.posts import read_posts
 from glocal_jax.posts.batches import Batch, Example, by_length, make_batch
 from glocal_jax.posts.config import preset
 from glocal_jax.posts.tagger import Tagger

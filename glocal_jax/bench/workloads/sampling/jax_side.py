@@ -12,8 +12,10 @@ from jaxtyping import Array
 from glocal_jax import graphs
 from glocal_jax.bench.workloads import on_jax
 from glocal_jax.bench.workloads.cases import Case
-from glocal_jax.bench.workloads.graphs import examples, networks
+from glocal_jax.bench.workloads.graphs import networks
+from glocal_jax.bench.workloads.graphs.examples import load
 from glocal_jax.bench.workloads.runners import Pass
+from glocal_jax.bench.workloads.sampling.examples import fully_sampled, seed_nodes
 
 
 class Network(networks.Network):
@@ -29,14 +31,14 @@ class Network(networks.Network):
         return jnp.sum(jnp.where(sample.mask[:, None], out, 0) ** 2), sample.mask.sum()
 
 
-class Runner(on_jax.JaxRunner):
+class OurRunner(on_jax.JaxRunner):
     def __init__(
         self, case: Case, folder: Path, backend: str = "auto", on_device: bool | None = None
     ) -> None:
         super().__init__()
         self._case, self._backend, self._on_device = case, backend, on_device
-        graph = jax.tree.map(np.array, examples.load(folder)[0])  # in memory, as PyG has it
-        seeds = examples.seed_nodes(graph, case)
+        graph = jax.tree.map(np.array, load(folder)[0])  # in memory, as PyG has it
+        seeds = seed_nodes(graph, case)
         self._sampler = graphs.Sampler(
             graph, case.fanouts, seeds, case.batch_size, shuffle=True, on_device=on_device
         )
@@ -52,7 +54,7 @@ class Runner(on_jax.JaxRunner):
         """Samples differ between systems, so give the outputs on a graph that leaves no choice."""
         if measure != "epoch":
             return None
-        graph, seeds = examples.fully_sampled(self._case)
+        graph, seeds = fully_sampled(self._case)
         sampler = graphs.Sampler(
             graph, self._case.fanouts, seeds, len(seeds), on_device=self._on_device
         )

@@ -13,10 +13,12 @@ from torch_geometric.utils import trim_to_layer
 
 from glocal_jax.bench.workloads import on_torch
 from glocal_jax.bench.workloads.cases import Case
-from glocal_jax.bench.workloads.graphs import examples, torch_networks
-from glocal_jax.bench.workloads.graphs.peers import csr
+from glocal_jax.bench.workloads.graphs import torch_side
+from glocal_jax.bench.workloads.graphs.examples import load
+from glocal_jax.bench.workloads.graphs.torch_side import csr
+from glocal_jax.bench.workloads.on_torch import TorchRunner
 from glocal_jax.bench.workloads.runners import Pass
-from glocal_jax.bench.workloads.torch_calls import TorchRunner
+from glocal_jax.bench.workloads.sampling.examples import fully_sampled, seed_nodes
 
 
 def _data(graph: GraphsTuple) -> Data:
@@ -27,10 +29,10 @@ def _data(graph: GraphsTuple) -> Data:
 
 @functools.lru_cache(1)
 def _saved_data(folder: Path) -> Data:
-    return _data(examples.load(folder)[0])
+    return _data(load(folder)[0])
 
 
-class Network(torch_networks.Network):
+class Network(torch_side.Network):
     """`form` is "trimmed", "bipartite" or "sparse".
 
     With `trim_to_layer`, a layer still gives outputs for the nodes of its outermost hop. The other
@@ -59,11 +61,11 @@ class Network(torch_networks.Network):
         return x[: batch.batch_size]
 
 
-class Runner(TorchRunner):
+class PygRunner(TorchRunner):
     def __init__(self, case: Case, folder: Path, form: str, workers: bool = False) -> None:
         super().__init__()
         self._case, self._form = case, form
-        seeds = examples.seed_nodes(examples.load(folder)[0], case)
+        seeds = seed_nodes(load(folder)[0], case)
         options = on_torch.loader_options(workers)
         self._loader = self._neighbour_loader(
             _saved_data(folder), seeds, batch_size=case.batch_size, shuffle=True, **options
@@ -78,13 +80,13 @@ class Runner(TorchRunner):
 
     def epoch(self) -> Pass:
         network = Network(self._case, self._form)
-        return on_torch.each_batch(self._loader, torch_networks.Trainer(network, network.loss).step)
+        return on_torch.each_batch(self._loader, torch_side.Trainer(network, network.loss).step)
 
     def compared(self, measure: str, result: Any) -> np.ndarray | None:
         """Samples differ between systems, so give the outputs on a graph that leaves no choice."""
         if measure != "epoch":
             return None
-        graph, seeds = examples.fully_sampled(self._case)
+        graph, seeds = fully_sampled(self._case)
         [batch] = self._neighbour_loader(_data(graph), seeds, batch_size=len(seeds))
         network = Network(self._case, self._form).eval()
         return on_torch.to_numpy(network(batch.to(on_torch.device)))

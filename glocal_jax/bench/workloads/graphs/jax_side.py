@@ -22,7 +22,7 @@ from glocal_jax.training import TrainConfig
 from glocal_jax.training.steps import initial_state, make_train_step, rate
 
 
-class Runner(on_jax.JaxRunner):
+class OurRunner(on_jax.JaxRunner):
     network: type[networks.Network] = networks.Network
 
     def __init__(
@@ -39,10 +39,12 @@ class Runner(on_jax.JaxRunner):
     def _prepared(self, chosen: Iterable[GraphsTuple]) -> Iterable[GraphsTuple]:
         return chosen
 
+    def _first_batch(self) -> GraphsTuple:
+        return graphs.batch(self._prepared(examples.first_batch(self.dataset, self.case)))
+
     @functools.cached_property
     def batch(self) -> GraphsTuple:
-        chosen = examples.first_batch(self.dataset, self.case)
-        return jax.device_put(graphs.batch(self._prepared(chosen)))
+        return jax.device_put(self._first_batch())
 
     def _merged(self, params: Any) -> networks.Network:
         return nnx.merge(self.graphdef, params, self.others, copy=True)
@@ -96,8 +98,19 @@ class Runner(on_jax.JaxRunner):
         return self.epochs_of_fit(self.model, self.network.loss, self.epoch_of)
 
 
-class JraphRunner(Runner):
-    """Its epoch is fed by `jraph.dynamically_batch`, on a thread."""
+class GroupedRunner(OurRunner):
+    """Its batch carries edges that are grouped already, as PyG's comes with its sparse matrix."""
+
+    network = networks.GroupedNetwork
+
+    @functools.cached_property
+    def batch(self) -> GraphsTuple:
+        batch = self._first_batch()
+        return jax.device_put(batch._replace(globals=graphs.Edges.of(batch).grouped()))
+
+
+class JraphRunner(OurRunner):
+    """Runs jraph's GAT. Its epoch is fed by `jraph.dynamically_batch`, on a thread."""
 
     network = networks.JraphNetwork
 
@@ -119,8 +132,8 @@ class JraphRunner(Runner):
         return batches
 
 
-class DenseRunner(Runner):
+class DenseRunner(OurRunner):
     network = networks.DenseNetwork
 
     def compared(self, measure: str, result: Any) -> None:
-        """It computes something else."""
+        """Give nothing to compare: the products alone compute another function."""

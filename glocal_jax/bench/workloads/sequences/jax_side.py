@@ -1,4 +1,4 @@
-"""Run the BiLSTM in JAX."""
+"""Run the BiLSTM and the post tagger in JAX."""
 
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,10 @@ from glocal_jax.bench.workloads.graphs.networks import compute_type
 from glocal_jax.bench.workloads.on_jax import JaxRunner
 from glocal_jax.bench.workloads.runners import Call
 from glocal_jax.bench.workloads.sequences import examples
+from glocal_jax.posts.batches import Batch
 
 
-class Runner(JaxRunner):
+class LstmRunner(JaxRunner):
     def __init__(self, case: Case, folder: Path, backend: str) -> None:
         super().__init__()
         batches = examples.lstm_batches(case, folder)
@@ -42,3 +43,22 @@ class Runner(JaxRunner):
         """Give the states, or the gradient of the input."""
         arrays = result if measure == "forward" else [of_input for _, of_input in result]
         return examples.real_tokens([np.asarray(x, np.float32) for x in arrays], self._lengths)
+
+
+class TaggerRunner(JaxRunner):
+    def __init__(self, case: Case, folder: Path, backend: str) -> None:
+        super().__init__()
+        batches, vectors = examples.tagger_batches(case, folder)
+        tagger = examples.make_tagger(vectors, backend)
+        self._graphdef, self._state = examples.split(tagger, case)
+        self._lengths = [batch.lengths for batch in batches]
+        self._batches = jax.device_put(batches)
+
+    def forward(self) -> Call:
+        def tag(state: nnx.State, batch: Batch) -> jax.Array:
+            return nnx.merge(self._graphdef, state)(batch)[-1].log_probabilities
+
+        return self.call_on_each(tag, self._state, self._batches)
+
+    def compared(self, measure: str, result: Any) -> np.ndarray:
+        return examples.real_tokens([np.asarray(x, np.float32) for x in result], self._lengths)
