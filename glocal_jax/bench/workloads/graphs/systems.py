@@ -85,8 +85,8 @@ def systems_for(case: Case, backends: list[str]) -> Systems:
         on_backends(_ours, backends[:1])
         | _FIRST
         | ({} if layer.attends else _FUSED)
-        | _GROUPED
         | on_backends(_ours, backends[1:])
+        | _GROUPED
         | (_JRAPH if has_jraph else {})
         | _LAST
     )
