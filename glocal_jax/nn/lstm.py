@@ -3,7 +3,9 @@
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Float, Int
+from flax.typing import Initializer, PrecisionLike
+from jax.typing import DTypeLike
+from jaxtyping import Array, Bool, Float, Int
 
 from glocal_jax.nn.common.modules import ConstructorSignature
 from glocal_jax.ops import LSTM_BACKENDS
@@ -12,13 +14,18 @@ from glocal_jax.ops.lstm.recurrence import recur
 
 
 class _Weights(nnx.Module):
-    def __init__(self, in_features: int, hidden: int, rngs: nnx.Rngs) -> None:
-        def uniform(*shape: int) -> nnx.Param:
-            bound = hidden**-0.5
-            return nnx.Param(jax.random.uniform(rngs.params(), shape, jnp.float32, -bound, bound))
+    def __init__(
+        self, in_features: int, hidden: int, kernel_init: Initializer | None, rngs: nnx.Rngs
+    ) -> None:
+        def uniform(key: Array, shape: tuple[int, int], dtype: DTypeLike) -> Array:
+            return jax.random.uniform(key, shape, dtype, -(hidden**-0.5), hidden**-0.5)
 
-        self.kernel = uniform(in_features, 4 * hidden)
-        self.recurrent_kernel = uniform(hidden, 4 * hidden)
+        def kernel(rows: int) -> nnx.Param:
+            init = kernel_init or uniform
+            return nnx.Param(init(rngs.params(), (rows, 4 * hidden), jnp.float32))
+
+        self.kernel = kernel(in_features)
+        self.recurrent_kernel = kernel(hidden)
         self.bias = nnx.Param(jnp.zeros(4 * hidden, jnp.float32))
 
 
@@ -40,6 +47,9 @@ class BiLSTM(nnx.Module):
         backend: "native" is a C++ kernel for float32 on CPU, which spends no work on padding and
             has first derivatives. "scan" is one `lax.scan`, on any device, with derivatives of any
             order. "auto" takes the kernel where it can run.
+        kernel_init: makes each W and U, as in Flax. By default they are uniform within
+            `hidden ** -0.5` of zero, as in PyTorch.
+        precision: of the matrix products, as in Flax. The C++ kernel's are always in float32.
         rngs: the source of the initial weights.
 
     Example:
@@ -54,12 +64,20 @@ class BiLSTM(nnx.Module):
     __signature__ = ConstructorSignature()
 
     def __init__(
-        self, in_features: int, hidden: int, *, backend: str = "auto", rngs: nnx.Rngs
+        self,
+        in_features: int,
+        hidden: int,
+        *,
+        backend: str = "auto",
+        kernel_init: Initializer | None = None,
+        precision: PrecisionLike = None,
+        rngs: nnx.Rngs,
     ) -> None:
         LSTM_BACKENDS.check(backend)
         self.backend = backend
-        self.forward = _Weights(in_features, hidden, rngs)
-        self.backward = _Weights(in_features, hidden, rngs)
+        self.precision = precision
+        self.forward = _Weights(in_features, hidden, kernel_init, rngs)
+        self.backward = _Weights(in_features, hidden, kernel_init, rngs)
 
     def __call__(
         self, x: Float[Array, "batch time feature"], lengths: Int[Array, " batch"]
@@ -77,10 +95,10 @@ class BiLSTM(nnx.Module):
         if x.ndim != 3 or jnp.shape(jnp.asarray(lengths)) != x.shape[:1]:
             raise ValueError("expected x of shape [batch, time, feature], and one length a row")
         real = jnp.arange(x.shape[1])[None] < jnp.asarray(lengths)[:, None]
-        return self.recur(self.project(jnp.where(real[..., None], x, 0)), lengths)
+        return self.recur(self.project(jnp.where(real[..., None], x, 0)), real)
 
     def project(self, x: Float[Array, "*shape feature"]) -> list[Float[Array, "*shape gate"]]:
-        """Do the first half of a call. A tagger can do it once for each word type.
+        """Multiply the inputs by W: a call's first half, which can be done once for each word type.
 
         Args:
             x: [..., in_features].
@@ -89,21 +107,30 @@ class BiLSTM(nnx.Module):
             `x W + bias` for each direction, [..., 4 * hidden].
         """
         flat = x.reshape(-1, x.shape[-1])
-        products = (flat @ w.kernel[...] + w.bias[...][None] for w in (self.forward, self.backward))
+        products = (
+            jnp.matmul(flat, w.kernel[...], precision=self.precision) + w.bias[...][None]
+            for w in (self.forward, self.backward)
+        )
         return [p.reshape(*x.shape[:-1], p.shape[-1]) for p in products]
 
     def recur(
-        self, projected: list[Float[Array, "batch time gate"]], lengths: Int[Array, " batch"]
+        self,
+        projected: list[Float[Array, "batch time gate"]],
+        lengths: Int[Array, " batch"] | Bool[Array, "batch time"],
     ) -> Float[Array, "batch time both_ways"]:
-        """Do the second half of a call: the recurrence.
+        """Run the recurrence on projected inputs: a call's second half.
 
         Args:
             projected: the result of `project`, each [batch, time, 4 * hidden].
-            lengths: [batch], each sequence's length.
+            lengths: [batch], each sequence's length. To pack several sequences in a row, give a
+                mask [batch, time] instead, which is False in at least one place between them.
 
         Returns:
             The same as a call.
         """
         kernels = tuple(w.recurrent_kernel[...] for w in (self.forward, self.backward))
         inputs = tuple(jnp.asarray(p, kernels[0].dtype) for p in projected)
-        return recur(Recurrence(inputs, kernels, jnp.asarray(lengths, jnp.int32)), self.backend)
+        real = jnp.asarray(lengths)
+        if real.ndim == 1:
+            real = jnp.arange(inputs[0].shape[1])[None] < real[:, None]
+        return recur(Recurrence(inputs, kernels, real.astype(bool)), self.backend, self.precision)

@@ -1,7 +1,10 @@
 """Attention over a sequence's words, which reading times can supervise."""
 
+import functools
+
 import jax.numpy as jnp
 from flax import nnx
+from flax.typing import Initializer, PrecisionLike
 from jaxtyping import Array, Float, Int
 
 from glocal_jax.nn.common.modules import ConstructorSignature
@@ -18,6 +21,8 @@ class WordAttention(nnx.Module):
     Args:
         in_features: the width of a word's state.
         hidden: the width of the tanh layer.
+        kernel_init: makes W and w, as in Flax; by default LeCun's normal.
+        precision: of the matrix products, as in Flax.
         rngs: the source of the initial weights.
 
     Example:
@@ -32,9 +37,19 @@ class WordAttention(nnx.Module):
 
     __signature__ = ConstructorSignature()
 
-    def __init__(self, in_features: int, hidden: int, *, rngs: nnx.Rngs) -> None:
-        self.hidden = nnx.Linear(in_features, hidden, rngs=rngs)
-        self.score = nnx.Linear(hidden, 1, rngs=rngs)
+    def __init__(
+        self,
+        in_features: int,
+        hidden: int,
+        *,
+        kernel_init: Initializer | None = None,
+        precision: PrecisionLike = None,
+        rngs: nnx.Rngs,
+    ) -> None:
+        init = kernel_init or nnx.initializers.lecun_normal()
+        linear = functools.partial(nnx.Linear, kernel_init=init, precision=precision, rngs=rngs)
+        self.hidden = linear(in_features, hidden)
+        self.score = linear(hidden, 1)
 
     def __call__(
         self, states: Float[Array, "batch time feature"], lengths: Int[Array, " batch"]

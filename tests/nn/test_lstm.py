@@ -76,6 +76,32 @@ def test_padding_changes_nothing_even_if_it_is_nan(make):
     assert not long[0][:, 3:].any()
 
 
+def test_sequences_packed_in_one_row_do_not_hear_each_other(make):
+    lengths = np.array([4, 7, 1])
+    real = np.arange(8)[None] < lengths[:, None]
+    kept = np.arange(8)[None] <= lengths[:, None]  # each sequence, and one place after it
+
+    def packed(layer, x):
+        row = jnp.pad(x, ((0, 0), (0, 1), (0, 0)))[kept][None]
+        return jnp.sin(layer.recur(layer.project(row), real[kept][None])).sum()
+
+    gradients = nnx.jit(nnx.grad(packed, argnums=(0, 1)))(make(), X)
+    assert_close(gradients, run(make(), X, lengths)[1:])
+
+
+@pytest.mark.parametrize("kind", [functools.partial(BiLSTM, backend="scan"), WordAttention])
+def test_kernel_init_and_precision_reach_every_kernel_and_product(kind):
+    layer = kind(4, 5, kernel_init=nnx.initializers.ones, precision="high", rngs=nnx.Rngs(0))
+    graphdef, state = nnx.split(layer)
+    assert all((np.asarray(p) == 1).all() for p in jax.tree.leaves(state) if p.ndim == 2)
+
+    def loss(state):
+        return jax.tree.leaves(nnx.merge(graphdef, state)(X, np.array([4, 7, 1])))[0].sum()
+
+    text = jax.jit(jax.grad(loss)).lower(state).as_text()
+    assert text.count("dot_general") == text.count("precision = [HIGH, HIGH]") > 0
+
+
 def test_lengths_of_zero_and_one(make):
     out, *gradients = run(make(), X, np.array([0, 1, 7]))
     assert not out[0].any()

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <cstdio>
+#include <memory>
 #include <random>
 #include <thread>
 
@@ -151,14 +152,14 @@ int main() {
     const bool wide = lstms % 20 == 0;  // more units than one part of a row holds
     const int64_t batch = wide ? 13 : Below(120), time = wide ? 3 : Below(5);
     const int64_t hidden = wide ? 305 : 1 + Below(20), size = batch * time * hidden;
-    std::vector<int32_t> lengths(batch);
-    for (int32_t& length : lengths) length = Below(9) ? Below(time + 3) - 1 : INT32_MAX;
+    const auto real = std::make_unique<bool[]>(batch * time);
+    for (int64_t token = 0; token < batch * time; ++token) real[token] = Below(4);
     Floats forward = Input(4 * hidden * hidden), backward = Input(4 * hidden * hidden),
            first = Input(4 * size), second = Input(4 * size), d_states = Input(2 * size);
     Floats states = Output(2 * size), saved = Output(2 * kSavedPerUnit * size),
            d_first = Output(4 * size), d_second = Output(4 * size);
 
-    const Lstm lstm{batch, time, hidden, lengths.data(), {forward.data(), backward.data()}, Below(9)};
+    const Lstm lstm{batch, time, hidden, real.get(), {forward.data(), backward.data()}, Below(9)};
     const float* inputs[2] = {first.data(), second.data()};
     float* d_inputs[2] = {d_first.data(), d_second.data()};
     const Kernels& kernels = Choose(lstms % 3);

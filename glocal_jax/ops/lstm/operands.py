@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from jaxtyping import Array, Int
+from jaxtyping import Array, Bool
 
 
 class Recurrence(NamedTuple):
@@ -10,4 +10,4 @@ class Recurrence(NamedTuple):
 
     inputs: tuple[Array, ...]  # two of [batch, time, 4 x hidden]: the input products, biases added
     kernels: tuple[Array, ...]  # two of [hidden, 4 x hidden]
-    lengths: Int[Array, " batch"]
+    real: Bool[Array, "batch time"]  # False in padding; each run of True in a row is one sequence

@@ -6,12 +6,15 @@ from typing import Any, NoReturn
 
 import jax
 import jax.numpy as jnp
+from jax.lax import PrecisionLike
 from jaxtyping import Array, Float
 
 from glocal_jax.ops.gradients import vary_alike
 from glocal_jax.ops.lstm.backends import LSTM_BACKENDS
 from glocal_jax.ops.lstm.operands import Recurrence
 from glocal_jax.ops.table import OTHER, BackendSpec
+
+_Residuals = tuple[Recurrence, Array, Array]  # the operands, the states and the saved gates
 
 
 def _first_order_only(function: Callable) -> Callable:
@@ -28,7 +31,7 @@ def _first_order_only(function: Callable) -> Callable:
     return guarded
 
 
-def _run(name: str, backend: str, r: Recurrence, *operands: Array, **options: bool) -> Any:
+def _run(name: str, backend: str, r: Recurrence, *operands: Array, **options: object) -> Any:
     """Run one pass on a back end."""
 
     def choose(spec: BackendSpec) -> Callable:
@@ -40,29 +43,29 @@ def _run(name: str, backend: str, r: Recurrence, *operands: Array, **options: bo
     return LSTM_BACKENDS.run(backend, choose, r, *operands)
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _recur(backend: str, r: Recurrence) -> Array:
-    return _run("recur", backend, r, keep=False)[0]
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
+def _recur(backend: str, precision: PrecisionLike, r: Recurrence) -> Array:
+    return _run("recur", backend, r, keep=False, precision=precision)[0]
 
 
-def _forward(backend: str, r: Recurrence) -> tuple[Array, tuple[Recurrence, Array, Array]]:
-    states, saved = _run("recur", backend, r, keep=True)
+def _forward(backend: str, precision: PrecisionLike, r: Recurrence) -> tuple[Array, _Residuals]:
+    states, saved = _run("recur", backend, r, keep=True, precision=precision)
     return states, (r._replace(inputs=()), states, saved)
 
 
 def _backward(
-    backend: str, residuals: tuple[Recurrence, Array, Array], d_states: Array
+    backend: str, precision: PrecisionLike, residuals: _Residuals, d_states: Array
 ) -> tuple[Recurrence]:
     """Differentiate by hand, so that a kernel's gradient is one product, not one a step."""
     r, states, saved = residuals
-    d_inputs = _run("recur_backward", backend, r, saved, d_states)
+    d_inputs = _run("recur_backward", backend, r, saved, d_states, precision=precision)
     forward, backward = jnp.split(states, 2, axis=-1)
     before = (
         jnp.pad(forward[:, :-1], ((0, 0), (1, 0), (0, 0))),
         jnp.pad(backward[:, 1:], ((0, 0), (0, 1), (0, 0))),
     )
     d_kernels = tuple(
-        h.reshape(-1, h.shape[-1]).T @ d.reshape(-1, d.shape[-1])
+        jnp.matmul(h.reshape(-1, h.shape[-1]).T, d.reshape(-1, d.shape[-1]), precision=precision)
         for h, d in zip(before, d_inputs, strict=True)
     )
     return (Recurrence(tuple(d_inputs), d_kernels, None),)  # type: ignore[arg-type]
@@ -71,13 +74,15 @@ def _backward(
 _recur.defvjp(_forward, _backward)
 
 
-@functools.partial(jax.jit, static_argnames="backend")
-def recur(r: Recurrence, backend: str) -> Float[Array, "batch time both_ways"]:
-    """Give both directions' states side by side. They are zero past each row's length."""
+@functools.partial(jax.jit, static_argnames=("backend", "precision"))
+def recur(
+    r: Recurrence, backend: str, precision: PrecisionLike = None
+) -> Float[Array, "batch time both_ways"]:
+    """Give both directions' states side by side. They are zero in padding."""
     LSTM_BACKENDS.check(backend)
     if not r.inputs[0].size:
         return jnp.zeros((*r.inputs[0].shape[:2], 2 * len(r.kernels[0])), r.inputs[0].dtype)
-    run = functools.partial(_recur, backend)
+    run = functools.partial(_recur, backend, precision)
     spec = jax.typeof(r.inputs[0]).sharding.spec
     if any(spec):  # the passes know no explicit axes
         run = jax.sharding.auto_axes(run, out_sharding=jax.P(spec[0]))

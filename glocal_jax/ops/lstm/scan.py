@@ -1,11 +1,12 @@
 """A BiLSTM's recurrence as one `lax.scan` over both directions, for any device.
 
-The backward direction reads the padded rows flipped. Its state stays zero through the padding, so
-it starts at the last word.
+The backward direction reads the padded rows flipped. Padding sets the state to zero, so each
+sequence starts afresh, wherever it lies in its row.
 """
 
 import jax
 import jax.numpy as jnp
+from jax.lax import PrecisionLike
 from jaxtyping import Array, Bool, Float
 
 from glocal_jax.ops.lstm.operands import Recurrence
@@ -22,23 +23,25 @@ def _by_token(steps: Array) -> tuple[Array, Array]:
     return steps[:, 0].swapaxes(0, 1), steps[::-1, 1].swapaxes(0, 1)
 
 
-def _real(lengths: Array, time: int) -> Bool[Array, "step direction batch 1"]:
-    real = jnp.arange(time)[None, :, None] < lengths[:, None, None]
-    return _by_step(real, real)
+def _real(r: Recurrence) -> Bool[Array, "step direction batch 1"]:
+    return _by_step(r.real, r.real)[..., None]
 
 
 def _sigmoid(x: Array) -> Array:
     return 0.5 * jnp.tanh(0.5 * x) + 0.5  # XLA's tanh is cheaper than its exp and divide
 
 
-def recur(r: Recurrence, keep: bool) -> tuple[Float[Array, "batch time both_ways"], Array | None]:
+def recur(
+    r: Recurrence, keep: bool, precision: PrecisionLike
+) -> tuple[Float[Array, "batch time both_ways"], Array | None]:
     kernel = jnp.stack(r.kernels)
     inputs = _by_step(*r.inputs)
 
     def step(state: _State, at: tuple[Array, Array]) -> tuple[_State, tuple[Array, Array | None]]:
         hidden, cell = state
         projected, real = at
-        i, f, g, o = jnp.split(projected + hidden @ kernel, 4, axis=-1)
+        gates = projected + jnp.matmul(hidden, kernel, precision=precision)
+        i, f, g, o = jnp.split(gates, 4, axis=-1)
         i, f, g, o = _sigmoid(i), _sigmoid(f), jnp.tanh(g), _sigmoid(o)
         new_cell = jnp.where(real, f * cell + i * g, 0)
         hidden = jnp.where(real, o * jnp.tanh(new_cell), 0)
@@ -46,13 +49,15 @@ def recur(r: Recurrence, keep: bool) -> tuple[Float[Array, "batch time both_ways
         return (hidden, new_cell), (hidden, saved)
 
     zeros = jnp.zeros_like(inputs, shape=(*inputs.shape[1:3], kernel.shape[1]))
-    steps = inputs, _real(r.lengths, len(inputs))
+    steps = inputs, _real(r)
     _, outputs = jax.lax.scan(step, (zeros, zeros), steps)
     states, saved = outputs
     return jnp.concatenate(_by_token(states), axis=-1), saved
 
 
-def recur_backward(r: Recurrence, saved: Array, d_states: Array) -> tuple[Array, Array]:
+def recur_backward(
+    r: Recurrence, saved: Array, d_states: Array, precision: PrecisionLike
+) -> tuple[Array, Array]:
     transposed = jnp.stack(r.kernels).swapaxes(1, 2)
 
     def step(state: _State, at: tuple[Array, Array, Array]) -> tuple[_State, Array]:
@@ -69,10 +74,10 @@ def recur_backward(r: Recurrence, saved: Array, d_states: Array) -> tuple[Array,
             d_h * squashed * o * (1 - o),
         ]
         d_gates = jnp.concatenate(parts, axis=-1)
-        return (d_gates @ transposed, d_c * f), d_gates
+        return (jnp.matmul(d_gates, transposed, precision=precision), d_c * f), d_gates
 
     d_out = _by_step(*jnp.split(d_states, 2, axis=-1))
     zeros = jnp.zeros_like(d_out, shape=d_out.shape[1:])
-    steps = d_out, saved, _real(r.lengths, len(d_out))
+    steps = d_out, saved, _real(r)
     _, d_gates = jax.lax.scan(step, (zeros, zeros), steps, reverse=True)
     return _by_token(d_gates)

@@ -212,8 +212,8 @@ def _transformed(a: Attention, backend: Backend) -> Array:
 
 
 def _recurrence(draw: Draw, edges: Edges) -> Recurrence:
-    lengths = edges.senders[:9] % 8 - 1
-    return Recurrence((draw(9, 5, 52), draw(9, 5, 52)), (draw(13, 52), draw(13, 52)), lengths)
+    real = (edges.senders[:9, None] >> jnp.arange(5)[None]) % 4 > 0  # rows of several sequences
+    return Recurrence((draw(9, 5, 52), draw(9, 5, 52)), (draw(13, 52), draw(13, 52)), real)
 
 
 _given_logits = functools.partial(attention_operands, node_terms=False, edge_logits=True, slope=1.0)

@@ -10,7 +10,7 @@ constexpr int64_t kSavedPerUnit = 5;  // the four activated gates, and the cell 
 // Both directions of a BiLSTM. Pairs hold the forward direction first.
 struct Lstm {
   int64_t batch, time, hidden;
-  const int32_t* lengths;   // [batch]; clipped to 0..time
+  const bool* real;         // [batch, time]; each run of true within a row is one sequence
   const float* kernels[2];  // [hidden, 4 * hidden]
   int64_t threads;          // how many tasks to make; the results do not depend on it
 };

@@ -29,63 +29,77 @@ struct Units {
   }
 };
 
+struct Sequence {
+  int64_t start, length;  // `start` is an index into [batch, time]
+};
+
+std::vector<Sequence> LongestFirst(const Lstm& lstm) {
+  std::vector<Sequence> sequences;
+  for (int64_t token = 0; token < lstm.batch * lstm.time; ++token) {
+    if (!lstm.real[token]) continue;
+    if (token % lstm.time == 0 || !lstm.real[token - 1]) sequences.push_back({token, 0});
+    ++sequences.back().length;
+  }
+  std::stable_sort(sequences.begin(), sequences.end(),
+                   [](Sequence a, Sequence b) { return a.length > b.length; });
+  return sequences;
+}
+
+// Where a token's hidden state is among all, and where its saved gates are.
+int64_t StateAt(const Lstm& lstm, int direction, int64_t token) {
+  return (2 * token + direction) * lstm.hidden;
+}
+int64_t SavedAt(const Lstm& lstm, int direction, int64_t token) {
+  return StateAt(lstm, direction, token) * kSavedPerUnit;
+}
+
 // One task: one direction of some of the sequences.
 struct Share {
-  Share(const Lstm& lstm, int direction, std::vector<int64_t> sequences, const Panels& matrix)
-      : lstm(lstm),
-        direction(direction),
+  Share(const Lstm& lstm, int direction, std::vector<Sequence> sequences, const Panels& matrix)
+      : direction(direction),
         sequences(std::move(sequences)),
         product(matrix, size()),
         cells(size() * lstm.hidden) {}
 
   int64_t size() const { return sequences.size(); }
-  int64_t length(int64_t r) const {
-    return std::clamp<int64_t>(lstm.lengths[sequences[r]], 0, lstm.time);
-  }
+  int64_t steps() const { return sequences[0].length; }
   int64_t running(int64_t step) const {
     int64_t count = 0;
-    while (count < size() && length(count) > step) ++count;
+    while (count < size() && sequences[count].length > step) ++count;
     return count;
   }
-  // The index, in [batch, time], of what a sequence reads at a step. Padding comes last.
+  // The index, in [batch, time], of what a sequence reads at a step.
   int64_t token(int64_t r, int64_t step) const {
-    return sequences[r] * lstm.time + (direction && step < length(r) ? length(r) - 1 - step : step);
-  }
-  int64_t state_at(int64_t r, int64_t step) const {
-    return (2 * token(r, step) + direction) * lstm.hidden;
-  }
-  int64_t saved_at(int64_t r, int64_t step) const {
-    return ((2 * step + direction) * lstm.batch + sequences[r]) * kSavedPerUnit * lstm.hidden;
+    return sequences[r].start + (direction ? sequences[r].length - 1 - step : step);
   }
 
-  const Lstm& lstm;
   const int direction;
-  const std::vector<int64_t> sequences;
+  const std::vector<Sequence> sequences;
   Product product;
   std::vector<float> cells;  // or their gradients
 };
 
-// Calls run(share) for shares that cover both directions of all sequences.
-template <typename F>
-void ForShares(const Lstm& lstm, bool transposed, const ParallelFor& parallel, F run) {
+// Calls clear(direction, token) for all padding, and run(share) for shares that cover both
+// directions of all sequences.
+template <typename Clear, typename Run>
+void ForShares(const Lstm& lstm, bool transposed, const ParallelFor& parallel, Clear clear, Run run) {
   const int64_t h = lstm.hidden, depth = transposed ? 4 * h : h, width = transposed ? h : 4 * h;
   Panels matrices[2] = {{depth, width}, {depth, width}};
   parallel(2, [&](int64_t d) {
     matrices[d].Fill(lstm.kernels[d], transposed ? 1 : 4 * h, transposed ? 4 * h : 1);
+    for (int64_t token = 0; token < lstm.batch * lstm.time; ++token)
+      if (!lstm.real[token]) clear(d, token);
   });
 
-  std::vector<int64_t> order(lstm.batch);
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](int64_t a, int64_t b) { return lstm.lengths[a] > lstm.lengths[b]; });
+  const std::vector<Sequence> all = LongestFirst(lstm);
+  const int64_t count = all.size();
   // Few rows do not repay reading the matrix, and many leave the cache.
-  const int64_t groups =
-      std::max(Ceil(lstm.batch, 96), std::min(Ceil(lstm.threads, 2), lstm.batch / 12));
+  const int64_t groups = std::max(Ceil(count, 96), std::min(Ceil(lstm.threads, 2), count / 12));
   std::vector<Share> shares;
   shares.reserve(2 * groups);
   for (int64_t group = 0; group < groups; ++group) {
-    std::vector<int64_t> sequences;
-    for (int64_t i = group; i < lstm.batch; i += groups) sequences.push_back(order[i]);
+    std::vector<Sequence> sequences;
+    for (int64_t i = group; i < count; i += groups) sequences.push_back(all[i]);
     for (int d = 0; d < 2; ++d) shares.emplace_back(lstm, d, sequences, matrices[d]);
   }
   parallel(shares.size(), [&](int64_t i) { run(shares[i]); });
@@ -125,25 +139,24 @@ void StepBackward(int64_t h, const float* saved, const float* d_state, const flo
 }
 
 // `inputs` are [batch, time, 4 * hidden] and `states` [batch, time, 2 * hidden]. `saved` is
-// [time, 2, batch, kSavedPerUnit * hidden], or null.
+// [batch, time, 2, kSavedPerUnit * hidden], or null.
 void Recur(const Lstm& lstm, const float* const inputs[2], float* states, float* saved,
            const ParallelFor& parallel) {
   const int64_t h = lstm.hidden;
-  ForShares(lstm, false, parallel, [&](Share& s) {
-    for (int64_t step = 0; step < lstm.time; ++step) {
+  auto clear = [&](int direction, int64_t token) {
+    std::fill_n(states + StateAt(lstm, direction, token), h, 0.0f);
+    if (saved) std::fill_n(saved + SavedAt(lstm, direction, token), kSavedPerUnit * h, 0.0f);
+  };
+  ForShares(lstm, false, parallel, clear, [&](Share& s) {
+    for (int64_t step = 0; step < s.steps(); ++step) {
       const int64_t running = s.running(step);
       if (step) s.product.Run(running);
-      for (int64_t r = 0; r < s.size(); ++r) {
-        float* state = states + s.state_at(r, step);
-        float* keep = saved ? saved + s.saved_at(r, step) : nullptr;
-        if (r >= running) {
-          std::fill_n(state, h, 0.0f);
-          if (keep) std::fill_n(keep, kSavedPerUnit * h, 0.0f);
-          continue;
-        }
+      for (int64_t r = 0; r < running; ++r) {
+        const int64_t token = s.token(r, step);
+        float* state = states + StateAt(lstm, s.direction, token);
         if (!step) s.product.Clear(r);
-        Step(h, inputs[s.direction] + s.token(r, step) * 4 * h, s.product.result(r),
-             s.cells.data() + r * h, state, keep);
+        Step(h, inputs[s.direction] + token * 4 * h, s.product.result(r), s.cells.data() + r * h,
+             state, saved ? saved + SavedAt(lstm, s.direction, token) : nullptr);
         s.product.SetRow(r, state);
       }
     }
@@ -153,19 +166,20 @@ void Recur(const Lstm& lstm, const float* const inputs[2], float* states, float*
 void RecurBackward(const Lstm& lstm, const float* saved, const float* d_states,
                    float* const d_inputs[2], const ParallelFor& parallel) {
   const int64_t h = lstm.hidden;
-  ForShares(lstm, true, parallel, [&](Share& s) {
-    for (int64_t step = lstm.time - 1; step >= 0; --step) {
+  auto clear = [&](int direction, int64_t token) {
+    std::fill_n(d_inputs[direction] + token * 4 * h, 4 * h, 0.0f);
+  };
+  ForShares(lstm, true, parallel, clear, [&](Share& s) {
+    for (int64_t step = s.steps() - 1; step >= 0; --step) {
       const int64_t running = s.running(step), later = s.running(step + 1);
       s.product.Run(later);
-      for (int64_t r = 0; r < s.size(); ++r) {
-        float* d_gates = d_inputs[s.direction] + s.token(r, step) * 4 * h;
-        if (r >= running) {
-          std::fill_n(d_gates, 4 * h, 0.0f);
-          continue;
-        }
+      for (int64_t r = 0; r < running; ++r) {
+        const int64_t token = s.token(r, step);
+        float* d_gates = d_inputs[s.direction] + token * 4 * h;
         if (r >= later) s.product.Clear(r);
-        StepBackward(h, saved + s.saved_at(r, step), d_states + s.state_at(r, step),
-                     s.product.result(r), s.cells.data() + r * h, d_gates);
+        StepBackward(h, saved + SavedAt(lstm, s.direction, token),
+                     d_states + StateAt(lstm, s.direction, token), s.product.result(r),
+                     s.cells.data() + r * h, d_gates);
         s.product.SetRow(r, d_gates);
       }
     }

@@ -6,24 +6,26 @@
 namespace glocal {
 namespace {
 
+using Mask = ffi::BufferR2<ffi::PRED>;
+
 // Checks the operands that both LSTM passes take, then calls run(lstm, batch x time x hidden).
 template <typename F>
-ffi::Error WithLstm(ffi::ThreadPool& pool, Rows2 forward, Rows2 backward, Indices lengths,
+ffi::Error WithLstm(ffi::ThreadPool& pool, Rows2 forward, Rows2 backward, Mask real,
                     Rows3 tokens, F run) {
   const int64_t hidden = forward.dimensions()[0];
-  const Lstm lstm{tokens.dimensions()[0], tokens.dimensions()[1], hidden, lengths.typed_data(),
+  const Lstm lstm{tokens.dimensions()[0], tokens.dimensions()[1], hidden, real.typed_data(),
                   {forward.typed_data(), backward.typed_data()}, pool.num_threads()};
   const ffi::Error error = Checked(true,
                                    {{forward.element_count(), 4 * hidden * hidden},
                                     {backward.element_count(), 4 * hidden * hidden},
-                                    {lengths.element_count(), lstm.batch}},
+                                    {real.element_count(), lstm.batch * lstm.time}},
                                    [] {});
   return error.failure() ? error : run(lstm, lstm.batch * lstm.time * hidden);
 }
 
 ffi::Error Recur(ffi::ThreadPool pool, int32_t instruction_set, Rows2 forward, Rows2 backward,
-                 Indices lengths, Rows3 first, Rows3 second, Out states, Out saved) {
-  return WithLstm(pool, forward, backward, lengths, first, [&](const Lstm& lstm, int64_t size) {
+                 Mask real, Rows3 first, Rows3 second, Out states, Out saved) {
+  return WithLstm(pool, forward, backward, real, first, [&](const Lstm& lstm, int64_t size) {
     const bool keep = saved->element_count() > 0;
     const float* inputs[2] = {first.typed_data(), second.typed_data()};
     return Checked(true,
@@ -40,9 +42,9 @@ ffi::Error Recur(ffi::ThreadPool pool, int32_t instruction_set, Rows2 forward, R
 }
 
 ffi::Error RecurBackward(ffi::ThreadPool pool, int32_t instruction_set, Rows2 forward,
-                         Rows2 backward, Indices lengths, Floats saved, Rows3 d_states, Out first,
+                         Rows2 backward, Mask real, Floats saved, Rows3 d_states, Out first,
                          Out second) {
-  return WithLstm(pool, forward, backward, lengths, d_states, [&](const Lstm& lstm, int64_t size) {
+  return WithLstm(pool, forward, backward, real, d_states, [&](const Lstm& lstm, int64_t size) {
     float* d_inputs[2] = {first->typed_data(), second->typed_data()};
     return Checked(true,
                    {{saved.element_count(), 2 * kSavedPerUnit * size},
@@ -57,7 +59,7 @@ ffi::Error RecurBackward(ffi::ThreadPool pool, int32_t instruction_set, Rows2 fo
   });
 }
 
-auto LstmOperands() { return Common().Arg<Rows2>().Arg<Rows2>().Arg<Indices>(); }
+auto LstmOperands() { return Common().Arg<Rows2>().Arg<Rows2>().Arg<Mask>(); }
 
 XLA_FFI_DEFINE_HANDLER(kRecur, Recur,
                        LstmOperands().Arg<Rows3>().Arg<Rows3>().Ret<Floats>().Ret<Floats>());
