@@ -1,4 +1,4 @@
-"""Changes of an array's type that keep its integers whole."""
+"""Check the types of arrays, and change them only in ways that keep integers exact."""
 
 from collections.abc import Iterable
 
@@ -61,3 +61,10 @@ def check_exact(array: np.ndarray, dtype: np.dtype) -> None:
             f"mixes floats with integers as large as {extreme}, which would be rounded; "
             "give it one type in every graph"
         )
+
+
+def is_integer_mask(numbers: np.ndarray, count: int) -> bool:
+    """Say whether numbers that should choose among `count` things are a 0 or 1 for each of them."""
+    if numbers.shape != (count,) or numbers.dtype.kind not in "iu" or count <= 2:
+        return False
+    return bool(numbers.min() >= 0 and numbers.max() <= 1)

@@ -42,7 +42,9 @@ def edge_weights(graph: GraphsTuple) -> Array | None:
     weights = graph.edges.get("weight") if isinstance(graph.edges, Mapping) else None
     shape = getattr(graph.edges, "shape", ())
     if shape and shape[1:] in ((), (1,)):
-        weights = graph.edges.reshape(-1)
+        weights = graph.edges
+    if getattr(weights, "shape", ())[1:] == (1,):
+        weights = weights.reshape(-1)  # type: ignore[union-attr]
     if weights is not None and np.shape(weights) != np.shape(edge_ends(graph)[0]):
         raise ValueError(f'edges["weight"] needs one number an edge, not shape {np.shape(weights)}')
     return weights
@@ -64,9 +66,38 @@ def check_edges(graph: GraphsTuple, n_node: int, name: str = "the graph") -> Non
             raise ValueError(f"{name}: {field} must be integers, not {ends.dtype}")
         if ends.min() < 0 or ends.max() >= n_node:
             edge = np.flatnonzero((ends < 0) | (ends >= n_node))[0]
+            advice = "; nodes are numbered from 0" if ends.max() == n_node else ""
             raise ValueError(
-                f"{name}: {field}[{edge}] is {ends[edge]}, out of range for {n_node} nodes"
+                f"{name}: {field}[{edge}] is {ends[edge]}, out of range for {n_node} nodes{advice}"
             )
+
+
+def check_graphs(batch: PyTree, name: str = "the batch") -> None:
+    """Raise if an edge of any GraphsTuple in a pytree names a node that does not exist.
+
+    Under `jit` such an edge would be dropped in silence. The arrays may have leading axes, as they
+    have with a batch for each device.
+    """
+    for graph in jax.tree.leaves(batch, is_leaf=lambda tree: isinstance(tree, GraphsTuple)):
+        if not isinstance(graph, GraphsTuple) or graph.senders is None:
+            continue
+        senders, receivers = map(_local_values, edge_ends(graph))
+        node_axis = np.ndim(graph.senders) - 1
+        features = graph.nodes.get("features") if isinstance(graph.nodes, Mapping) else None
+        shapes = map(np.shape, jax.tree.leaves(graph.nodes if features is None else features))
+        counts = [shape[node_axis] for shape in shapes if len(shape) > node_axis]
+        if not counts and graph.n_node is not None:
+            counts = np.atleast_1d(_local_values(graph.n_node)).sum(axis=-1).ravel().tolist()
+        if counts:
+            flat = graph._replace(senders=senders.ravel(), receivers=receivers.ravel())
+            check_edges(flat, max(counts), name)
+
+
+def _local_values(array: ArrayLike) -> np.ndarray:
+    """Give an array on the host. Of one that spans several processes, give this one's part."""
+    if isinstance(array, jax.Array) and not array.is_fully_addressable:
+        return np.concatenate([shard.data for shard in array.addressable_shards])
+    return np.asarray(array)
 
 
 def checked_counts(graph: GraphsTuple, name: str) -> tuple[list[int], list[int]]:

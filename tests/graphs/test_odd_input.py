@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from glocal_jax import graphs
-from glocal_jax.graphs.data import dataset, digests
+from glocal_jax.graphs.data import dataset
 from tests.graphs.batching.test_batching import numbers
 from tests.graphs.data.test_dataset import assert_same
 from tests.oracles import graph_from
@@ -213,17 +213,6 @@ def test_any_graphs_come_back_from_disk_and_through_any_batcher(seed, tmp_path):
 def test_a_batchers_arguments_are_checked_when_it_is_made(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         graphs.Batcher(**{"graphs": [tiny(0)]} | options)
-
-
-def test_the_digest_sees_one_changed_value_and_reads_little_of_a_large_array(monkeypatch):
-    items = [tiny(number) for number in range(5)]
-    digest = graphs.Batcher(items).digest()
-    assert graphs.Batcher(graphs.Dataset(items), 2, shuffle=True).digest() == digest
-    assert graphs.Batcher([*items[:4], tiny(5)]).digest() != digest
-    assert graphs.Batcher(iter(items)).digest() is None
-    monkeypatch.setattr(digests, "_MOST_BYTES", 4096)
-    terabyte = np.broadcast_to(np.zeros(128), (2**30, 128))
-    assert digests.digest_of(terabyte) != digests.digest_of(terabyte[1:])
 
 
 @pytest.mark.slow

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import operator
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Generic
@@ -16,6 +15,7 @@ from glocal_jax.graphs.batching.feed import Feed, Numbers, plan
 from glocal_jax.graphs.batching.padded_shapes import Buckets
 from glocal_jax.graphs.batching.prefetch import checked_depth, prefetched
 from glocal_jax.graphs.data.dataset import Dataset
+from glocal_jax.graphs.data.digests import SAMPLED_LENGTH, Watch, digest_by_field, sampled_digest
 from glocal_jax.graphs.data.examples import Example, check_collection, read_all, read_at
 from glocal_jax.graphs.shapes import SizeArray
 from glocal_jax.settings import whole_number
@@ -31,10 +31,10 @@ class Batcher(Generic[Example]):
     batcher is the next epoch.
 
     Args:
-        graphs: a `Dataset`, or a list, which is packed into one. Any other iterable is read anew
-            for each epoch; unless it is a sequence, it is sized on its first 1,024 graphs and
-            shuffled within a window of as many. An item may also be a tuple of graphs that belong
-            together; the batch is then such a tuple.
+        graphs: a `Dataset`, a list, or any other iterable of graphs. A `Dataset` is the fastest.
+            The others are read anew for each epoch, so changes to them are seen. An iterable that
+            is no sequence is shuffled within a window of 1,024 graphs. An item may also be a
+            tuple of graphs that belong together; the batch is then such a tuple.
         batch_size: the mean number of graphs in a batch, for each device of `mesh`.
         shuffle: whether each epoch has its own order.
         seed: the random seed of that order.
@@ -80,9 +80,10 @@ class Batcher(Generic[Example]):
 
         self._buckets: Buckets | None = None  # fitted once, so that no later epoch compiles anew
         self._feed: Feed | None = None
-        self._packed_items: list[Example] = []  # what a list held when it was packed
+        self._watch: Watch | None = None  # over a list, since it was packed
         self._sizes: SizeArray = np.zeros((0, 1, 3), int)  # of a sequence that is not packed
         self._is_spent = False
+        self._gave_graphs = False
         self._passes = 0
         self._last_pass: weakref.ref[Batches[Example]] | None = None
 
@@ -104,7 +105,7 @@ class Batcher(Generic[Example]):
         last_pass = None if self._last_pass is None else self._last_pass()
         is_under_way = last_pass is not None and not last_pass.ended
         number = self._passes - 1 if is_under_way else self._passes
-        if feed := self._packed_feed():
+        if feed := (is_under_way and self._feed) or self._packed_feed():
             return len(feed.plan(number))
         sizes = self._sequence_sizes(self._graphs)
         order = _order(len(sizes), self._shuffle_seed, number)
@@ -123,8 +124,12 @@ class Batcher(Generic[Example]):
             An iterator of batches.
         """
         number = whole_number("an epoch's number", number)
-        if feed := self._packed_feed():
-            return feed.epoch(number)
+        feed = self._packed_feed()
+        batches = self._streamed_epoch(number) if feed is None else feed.epoch(number)
+        batches.loader = self
+        return batches
+
+    def _streamed_epoch(self, number: int) -> Batches[Example]:
         if self._is_spent:
             raise ValueError(_ONE_EPOCH_ONLY)
         self._is_spent = isinstance(self._graphs, Iterator)
@@ -132,13 +137,50 @@ class Batcher(Generic[Example]):
         return Batches(prefetched(self._streamed(number, tally), self._prefetch), tally, self._mesh)
 
     def digest(self) -> str | None:
-        """Give a checksum of the graphs, by which `fit` notices other data.
+        """Give a checksum of all the graphs, by which `fit` notices other data.
+
+        It reads them once through, unless they are a saved `Dataset`.
 
         Returns:
-            A short text for a list or a `Dataset`, and None for any other source.
+            A short text, or None for an iterator, which can be read only once.
         """
-        feed = self._packed_feed()
-        return None if feed is None else feed.digest()
+        if feed := self._packed_feed():
+            return feed.digest()
+        if isinstance(self._graphs, Iterator):
+            return None
+        sizes = []
+
+        def examples() -> Iterator[Example]:
+            for item in streaming.measured(read_all(self._graphs), itertools.count()):
+                self._gave_graphs = True
+                if isinstance(self._graphs, Sequence):
+                    sizes.append(item.sizes)
+                yield item.example
+
+        fields = digest_by_field(examples())
+        if len(sizes) != len(self._sizes):  # this spares the first epoch a reading of its own
+            self._sizes = np.array(sizes)
+        return "-".join(fields)
+
+    def matches(self, digest: str) -> bool:
+        """Say whether a checkpoint's digest is of these graphs.
+
+        A source may augment its graphs at random. Fields that differ between two readings of it
+        are therefore not compared.
+
+        Args:
+            digest: what `digest` gave, in this release or an earlier one.
+        """
+        if feed := self._packed_feed():
+            is_sampled = len(digest) == SAMPLED_LENGTH
+            return digest == (sampled_digest(feed.dataset.packed) if is_sampled else feed.digest())
+        first = self.digest()
+        if first is None or first == digest:
+            return first == digest
+        readings = [str(text).split("-") for text in (digest, first, self.digest())]
+        if len({len(fields) for fields in readings}) > 1:
+            return False
+        return all(stored == one or one != two for stored, one, two in zip(*readings, strict=True))
 
     def settings(self) -> dict[str, object]:
         """Give the arguments that decide the batches, by which `fit` notices other ones.
@@ -160,11 +202,11 @@ class Batcher(Generic[Example]):
         graphs = self._graphs
         if not isinstance(graphs, Dataset | list | tuple) or not graphs:
             return None
-        if not isinstance(graphs, Dataset) and not _same_items(graphs, self._packed_items):
+        if self._watch is not None and self._watch.has_changed(graphs):
             self._feed = None
-            self._packed_items = list(graphs)
         if self._feed is None:
             dataset = Dataset(graphs)
+            self._watch = None if isinstance(graphs, Dataset) else Watch(graphs)
             order = functools.partial(_order, len(dataset), self._shuffle_seed)
             buckets = self._fitted(dataset.packed.sizes)
             self._feed = Feed(dataset, buckets, order, self._mesh, self._on_device, self._prefetch)
@@ -189,8 +231,9 @@ class Batcher(Generic[Example]):
             sizes = streaming.size_array(window)
             items = itertools.chain(iter(window), unread)
             del window  # so that it is freed once it has been batched
-            if not len(sizes) and self._buckets is not None:  # it wraps an iterator, as tqdm may
+            if not len(sizes) and self._gave_graphs:  # it wraps an iterator, as tqdm may
                 raise ValueError(_ONE_EPOCH_ONLY)
+            self._gave_graphs = bool(len(sizes))
             if self._shuffle_seed is not None:
                 random = np.random.default_rng([self._shuffle_seed, epoch])
                 items = streaming.shuffled(items, random)
@@ -202,7 +245,3 @@ def _order(count: int, shuffle_seed: int | None, epoch: int) -> Numbers:
     if shuffle_seed is None:
         return np.arange(count)
     return np.random.default_rng([shuffle_seed, epoch]).permutation(count)
-
-
-def _same_items(these: Sequence[object], those: Sequence[object]) -> bool:
-    return len(these) == len(those) and all(map(operator.is_, these, those))

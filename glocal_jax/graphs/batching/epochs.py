@@ -53,7 +53,10 @@ class Steps:
 
 
 class Batches(Iterator[Batch]):
-    """An iterator of one epoch's batches. `fit` reads its `tally`, and takes them `fused`."""
+    """An iterator of one epoch's batches. `fit` reads its `tally`, and takes them `fused`.
+
+    Its `loader` is the `Batcher` or `Sampler` whose epoch it is, or else None.
+    """
 
     def __init__(
         self,
@@ -66,6 +69,7 @@ class Batches(Iterator[Batch]):
         self._steps = steps
         self.tally = tally
         self.mesh = mesh
+        self.loader: Loader | None = None
         self.ended = False
 
     def __next__(self) -> Batch:
@@ -95,6 +99,9 @@ class Loader(Protocol):
 
     def digest(self) -> str | None:
         """Give a short text that differs for other data, or None if the data cannot be seen."""
+
+    def matches(self, digest: str) -> bool:
+        """Say whether a stored digest, of this release or an earlier one, is of this data."""
 
     def settings(self) -> dict[str, object]:
         """Give the arguments that decide the batches, as values that JSON keeps as they are."""

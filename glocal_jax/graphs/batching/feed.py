@@ -26,7 +26,6 @@ from glocal_jax.graphs.batching.padding import DeviceGather, gather_on_host
 from glocal_jax.graphs.batching.prefetch import prefetched
 from glocal_jax.graphs.data.columns import MOST_RESIDENT, release_pages
 from glocal_jax.graphs.data.dataset import Dataset
-from glocal_jax.graphs.data.digests import digest_of
 from glocal_jax.graphs.data.packing import NODE, Packed, check_range
 from glocal_jax.graphs.shapes import MOST_ROWS, Shape, SizeArray, Sizes
 
@@ -83,6 +82,7 @@ class Feed:
         on_device: bool | None = None,
         prefetch: int = 2,
     ) -> None:
+        self.dataset = dataset
         self._packed = dataset.packed
         self._sizes = dataset.packed.sizes
         self._buckets = buckets
@@ -99,7 +99,7 @@ class Feed:
             raise ValueError("a set of 2**31 or more nodes or edges needs on_device=False")
 
     def digest(self) -> str:
-        return digest_of(self._packed)
+        return self.dataset.digest()
 
     def plan(self, epoch: int) -> list[PlannedBatch]:
         planned = self._last_plan.get(epoch)

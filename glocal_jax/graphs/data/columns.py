@@ -68,11 +68,26 @@ def mapped(file: IO[bytes], dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarr
     return np.ndarray(shape, dtype, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
+def _owner(array: np.ndarray) -> object:
+    """Give what holds an array's memory: the array that it is a view of, a map, or a buffer."""
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array if array.base is None else array.base
+
+
 def _map_of(array: np.ndarray) -> mmap.mmap | None:
-    owner = array.base
-    while isinstance(owner, np.ndarray):
-        owner = owner.base
+    owner = _owner(array)
     return owner if isinstance(owner, mmap.mmap) else None
+
+
+def is_frozen(array: np.ndarray) -> bool:
+    """Say whether an array's memory is read-only, so that no other view can change it either."""
+    if array.flags.writeable:
+        return False
+    owner = _owner(array)
+    if isinstance(owner, np.ndarray):
+        return not owner.flags.writeable
+    return isinstance(owner, bytes | mmap.mmap | memoryview) and memoryview(owner).readonly
 
 
 def large_maps(arrays: PyTree[ArrayLike]) -> list[np.ndarray]:
@@ -92,8 +107,9 @@ def release_pages(array: np.ndarray) -> None:
 
 
 def byte_blocks(array: np.ndarray) -> Iterator[memoryview]:
-    """Go through an array's bytes with little of it resident."""
-    data = array.reshape(-1).view(np.uint8)
-    for start in range(0, len(data), _BLOCK):
-        yield data[start : start + _BLOCK].data
+    """Give an array's bytes in C order, a block at a time, so that little of it is in memory."""
+    rows = array.reshape(-1) if array.flags.c_contiguous else array
+    n_row = max(_BLOCK * len(rows) // max(rows.nbytes, 1), 1)
+    for start in range(0, len(rows), n_row):
+        yield np.ascontiguousarray(rows[start : start + n_row]).reshape(-1).view(np.uint8).data
         release_pages(array)

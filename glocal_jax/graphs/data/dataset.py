@@ -1,6 +1,7 @@
 """Many graphs as a few arrays."""
 
 import contextlib
+import functools
 import operator
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -12,12 +13,15 @@ from jaxtyping import PyTree
 
 from glocal_jax.graphs.data import dataset_files
 from glocal_jax.graphs.data.columns import Column
+from glocal_jax.graphs.data.digests import checksum, digest_of
 from glocal_jax.graphs.data.examples import Example, check_collection, read_all
 from glocal_jax.graphs.data.packing import Packed, pack
+from glocal_jax.graphs.dtypes import is_integer_mask
 
 # The most that is held unpacked.
 _CHUNK_EXAMPLES = 128
 _CHUNK_BYTES = 2 << 20  # few enough to be joined while they are still in the CPU's cache
+_FEW = 4  # graphs: of so few, a draw with replacement may well take only graphs 0 and 1
 
 Selection = slice | Sequence[int] | np.ndarray
 
@@ -52,6 +56,8 @@ class Dataset(Sequence[Example]):
     def __init__(self, graphs: Iterable[Example]) -> None:
         check_collection(graphs, "Dataset")
         self.packed: Packed = graphs.packed if isinstance(graphs, Dataset) else _packed(graphs)
+        if isinstance(graphs, Dataset):
+            vars(self).update(vars(graphs))  # its checksums too, if it has them
 
     def __len__(self) -> int:
         return self.packed.offsets.shape[-1] - 1
@@ -65,10 +71,19 @@ class Dataset(Sequence[Example]):
     def __getitem__(self, index: SupportsIndex | Selection) -> "Example | Dataset[Example]":
         if not isinstance(index, slice) and not np.ndim(index):  # type: ignore[arg-type]
             return self._example(operator.index(index))  # type: ignore[arg-type]
-        numbers = np.arange(len(self))[index]
-        if numbers.ndim != 1:
-            raise IndexError(f"graphs are chosen by a vector, not by shape {numbers.shape}")
-        return Dataset(self._example(number) for number in numbers.tolist())
+        chosen = index if isinstance(index, slice) else self._vector(index)
+        return Dataset(self._example(number) for number in np.arange(len(self))[chosen].tolist())
+
+    def _vector(self, index: object) -> np.ndarray:
+        vector = np.asarray(index)  # as an index, NumPy would take a tensor of one for a scalar
+        if vector.ndim != 1:
+            raise IndexError(f"graphs are chosen by a vector, not by shape {vector.shape}")
+        if len(self) > _FEW and is_integer_mask(vector, len(self)):
+            raise IndexError(
+                "the index has a 0 or 1 for each graph, so it seems to be a mask; "
+                "give it as booleans: dataset[mask == 1]"
+            )
+        return vector if len(vector) else vector.astype(int)
 
     def _example(self, number: int) -> Example:
         if not -len(self) <= number < len(self):
@@ -89,6 +104,18 @@ class Dataset(Sequence[Example]):
         """The size of its arrays in bytes, whether they are in memory or on disk."""
         return _nbytes(self.packed)
 
+    @functools.cached_property
+    def _checksums(self) -> list[int]:
+        return [checksum(array) for array in jax.tree.leaves(self.packed)]
+
+    def digest(self) -> str:
+        """Give a checksum of all the graphs. A loaded set has it without reading its arrays.
+
+        Returns:
+            A short text, which is the same for the same graphs, in memory or saved.
+        """
+        return digest_of(self.packed, self._checksums)
+
     def save(self, folder: str | Path) -> None:
         """Write the data set to a new folder, all at once or not at all.
 
@@ -101,7 +128,7 @@ class Dataset(Sequence[Example]):
             >>> from glocal_jax import graphs
             >>> graphs.Dataset([graphs.from_scipy(csr_array(1 - np.eye(3)))]).save("triangle")
         """
-        dataset_files.save(self.packed, folder)
+        dataset_files.save(self.packed, self._checksums, folder)
 
     @classmethod
     def load(
@@ -129,7 +156,7 @@ class Dataset(Sequence[Example]):
             <Dataset of 2 graphs, 5 nodes and 8 edges>
         """
         dataset = cls.__new__(cls)
-        dataset.packed = dataset_files.load(folder, like, verify)
+        dataset.packed, dataset._checksums = dataset_files.load(folder, like, verify)
         return dataset
 
 

@@ -25,6 +25,7 @@ from jraph import GraphsTuple
 
 from glocal_jax.errors import InputError
 from glocal_jax.graphs.data.columns import byte_blocks, mapped
+from glocal_jax.graphs.data.digests import checksum
 from glocal_jax.graphs.data.examples import parts_of, with_parts
 from glocal_jax.graphs.data.packing import Packed
 from glocal_jax.graphs.dtypes import is_numeric
@@ -35,20 +36,23 @@ KIND = "dataset"
 Description = list | int | None  # [kind, keys, children], an array's number, or nothing
 
 
-def save(packed: Packed, folder: str | Path) -> None:
+def save(packed: Packed, checksums: Sequence[int], folder: str | Path) -> None:
     tree = describe(packed.joined)
     with folders.new_folder(folder) as draft:
         entries = []
         for number, array in enumerate(jax.tree.leaves(packed)):
             with (draft / f"{number}.bin").open("wb") as file:
                 file.writelines(byte_blocks(array))
-            entry = {"type": array.dtype.name, "shape": array.shape, "crc32": _checksum(array)}
+            entry = {"type": array.dtype.name, "shape": array.shape, "crc32": checksums[number]}
             entries.append(entry)
         header = {"format": FORMAT, "kind": KIND, "metadata": {"tree": tree}, "arrays": entries}
         folders.write_header(draft, header | {"crc32": header_checksum(header)})
 
 
-def load(folder: str | Path, like: PyTree[GraphsTuple] | None, verify: bool) -> Packed:
+def load(
+    folder: str | Path, like: PyTree[GraphsTuple] | None, verify: bool
+) -> tuple[Packed, list[int]]:
+    """Give the arrays, and the checksums that were saved with them."""
     header = _checked_header(folder)
     with folders.as_damage(folder):
         description = header["metadata"]["tree"]
@@ -56,15 +60,16 @@ def load(folder: str | Path, like: PyTree[GraphsTuple] | None, verify: bool) -> 
             _opened(Path(folder, f"{number}.bin"), entry, verify)
             for number, entry in enumerate(header["arrays"])
         ]
+        checksums = [entry["crc32"] for entry in header["arrays"]]
         offsets = arrays.pop()
         packed = Packed(rebuild(description, arrays), offsets)
         _check_offsets(packed)
     if like is None:
-        return packed
+        return packed, checksums
     placeholders = _placeholders(like)
     if describe(placeholders) != description:
         raise InputError(f"{folder}: its graphs have other fields than the one given as like")
-    return Packed(jax.tree.unflatten(jax.tree.structure(placeholders), arrays), offsets)
+    return Packed(jax.tree.unflatten(jax.tree.structure(placeholders), arrays), offsets), checksums
 
 
 def header_checksum(header: Mapping[str, object]) -> int:
@@ -83,13 +88,6 @@ def _checked_header(folder: str | Path) -> dict[str, Any]:
     return header
 
 
-def _checksum(array: np.ndarray) -> int:
-    checksum = 0
-    for block in byte_blocks(array):
-        checksum = zlib.crc32(block, checksum)
-    return checksum
-
-
 def _opened(path: Path, entry: Mapping[str, Any], verify: bool) -> np.ndarray:
     dtype = np.dtype(entry["type"])
     shape = tuple(entry["shape"])
@@ -103,7 +101,7 @@ def _opened(path: Path, entry: Mapping[str, Any], verify: bool) -> np.ndarray:
         raise ValueError(f"{path.name} has {size:,} bytes, not {expected_size:,}")
     with path.open("rb") as file:
         array = mapped(file, dtype, shape)
-    if verify and _checksum(array) != entry["crc32"]:
+    if verify and checksum(array) != entry["crc32"]:
         raise ValueError(f"the checksum of {path.name} differs")
     return array
 

@@ -138,6 +138,7 @@ def _arguments(
         np.pad(receiver_rows, padding, constant_values=n_receiver),
         n_sender,
         n_receiver,
+        is_block=True,
     )
     if csr.edge_ids is None:
         return (x_sender, x_receiver), block

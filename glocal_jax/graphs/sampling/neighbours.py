@@ -275,7 +275,8 @@ def expand(
 
     senders = jnp.where(is_present, senders, hop.n_sender)
     receivers = jnp.where(is_present, drawn.receivers, hop.n_receiver)
-    return rows, Edges(senders, receivers, hop.n_sender, hop.n_receiver), places
+    block = Edges(senders, receivers, hop.n_sender, hop.n_receiver, is_block=True)
+    return rows, block, places
 
 
 def _draw_table(starts: Array, degrees: Array, key: UInt32[Array, "2"], hop: Hop) -> _Drawn:

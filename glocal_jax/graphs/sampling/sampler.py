@@ -28,9 +28,10 @@ from glocal_jax.graphs.batching.epochs import (
 )
 from glocal_jax.graphs.batching.prefetch import checked_depth, prefetched
 from glocal_jax.graphs.data.columns import large_maps
-from glocal_jax.graphs.data.digests import digest_of
-from glocal_jax.graphs.dtypes import device_type
+from glocal_jax.graphs.data.digests import SAMPLED_LENGTH, Watch, digest_of, sampled_digest
+from glocal_jax.graphs.dtypes import device_type, is_integer_mask
 from glocal_jax.graphs.edges import Edges
+from glocal_jax.graphs.fields import edge_ends
 from glocal_jax.graphs.rows import computed_once, device_rows, host_rows
 from glocal_jax.graphs.sampling.neighbours import (
     CSR,
@@ -146,7 +147,7 @@ class Sampler:
 
     Args:
         graph: one graph, whose `nodes` and `edges` may be any pytrees of arrays, memory-mapped
-            ones included. Do not change them while the sampler is in use.
+            ones included. Changes to its arrays are seen from the next epoch on.
         fanouts: the most neighbours that a node draws, for each layer. The first is for the
             seeds' own neighbours.
         seeds: the nodes to give outputs for, as node numbers or as a boolean mask; by default all.
@@ -192,27 +193,35 @@ class Sampler:
         mesh: Mesh | None = None,
         on_device: bool | None = None,
     ) -> None:
-        fanouts = _checked_fanouts(fanouts)
-        prefetch = checked_depth(prefetch)
+        self._fanouts = _checked_fanouts(fanouts)
+        self._prefetch = checked_depth(prefetch)
         check_mesh(mesh)
         self._batch_size = whole_number("batch_size", batch_size, least=1)
         self._random_seed = whole_number("seed", seed)
-        self._fanouts = fanouts
+        self._graph = graph
         self._shuffle = shuffle
         self._mesh = mesh
         self._passes = 0
 
         arrays = _checked_graph(graph)
         self._seeds = _checked_seeds(seeds, arrays.csr.n_node)
-        self._digest = digest_of((arrays, self._seeds))
-        hops = plan_hops(np.diff(arrays.csr.offsets), self._seeds, fanouts, self._batch_size)
-        if on_device is None:
-            on_device = fits_on_device(arrays, mesh)
+        self._on_device = fits_on_device(arrays, mesh) if on_device is None else on_device
+        self._prepare(arrays)
+
+    def _prepare(self, arrays: SampledGraph) -> None:
+        """Copy what samples are drawn from, and watch the arrays that it was copied from."""
+        graph, degrees = self._graph, np.diff(arrays.csr.offsets)
+        if self._seeds.max() >= len(degrees):
+            raise ValueError(f"the graph has been changed, and has no node {self._seeds.max()}")
+        hops = plan_hops(degrees, self._seeds, self._fanouts, self._batch_size)
         self._samples = (
-            DeviceSamples(arrays, hops, mesh)
-            if on_device
-            else HostSamples(arrays, hops, mesh, prefetch)
+            DeviceSamples(arrays, hops, self._mesh)
+            if self._on_device
+            else HostSamples(arrays, hops, self._mesh, self._prefetch)
         )
+        # Features that stay on the host are read where they are, so new values are seen anyway.
+        copied = graph if self._on_device else graph._replace(nodes=None, edges=None)
+        self._watch = Watch(graph, copied)
 
     def __iter__(self) -> Batches[Sample]:
         self._passes += 1
@@ -232,12 +241,28 @@ class Sampler:
             An iterator of `Sample`s.
         """
         seeds = self._seed_batches(whole_number("an epoch's number", number))
+        if self._watch.has_changed(self._graph):
+            self._prepare(_checked_graph(self._graph))
         tally = Tally(examples=len(self._seeds), real=len(self._seeds), padded=seeds.ids.size)
-        return self._samples.epoch(seeds, tally)
+        batches = self._samples.epoch(seeds, tally)
+        batches.loader = self
+        return batches
 
     def digest(self) -> str:
-        """Give a checksum of the graph and the seeds, by which `fit` notices other data."""
-        return self._digest
+        """Give a checksum of the whole graph and the seeds, by which `fit` notices other data."""
+        graph = self._graph
+        ends = [np.asarray(side) for side in edge_ends(graph)]
+        return digest_of((graph.nodes, graph.edges, ends, np.asarray(graph.n_node), self._seeds))
+
+    def matches(self, digest: str) -> bool:
+        """Say whether a checkpoint's digest is of this graph and these seeds.
+
+        Args:
+            digest: what `digest` gave, in this release or an earlier one.
+        """
+        if len(digest) == SAMPLED_LENGTH:
+            return digest == sampled_digest((_checked_graph(self._graph), self._seeds))
+        return digest == self.digest()
 
     def settings(self) -> dict[str, object]:
         """Give the arguments that decide the samples, by which `fit` notices other ones.
@@ -292,6 +317,11 @@ def _checked_seeds(seeds: ArrayLike | None, n_node: int) -> Int[np.ndarray, " se
         if len(ids) != n_node:
             raise ValueError(f"a mask of seeds needs {n_node} entries, one a node, not {len(ids)}")
         ids = np.flatnonzero(ids)
+    elif is_integer_mask(ids, n_node):
+        raise ValueError(
+            "seeds has a 0 or 1 for each node, so it seems to be a mask; give it as booleans: "
+            "seeds=mask == 1"
+        )
     if not len(ids):
         raise ValueError("there are no seeds to sample from")
     if ids.dtype.kind not in "iu":

@@ -9,6 +9,7 @@ from pathlib import Path
 import flax.struct
 import jax
 import jax.numpy as jnp
+import jraph
 import numpy as np
 import pytest
 
@@ -165,7 +166,7 @@ def test_a_failed_save_leaves_nothing_and_a_folder_is_never_replaced(folder, mon
     data = graphs.Dataset.load(folder)
     with pytest.raises(InputError, match="already exists"):
         data.save(folder)
-    monkeypatch.setattr(dataset_files, "_checksum", lambda _: 1 / 0)
+    monkeypatch.setattr(dataset_files, "byte_blocks", lambda _: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         data.save(folder.with_name("other"))
     assert list(folder.parent.iterdir()) == [folder]
@@ -194,7 +195,8 @@ def test_sets_of_formats_1_and_2_open_alike_and_saving_still_writes_format_2(tmp
     header = json.loads((tmp_path / "glocal.json").read_text())
     assert header == json.loads((STORED / "dataset2" / "glocal.json").read_text())
     assert header["format"] == 2
-    assert graphs.Batcher(old).digest() == graphs.Batcher(list(old)).digest() == "8fef2c18eb621d55"
+    assert graphs.Batcher(old).digest() == graphs.Batcher(list(old)).digest()
+    assert graphs.Batcher(old).matches("8fef2c18eb621d55")  # as release fe2c322 gave it
 
 
 def test_a_header_of_format_1_may_not_make_every_edge_a_loop(tmp_path):
@@ -221,3 +223,17 @@ graphs.Dataset.load(sys.argv[1]).save(sys.argv[2])
     assert draft.name.startswith(".set.")
     graphs.Dataset.load(STORED / "dataset2").save(tmp_path / "set")
     assert list(tmp_path.iterdir()) == [tmp_path / "set"]
+
+
+def test_any_vector_chooses_a_set_of_graphs():
+    torch = pytest.importorskip("torch")
+    one = np.array([1])
+    data = graphs.Dataset(
+        jraph.GraphsTuple(None, None, None, None, one * number, one, None) for number in range(6)
+    )
+    for make in (torch.tensor, jax.numpy.array, list, tuple):
+        assert [graph.globals.item() for graph in data[make([3])]] == [3]
+        assert [graph.globals.item() for graph in data[make([False] * 5 + [True])]] == [5]
+        with pytest.raises(IndexError, match="seems to be a mask"):
+            data[make([0, 1] * 3)]
+    assert data[torch.tensor(3)].globals.item() == 3

@@ -241,6 +241,8 @@ def test_nothing_in_a_sample_waits_on_the_host_or_bakes_the_graph_in(layout):
         ({"seeds": [1.5]}, "must be integers"),
         ({"seeds": []}, "no seeds"),
         ({"seeds": np.zeros(30, bool)}, "no seeds"),
+        ({"seeds": np.arange(30) % 2}, "seems to be a mask"),
+        ({"seeds": np.ones(30, np.uint8)}, "seems to be a mask"),
         ({"seeds": np.ones(29, bool)}, "needs 30 entries"),
         ({"seeds": np.ones((30, 1), bool)}, r"shape \(30, 1\)"),
         ({"batch_size": 0}, "batch_size must be a whole number from 1"),
