@@ -1,5 +1,6 @@
-"""GraphsTuples from edge lists, networkx and SciPy. Neither library is imported."""
+"""GraphsTuples from edge lists, networkx and SciPy."""
 
+import collections
 from collections.abc import Mapping
 from typing import Any
 
@@ -30,12 +31,47 @@ def make_graph(
     )
 
 
-def as_features(array: Any) -> np.ndarray:
+def to_numpy(array: Any) -> np.ndarray:
+    """Give a tensor, a sparse matrix or anything that NumPy reads as a dense array."""
+    if hasattr(array, "detach"):
+        tensor = array.detach().cpu().to_dense()
+        is_narrow = tensor.is_floating_point() and tensor.element_size() < 4  # NumPy lacks some
+        return (tensor.float() if is_narrow else tensor).numpy().copy()
+    if np.ma.is_masked(array):
+        raise ValueError("an array has masked values; give them a value with its filled method")
+    return np.asarray(array.toarray() if hasattr(array, "toarray") else array)
+
+
+def _as_features(given: Any) -> np.ndarray:
     """Give a matrix of float32, or of integers as they are: those may be types to look up."""
-    features = np.asarray(array)
-    if features.dtype.kind not in "iu":
-        features = np.asarray(features, np.float32)
+    try:
+        features = to_numpy(given)
+        if features.dtype.hasobject:  # a table with columns of several types, or of vectors
+            features = np.array(features.tolist())
+        if features.dtype.hasobject or features.dtype.kind in "cmM" or not features.ndim:
+            raise ValueError(f"they are of type {features.dtype} and shape {features.shape}")
+        if features.dtype.kind not in "iu":
+            features = np.asarray(features, np.float32)
+    except ValueError as error:
+        raise ValueError(f"the features must be a row of numbers for each node: {error}") from None
     return features[:, None] if features.ndim == 1 else features
+
+
+def _labels(features: Any) -> list[Any] | None:
+    """Give the index of a pandas DataFrame or Series."""
+    return list(features.index) if hasattr(features, "iloc") else None
+
+
+def _rows_by_label(table: Any, labels: list[Any], nodes: list[Any]) -> Any:
+    counts = collections.Counter(labels)
+    if unclear := [node for node in nodes if counts[node] != 1]:
+        node = unclear[0]
+        raise ValueError(
+            f"the features have {counts[node] or 'no'} rows for node {node!r}; a table's index "
+            "must name the nodes, or pass table.to_numpy() if its rows are in the graph's order"
+        )
+    places = {label: place for place, label in enumerate(labels)}
+    return table.iloc[[places[node] for node in nodes]]
 
 
 def default_beta(graph: GraphsTuple) -> np.ndarray:
@@ -47,7 +83,7 @@ def default_beta(graph: GraphsTuple) -> np.ndarray:
 
 def _finish(graph: GraphsTuple, features: Any, weights: Any) -> GraphsTuple:
     n_node = int(graph.n_node.sum())
-    features = as_features(np.ones(n_node) if features is None else features)
+    features = _as_features(np.ones(n_node) if features is None else features)
     if len(features) != n_node:
         raise ValueError(f"{n_node} nodes need as many rows of features, not {len(features)}")
     if weights is not None:
@@ -60,8 +96,9 @@ def from_networkx(graph: Any, features: Any = None, weight: str | None = "weight
 
     Args:
         graph: a graph of any networkx class. An undirected edge goes both ways.
-        features: a [node, feature] array, a dict by node, or the name of a node attribute; by
-            default a column of ones. Integers stay integers, and others become float32.
+        features: a [node, feature] array in the graph's order; a dict, DataFrame or Series that is
+            indexed by node; or the name of a node attribute. By default they are a column of ones.
+            Integers stay integers, and others become float32.
         weight: the edge attribute that holds the weights; an edge without it weighs 1. With None
             the result has no weights.
 
@@ -91,6 +128,8 @@ def from_networkx(graph: Any, features: Any = None, weight: str | None = "weight
         if missing := [node for node in graph if node not in features]:
             raise ValueError(f"the features have no entry for node {missing[0]!r}")
         features = [features[node] for node in graph]
+    elif (labels := _labels(features)) is not None:
+        features = _rows_by_label(features, labels, list(graph))
     return _finish(
         make_graph(len(index), senders, receivers), features, weights if weight else None
     )
@@ -101,8 +140,8 @@ def from_scipy(adjacency: Any, features: Any = None) -> GraphsTuple:
 
     Args:
         adjacency: a square `scipy.sparse` matrix. Entry (i, j) weighs the edge from i to j.
-        features: a [node, feature] array or sparse matrix; by default a column of ones. Integers
-            stay integers, and others become float32.
+        features: an array, sparse matrix or table with a row for each of the matrix's rows; by
+            default a column of ones. Integers stay integers, and others become float32.
 
     Returns:
         A GraphsTuple with `nodes["features"]`, TextRank as `nodes["beta"]`, and `edges["weight"]`.
@@ -114,10 +153,21 @@ def from_scipy(adjacency: Any, features: Any = None) -> GraphsTuple:
         >>> graph.senders, graph.receivers
         (array([0, 1], dtype=int32), array([1, 2], dtype=int32))
     """
+    if not hasattr(adjacency, "tocoo"):
+        kind = type(adjacency).__name__
+        raise TypeError(
+            f"expected a sparse matrix, not {kind}; write scipy.sparse.csr_array(matrix)"
+        )
     if len(adjacency.shape) != 2 or adjacency.shape[0] != adjacency.shape[1]:
         raise ValueError(f"an adjacency matrix is square, not of shape {adjacency.shape}")
     matrix = adjacency.tocoo(copy=True)
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
-    features = features.toarray() if hasattr(features, "toarray") else features
+    labels = _labels(features)
+    numbers = [] if labels is None else list(range(matrix.shape[0]))
+    if labels and labels != numbers and set(labels) == set(numbers):
+        raise ValueError(
+            "the table's index numbers the nodes in another order than its rows; pass "
+            "table.sort_index() if the matrix follows the index, or else table.to_numpy()"
+        )
     return _finish(make_graph(matrix.shape[0], matrix.row, matrix.col), features, matrix.data)

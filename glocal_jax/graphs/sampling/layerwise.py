@@ -1,7 +1,10 @@
 """Exact inference on a whole graph, one layer and a few receivers at a time."""
 
 import contextlib
+import gc
+import types
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import jax
 import numpy as np
@@ -15,6 +18,8 @@ from glocal_jax.graphs.sampling.neighbours import CSR, by_receiver, checked_feat
 from glocal_jax.settings import whole_number
 
 Layer = Callable[..., PyTree[Array]]
+
+_NOT_SEARCHED = (type, types.ModuleType, types.FrameType)  # each leads to the whole program
 
 
 def infer_layerwise(
@@ -35,7 +40,8 @@ def infer_layerwise(
         graph: one graph. Only its senders, receivers and counts are read.
         layers: each is called as `layer((x_sender, x_receiver), block)`, as on a `Sampler`'s
             blocks, and gives a row for each receiver. Put an activation in a function around its
-            layer, and turn dropout off first.
+            layer. Flax NNX modules, also those inside such a function, run in evaluation mode,
+            and then get their own mode back.
         x: the first layer's input, with a row for each node. It may be memory-mapped. Like a
             layer's output, it is an array or a pytree of them, such as features and β.
         edge_features: arrays with a row for each edge. If they are given, each layer gets its
@@ -65,8 +71,56 @@ def infer_layerwise(
     if csr.n_node == 0:
         raise ValueError("the graph has no nodes")
     for layer in layers:
-        x = _apply(layer, x, edge_features, csr, max_edges)
+        with _evaluating(layer):
+            x = _apply(layer, x, edge_features, csr, max_edges)
     return x
+
+
+@contextlib.contextmanager
+def _evaluating(layer: Layer) -> Iterator[None]:
+    """Turn dropout off, and have norms use their running statistics, in all that a layer uses."""
+    modules = _modules_used_by(layer)
+    earlier = [dict(vars(module)) for module in modules]
+    try:
+        for module in modules:
+            module.eval()
+        yield
+    finally:
+        for module, attributes in zip(modules, earlier, strict=True):
+            for name, value in attributes.items():
+                if isinstance(value, bool | None) and getattr(module, name, None) is not value:
+                    setattr(module, name, value)
+
+
+def _modules_used_by(layer: Layer) -> list[Any]:
+    """Find the NNX modules that a layer is, holds or names, as a lambda names the one it calls."""
+    from flax import nnx  # slow to import, and nothing else in `graphs` needs it
+
+    seen: dict[int, object] = {}
+    waiting: list[object] = [layer]
+    while waiting:
+        found = waiting.pop()
+        if id(found) in seen or not gc.is_tracked(found) or isinstance(found, _NOT_SEARCHED):
+            continue
+        seen[id(found)] = found
+        if isinstance(found, types.FunctionType):
+            waiting += [found.__closure__, found.__defaults__, found.__kwdefaults__, vars(found)]
+            names = _names_in(found.__code__)
+            named = [found.__globals__[name] for name in names & found.__globals__.keys()]
+            # `setup.model` names a model too, but following `jax.jit` would search all of JAX.
+            owners = [vars(owner) for owner in named if isinstance(owner, types.ModuleType | type)]
+            members = [owner.get(name) for owner in owners for name in names]
+            waiting += named + [member for member in members if isinstance(member, nnx.Module)]
+        else:
+            waiting += gc.get_referents(found)
+            if callable(found) and not isinstance(found, nnx.Module):
+                waiting.append(type(found).__call__)
+    return [found for found in seen.values() if isinstance(found, nnx.Module)]
+
+
+def _names_in(code: types.CodeType) -> set[str]:
+    inner = [constant for constant in code.co_consts if isinstance(constant, types.CodeType)]
+    return set(code.co_names).union(*map(_names_in, inner))
 
 
 def _apply(

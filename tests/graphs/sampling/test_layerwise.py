@@ -1,10 +1,12 @@
+import functools
 import tracemalloc
 
 import jax
 import numpy as np
 import pytest
+from flax import nnx
 
-from glocal_jax import graphs
+from glocal_jax import graphs, nn
 from glocal_jax.graphs.data import columns
 from tests.graphs.sampling.test_sampler import labelled, untidy
 
@@ -64,3 +66,35 @@ def test_slips_are_explained():
         graphs.infer_layerwise(graph, [lambda x, block: x[0]], x)
     with pytest.raises(ValueError, match="not a batch of 2 graphs"):
         graphs.infer_layerwise(graphs.batch([graph]), [], x)
+
+
+class Net(nnx.Module):
+    def __init__(self, rngs):
+        self.attention = nn.GATConv(3, 4, dropout=0.5, rngs=rngs)
+        self.norm, self.dropout = nnx.BatchNorm(4, rngs=rngs), nnx.Dropout(0.5, rngs=rngs)
+
+    def __call__(self, x, edges):
+        return self.dropout(self.norm(self.attention(x, edges)))
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda net: net,
+        lambda net: net.__call__,
+        lambda net: lambda *given: net(*given),
+        lambda net: functools.partial(nnx.jit(Net.__call__), net),
+        lambda net: lambda x, block, held={"net": [net]}: held["net"][0](x, block),
+        lambda net: eval("lambda *given: [net(*given) for _ in '.'][0]", {"net": net}),
+    ],
+)
+def test_layers_in_training_mode_give_the_exact_result_and_keep_their_mode(wrap):
+    graph, net = untidy(), Net(nnx.Rngs(0))
+    x = np.random.default_rng(0).normal(size=(30, 3)).astype(np.float32)
+    exact = nnx.clone(net)
+    exact.eval()
+    net.train()
+    found = graphs.infer_layerwise(graph, [wrap(net)], x, max_edges=64)
+    np.testing.assert_allclose(found, exact(x, graphs.Edges.of(graph)), atol=1e-5)
+    assert not (net.dropout.deterministic or net.attention.deterministic)
+    assert not net.norm.use_running_average and not net.norm.mean[...].any()
