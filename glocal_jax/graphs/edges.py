@@ -12,6 +12,7 @@ from jaxtyping import Array, ArrayLike, Bool, Int
 from jraph import GraphsTuple
 
 from glocal_jax.graphs.fields import edge_ends, is_traced
+from glocal_jax.graphs.sharding import on_any_mesh
 
 Indices: TypeAlias = ArrayLike | Sequence[int]
 
@@ -186,6 +187,7 @@ class Edges:
         """The grouping by sender that `grouped` made, or None. Only kernels read it."""
         return self._outgoing.as_given
 
+    @on_any_mesh
     def grouped(self) -> "Edges":
         """Give the same edges, carrying their grouping by receiver and by sender.
 
@@ -221,12 +223,14 @@ class Edges:
             _outgoing=self._outgoing._replace(**{name: by_sender}),
         )
 
+    @on_any_mesh
     def present(self) -> Bool[Array, " edge"]:
         """Say which edges have both ends in range."""
         has_sender = (self.senders >= 0) & (self.senders < self.n_sender)
         has_receiver = (self.receivers >= 0) & (self.receivers < self.n_receiver)
         return has_sender & has_receiver
 
+    @on_any_mesh
     def in_degrees(self) -> Int[Array, " receiver"]:
         """Count each receiver's edges."""
         return jax.ops.segment_sum(
@@ -242,6 +246,7 @@ class Edges:
             is_block=self.is_block, _incoming=self._outgoing, _outgoing=self._incoming
         )
 
+    @on_any_mesh
     def without_self_loops(self) -> "Edges":
         """Make each edge from node i to node i absent."""
         senders = jnp.where(self.senders == self.receivers, -1, self.senders)
@@ -250,6 +255,7 @@ class Edges:
             _outgoing=self._outgoing._replace(as_given=self._outgoing.without_self_loops),
         )
 
+    @on_any_mesh
     def with_self_loops(self) -> "Edges":
         """Make the given self loops absent, and append one for each of the first `n_loop` nodes."""
         others = self.without_self_loops()
@@ -261,6 +267,7 @@ class Edges:
             _outgoing=_Groupings(self._outgoing.with_self_loops),
         )
 
+    @on_any_mesh
     def incidence(self) -> "Edges":
         """Make each edge its own sender, so that a primitive takes one row for each edge."""
         indices = jnp.where(self.present(), jnp.arange(self.n_edge, dtype=jnp.int32), -1)

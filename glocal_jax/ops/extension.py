@@ -1,7 +1,13 @@
-"""Load the compiled extension, and call its CPU kernels."""
+"""Load the compiled extension, and call its kernels from JAX.
 
+Under `vmap` a kernel is still called once: each of its buffers has one more leading axis, whose
+length is 1 in an operand that is not mapped. XLA may split those axes among devices.
+"""
+
+import dataclasses
 import functools
 import importlib
+import itertools
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -10,12 +16,15 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.core import ShapedArray
 from jax.extend.core import Primitive
+from jax.extend.mlir import ir
+from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import batching, mlir
 from jaxtyping import Array
 
 from glocal_jax.ops.gradients import Shape, type_like
-from glocal_jax.ops.platforms import lowering_name, wrong_platform
+from glocal_jax.ops.platforms import wrong_platform
 
 INSTRUCTION_SETS = ("portable", "avx2", "avx512")
 
@@ -43,6 +52,7 @@ def load() -> Any:
         return f"the compiled kernel does not load: {error}"
     for name, handler in kernel.handlers().items():
         jax.ffi.register_ffi_target(name, handler, platform="cpu")
+        jax.ffi.register_ffi_target_as_batch_partitionable(name)
     jax.ffi.register_ffi_target("glocal_launch", kernel.launcher(), platform="CUDA")
     return kernel
 
@@ -61,26 +71,21 @@ def instruction_set() -> str:
     return INSTRUCTION_SETS[min(INSTRUCTION_SETS.index(limit), load().best_instruction_set())]
 
 
-def _lower(context: Any, x: Any, *, prepare: Callable[[str], None]) -> list[Any]:
-    for platform in context.platforms or context.module_context.platforms:
-        prepare(platform)
-    return [x]
-
-
-def _run_at_once(x: Array, *, prepare: Callable[[str], None]) -> Array:
-    platform = next(iter(jax.numpy.asarray(x).devices())).platform
-    prepare(lowering_name(platform))
-    return x
-
-
-# The identity. Compiling it for a platform calls `prepare`, which may load a kernel or refuse.
-_prepared_p = Primitive("glocal_prepared")
-_prepared_p.def_impl(_run_at_once)
-_prepared_p.def_abstract_eval(lambda x, **_: x)
-mlir.register_lowering(_prepared_p, _lower)
-batching.defvectorized(_prepared_p)
-
 Result = Shape | tuple[Shape, Any]  # a shape of float32, or a shape and its type
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Target:
+    """What a call is, apart from its operands and from `vmap`."""
+
+    name: str
+    prepare: Callable[[str], None]
+    results: list[tuple[Shape, Any]]
+    attributes: dict[str, Any]
+    aliases: dict[int, int]
+
+    def __repr__(self) -> str:
+        return self.name
 
 
 def call_target(
@@ -91,12 +96,104 @@ def call_target(
     attributes: dict[str, Any],
     aliases: dict[int, int] | None = None,
 ) -> Any:
-    """Call an FFI handler. Under `shard_map` its results vary as its first operand does."""
-    first = _prepared_p.bind(operands[0], prepare=prepare)
+    """Call an FFI handler.
+
+    Args:
+        name: the handler's.
+        prepare: is called with each platform that the call is compiled for. It may load a kernel,
+            or refuse.
+        results: their shapes and types. Under `shard_map` they vary as the first operand does.
+        operands: the arrays that the handler reads.
+        attributes: the handler's settings.
+        aliases: the index of each operand that is overwritten, and of the result that it becomes.
+    """
     typed: list[Any] = [r if isinstance(r[0], tuple) else (r, np.float32) for r in results]
-    types = [type_like(jax.typeof(first), shape, dtype) for shape, dtype in typed]
-    target = jax.ffi.ffi_call(name, types, vmap_method="sequential", input_output_aliases=aliases)
-    return target(first, *operands[1:], **attributes)
+    target = _Target(name, prepare, typed, attributes, aliases or {})
+    return _call_p.bind(*operands, target=target, mapped=())
+
+
+def _result_types(first: ShapedArray, *_: ShapedArray, target: _Target, mapped: Shape) -> list:
+    return [type_like(first, (*mapped, *shape), dtype) for shape, dtype in target.results]
+
+
+def _run_at_once(*operands: Array, **parameters: Any) -> list[Array]:
+    with jax.disable_jit(False):
+        return jax.jit(functools.partial(_call_p.bind, **parameters))(*operands)
+
+
+def _batch(
+    operands: Sequence[Array], axes: Sequence[int | None], *, target: _Target, mapped: Shape
+) -> tuple[list[Array], list[int]]:
+    pairs = list(zip(operands, axes, strict=True))
+    size = next(x.shape[axis] for x, axis in pairs if axis is not None)
+    leading = [
+        batching.bdim_at_front(x, axis, size if index in target.aliases else 1)
+        for index, (x, axis) in enumerate(pairs)
+    ]
+    results = _call_p.bind(*leading, target=target, mapped=(size, *mapped))
+    return results, [0] * len(results)
+
+
+def _is_partitioned(context: Any) -> bool:
+    """Say whether XLA will divide this part of the program among devices."""
+    axes = context.module_context.axis_context
+    if hasattr(axes, "manual_axes"):  # inside `shard_map`
+        return any(n > 1 for name, n in axes.mesh.shape.items() if name not in axes.manual_axes)
+    return getattr(axes, "num_devices", 1) > 1
+
+
+def _repeated(operand: Any, mapped: Shape) -> Any:
+    """Give each member its own copy of an operand that they share."""
+    given = ir.RankedTensorType(operand.type)
+    whole = ir.RankedTensorType.get([*mapped, *given.shape[len(mapped) :]], given.element_type)
+    return stablehlo.broadcast_in_dim(whole, operand, list(range(given.rank)))
+
+
+def _splitting_rule(operands: list[Shape], results: list[Shape], mapped: Shape) -> dict[str, Any]:
+    """Tell XLA that the mapped axes may be split, and no others.
+
+    These are the attributes that JAX's own batched linear algebra has. In Shardy's rule, axes of
+    one name are split alike, and its names go i, j, ..., z, z_1, z_2, ...
+    """
+    names = itertools.chain("ijklmnopqrstuvwxyz", (f"z_{n}" for n in itertools.count(1)))
+    lengths = {next(names): length for length in mapped}
+    shared = list(lengths)
+
+    def name_axes(shape: Shape) -> str:
+        own = {next(names): length for length in shape[len(mapped) :]}
+        lengths.update(own)
+        return f"[{', '.join([*shared, *own])}]"
+
+    read, written = (", ".join(map(name_axes, shapes)) for shapes in (operands, results))
+    sizes = ", ".join(f"{name}={length}" for name, length in lengths.items())
+    rule = f"#sdy.op_sharding_rule<({read})->({written}) {{{sizes}}}, custom>"
+    count = {"num_batch_dims": ir.StringAttr.get(str(len(mapped)))}
+    return {
+        "sdy.sharding_rule": ir.Attribute.parse(rule),
+        "mhlo.frontend_attributes": ir.DictAttr.get(count),
+    }
+
+
+def _lower(context: Any, *operands: Any, target: _Target, mapped: Shape) -> Any:
+    for platform in context.platforms or context.module_context.platforms:
+        target.prepare(platform)
+    rule = None
+    if mapped and _is_partitioned(context):
+        operands = tuple(_repeated(operand, mapped) for operand in operands)
+        shapes = ([x.shape for x in avals] for avals in (context.avals_in, context.avals_out))
+        rule = _splitting_rule(*shapes, mapped=mapped)
+    lower = jax.ffi.ffi_lowering(
+        target.name, operand_output_aliases=target.aliases, extra_attributes=rule
+    )
+    return lower(context, *operands, **target.attributes)
+
+
+_call_p = Primitive("glocal_call")
+_call_p.multiple_results = True
+_call_p.def_impl(_run_at_once)
+_call_p.def_abstract_eval(_result_types)
+mlir.register_lowering(_call_p, _lower)
+batching.primitive_batchers[_call_p] = _batch
 
 
 def _cpu_only(platform: str) -> None:

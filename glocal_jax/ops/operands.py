@@ -9,7 +9,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, UInt32
+from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.ops.backends.heads import flatten, sum_heads, widen, widen_heads
@@ -33,6 +33,9 @@ class Attention:
     A message's logit is LeakyReLU(its sender's term + its receiver's term + its `edge_logits`), and
     any of the three may be left out. A node's term is given as logits, or as an attention vector
     to take the dot product of its values with.
+
+    Where `edge_logits` is -inf, that head of that message is masked. It is then as if absent, so
+    its sender may hold anything, even NaN.
     """
 
     values: Float[Array, "sender head width"]
@@ -69,6 +72,17 @@ class Attention:
 
     def messages(self) -> Edges:
         return self.edges.with_self_loops() if self.self_loops else self.edges
+
+    def masked(self) -> Bool[Array, "message head"] | None:
+        return None if self.edge_logits is None else self.edge_logits == -jnp.inf
+
+    def unless_masked(self, x: Float[Array, "message head"], instead: float) -> Array:
+        masked = self.masked()
+        return x if masked is None else jnp.where(masked, instead, x)
+
+    def activate(self, logits: Float[Array, "message head"]) -> Float[Array, "message head"]:
+        """Take the LeakyReLU of the summed terms. A masked message gets -inf, at any slope."""
+        return self.unless_masked(leaky_relu(logits, self.slope), -jnp.inf)
 
     def node_logits(self) -> tuple[Float[Array, "sender head"], Float[Array, "receiver head"]]:
         """Give each sender's term, and each receiver's."""

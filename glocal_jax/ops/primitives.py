@@ -13,6 +13,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Float, Shaped
 
 from glocal_jax.graphs.edges import Edges
+from glocal_jax.graphs.sharding import on_any_mesh
 from glocal_jax.ops.backends.heads import flatten
 from glocal_jax.ops.backends.indexing import take_or_zero
 from glocal_jax.ops.backends.protocol import Primitives
@@ -21,6 +22,7 @@ from glocal_jax.ops.operands import Attention, GATv2, ReluSum
 from glocal_jax.ops.table import BackendSpec
 
 Reduction = Literal["sum", "mean", "max"]
+_End = Literal["sender", "receiver"]
 Tree = TypeVar("Tree")
 
 
@@ -37,15 +39,26 @@ def _cast(operands: Tree, dtype: DTypeLike) -> Tree:
     return jax.tree.map(cast, operands)
 
 
+def _map_edges(function: Callable[[Edges], Edges], operands: Tree) -> Tree:
+    def is_edges(x: object) -> bool:
+        return isinstance(x, Edges)
+
+    return jax.tree.map(lambda x: function(x) if is_edges(x) else x, operands, is_leaf=is_edges)
+
+
 def _run(backend: Backend, primitive: Callable[[Primitives], Callable], *operands: object) -> Array:
     """The fused kernels compute in float32, so for float64 "auto" takes the reference."""
     is_double = _float_type(operands) == jnp.float64
 
     def choose(spec: BackendSpec) -> Callable:
-        function = primitive(spec.primitives)
-        if is_double and spec.fused:
-            return lambda *x: function(*_cast(x, jnp.float32)).astype(jnp.float64)
-        return function
+        def run(*operands: object) -> Array:
+            function = primitive(spec.primitives)
+            operands = _map_edges(spec.primitives.group, operands)
+            if is_double and spec.fused:
+                return function(*_cast(operands, jnp.float32)).astype(jnp.float64)
+            return function(*operands)
+
+        return run
 
     return BACKENDS.run(
         REFERENCE if is_double and backend == "auto" else backend, choose, *operands
@@ -78,23 +91,33 @@ def _reduce_rows(
 def _collect_rows(
     edges: Edges, rows: Float[Array, "edge row"], reduce: Reduction, backend: Backend
 ) -> Float[Array, "receiver row"]:
-    if reduce == "max" or 0 in (*rows.shape, edges.n_sender, edges.n_receiver):
-        return _reduce_rows(edges.incidence(), rows, None, reduce, backend)
-    operands = edges, rows.astype(_float_type(rows))
-    mean = reduce == "mean"
-    return _run(backend, lambda on: functools.partial(on.collect, mean=mean), *operands)
+    dtype = _float_type(rows)
+    if 0 in (*rows.shape, edges.n_sender, edges.n_receiver):
+        return jnp.zeros((edges.n_receiver, rows.shape[1]), dtype)
+
+    def combine(on: Primitives, edges: Edges, rows: Array) -> Array:
+        if reduce == "max":
+            return on.weighted_max(edges.incidence(), rows, None)
+        return on.collect(edges, rows, mean=reduce == "mean")
+
+    return _run(backend, lambda on: functools.partial(combine, on), edges, rows.astype(dtype))
 
 
-@functools.partial(jax.jit, static_argnames="backend")
+@functools.partial(jax.jit, static_argnames=("end", "backend"))
 def _take_rows(
-    edges: Edges, values: Shaped[Array, "receiver row"], backend: Backend
+    edges: Edges, values: Shaped[Array, "node row"], end: _End, backend: Backend
 ) -> Shaped[Array, "edge row"]:
-    if 0 in (*values.shape, edges.n_edge, edges.n_sender):
+    if 0 in (values.shape[1], edges.n_edge, edges.n_sender, edges.n_receiver):
         return jnp.zeros((edges.n_edge, values.shape[1]), values.dtype)
     if not jnp.issubdtype(values.dtype, jnp.floating):
-        return take_or_zero(values, jnp.where(edges.present(), edges.receivers, -1))
+        nodes = edges.senders if end == "sender" else edges.receivers
+        return take_or_zero(values, jnp.where(edges.present(), nodes, -1))
+
+    def take(on: Primitives, edges: Edges, values: Array) -> Array:
+        return on.at_receivers(edges.reversed() if end == "sender" else edges, values)
+
     wide = values.astype(_float_type(values))  # in which the gradient is summed
-    return _run(backend, lambda on: on.at_receivers, edges, wide).astype(values.dtype)
+    return _run(backend, lambda on: functools.partial(take, on), edges, wide).astype(values.dtype)
 
 
 @functools.partial(jax.jit, static_argnames="backend")
@@ -130,6 +153,7 @@ def _prepared(a: Attention) -> Attention:
 
 
 @functools.partial(jax.jit, static_argnames="backend")
+@on_any_mesh
 def attend(a: Attention, backend: Backend) -> Float[Array, "receiver head width"]:
     """Sum neighbours' values, each weighted by its attention times its β (Glocal, Eq. 13)."""
     if 0 in (*a.values.shape, a.n_message, a.edges.n_receiver):
@@ -138,6 +162,7 @@ def attend(a: Attention, backend: Backend) -> Float[Array, "receiver head width"
 
 
 @functools.partial(jax.jit, static_argnames="backend")
+@on_any_mesh
 def attention_weights(
     a: Attention, backend: Backend = REFERENCE
 ) -> tuple[Float[Array, "edge head"], Float[Array, "receiver head"]]:
@@ -153,6 +178,7 @@ def attention_weights(
 
 
 @functools.partial(jax.jit, static_argnames="backend")
+@on_any_mesh
 def gatv2_logits(p: GATv2, backend: Backend) -> Float[Array, "message head"]:
     """Give GATv2's logit for each message, and 0 for an absent edge."""
     dtype = _float_type(p)
@@ -206,6 +232,7 @@ def _as_weights(given: ArrayLike, edges: Edges, values: Array) -> Float[Array, "
     return flatten(weights)
 
 
+@on_any_mesh
 @jax.named_scope("aggregate")
 def aggregate(
     edges: Edges,
@@ -256,6 +283,7 @@ def aggregate(
     return out.reshape(edges.n_receiver, *values.shape[1:]).astype(values.dtype)
 
 
+@on_any_mesh
 @jax.named_scope("edge_dot")
 def edge_dot(
     edges: Edges,
@@ -301,6 +329,7 @@ def edge_dot(
     return out.reshape(edges.n_edge, *at_sender.shape[1:-1]).astype(dtype)
 
 
+@on_any_mesh
 @jax.named_scope("at_senders")
 def at_senders(
     edges: Edges, values: Shaped[ArrayLike, "sender ..."], backend: Backend = "auto"
@@ -330,9 +359,10 @@ def at_senders(
         Array([20., 10.,  0.], dtype=float32)
     """
     _check(edges, backend)
-    return _at_ends(edges.reversed(), jnp.asarray(values), "sender", backend)
+    return _at_ends(edges, jnp.asarray(values), "sender", backend)
 
 
+@on_any_mesh
 @jax.named_scope("at_receivers")
 def at_receivers(
     edges: Edges, values: Shaped[ArrayLike, "receiver ..."], backend: Backend = "auto"
@@ -364,11 +394,13 @@ def at_receivers(
     return _at_ends(edges, jnp.asarray(values), "receiver", backend)
 
 
-def _at_ends(edges: Edges, values: Array, end: str, backend: Backend) -> Array:
-    _check_rows("values", values, edges.n_receiver, end)
-    return _take_rows(edges, flatten(values), backend).reshape(edges.n_edge, *values.shape[1:])
+def _at_ends(edges: Edges, values: Array, end: _End, backend: Backend) -> Array:
+    _check_rows("values", values, edges.n_sender if end == "sender" else edges.n_receiver, end)
+    rows = _take_rows(edges, flatten(values), end, backend)
+    return rows.reshape(edges.n_edge, *values.shape[1:])
 
 
+@on_any_mesh
 @jax.named_scope("collect")
 def collect(
     edges: Edges,
@@ -409,6 +441,7 @@ def collect(
     return out.reshape(edges.n_receiver, *messages.shape[1:]).astype(messages.dtype)
 
 
+@on_any_mesh
 @jax.named_scope("relu_sum")
 def relu_sum(
     edges: Edges,

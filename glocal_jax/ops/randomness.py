@@ -12,6 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, UInt32
 
+from glocal_jax.graphs.sharding import on_any_mesh
+
 
 def check_rate(rate: float) -> None:
     if not 0 <= np.float32(rate) < 1:
@@ -39,6 +41,7 @@ def keep_scale(
     return jnp.where((x >> 8) >= threshold, scale, np.float32(0))
 
 
+@on_any_mesh
 def dropout(x: Float[ArrayLike, "*shape"], rate: float, key: PRNGKeyArray | None) -> Array:
     """Zero each element with probability `rate`, and scale the rest by 1 / (1 - rate).
 

@@ -55,6 +55,37 @@ std::vector<int32_t> RandomEnds(int64_t n_edge, int64_t n_node) {
   return ends;
 }
 
+// The arrays of a grouping.
+struct Grouped {
+  explicit Grouped(const Edges& edges)
+      : starts(edges.n_receiver + 1), entries(edges.n_message() + Grouping::kSpare) {
+    Group(edges, starts.data(), entries.data());
+    if (!IsInRange(edges, view())) std::abort();
+  }
+  Grouping view() const { return {starts.data(), entries.data()}; }
+
+  std::vector<int32_t> starts;
+  std::vector<Neighbour> entries;
+};
+
+bool RunReluSum(const Kernels& kernels, Graph graph) {
+  graph.heads = 1;
+  const Edges& edges = graph.edges;
+  const int64_t received = edges.n_receiver * graph.width, per_edge = edges.n_edge * graph.width;
+  Floats at_sender = Input(edges.n_sender * graph.width), d_out = Input(received);
+  Floats at_receiver = Input(Below(2) * received), at_edge = Input(Below(2) * per_edge);
+  Floats out = Output(received), d_senders = Output(at_sender.size());
+  Floats d_receivers = Output(received), d_edges = Output(per_edge);
+  std::vector<uint8_t> mask(edges.n_edge * ReluMaskBytes(graph.width));
+
+  const ReluSum p{graph, at_sender.data(), OrNull(at_receiver), OrNull(at_edge)};
+  kernels.relu_sum(p, out.data(), mask.data(), parallel);
+  kernels.relu_nodes_gradient(graph, true, mask.data(), d_out.data(), d_senders.data(), parallel);
+  kernels.relu_nodes_gradient(graph, false, mask.data(), d_out.data(), d_receivers.data(), parallel);
+  kernels.relu_edges_gradient(graph, mask.data(), d_out.data(), d_edges.data(), parallel);
+  return AllWritten({&out, &d_senders, &d_receivers, &d_edges});
+}
+
 bool RunAggregation(const Kernels& kernels, const Graph& graph) {
   const Edges& edges = graph.edges;
   const int64_t sent = edges.n_sender * graph.row(), received = edges.n_receiver * graph.row();
@@ -65,7 +96,7 @@ bool RunAggregation(const Kernels& kernels, const Graph& graph) {
   Floats d_values = Output(sent), dots = Output(edges.n_edge * graph.heads);
 
   const Weighted w{graph, values.data(), OrNull(weights)};
-  kernels.weighted_sum(w, sums.data(), parallel);
+  kernels.weighted_sum(w, Below(2), sums.data(), parallel);
   kernels.weighted_max(w, largest.data(), OrNull(ties), parallel);
   kernels.max_values_gradient(w, largest.data(), shares.data(), d_values.data(), parallel);
   if (w.weights)
@@ -85,6 +116,8 @@ bool RunAttention(const Kernels& kernels, const Graph& graph) {
   Floats sender_logits = Input(node_logits * n_sender * heads);
   Floats receiver_logits = Input(node_logits * n_receiver * heads);
   Floats edge_logits = Input(Below(2) * per_message), beta = Input(Below(2) * n_sender);
+  for (float& logit : edge_logits)
+    if (!Below(20)) logit = -INFINITY;
   const Attention a{graph, values.data(), OrNull(sender), OrNull(receiver), OrNull(sender_logits),
                     OrNull(receiver_logits), OrNull(edge_logits), OrNull(beta), seed, 0.2f,
                     Below(2) * 0.5f};
@@ -93,12 +126,12 @@ bool RunAttention(const Kernels& kernels, const Graph& graph) {
   Floats computed_logits = Output(vectors * n_sender * heads);
   kernels.attend(a, {out.data(), saved.data(), OrNull(computed_logits)}, parallel);
 
-  Floats d_values = Output(values.size()), d_beta = Output(beta.size());
+  Floats d_values = Output(Below(4) ? values.size() : 0), d_beta = Output(Below(2) * beta.size());
   Floats d_sender = Output(sender.size()), d_receiver = Output(receiver.size());
   Floats d_sender_logits = Output(node_terms * n_sender * heads);
   Floats d_receiver_logits = Output(node_terms * n_receiver * heads);
   Floats d_edge_logits = Output(per_message), out_dots = Output(n_receiver * heads);
-  const AttentionGradients d{d_values.data(), OrNull(d_sender), OrNull(d_receiver),
+  const AttentionGradients d{OrNull(d_values), OrNull(d_sender), OrNull(d_receiver),
                              OrNull(d_sender_logits), OrNull(d_receiver_logits),
                              OrNull(d_edge_logits), OrNull(d_beta), out_dots.data()};
   kernels.attend_backward(a, out.data(), saved.data(), OrNull(computed_logits), d_out.data(), d,
@@ -139,11 +172,15 @@ int main() {
     const int set = graphs % 3;
 
     const int64_t width = Below(4) ? 1 + Below(Below(2) ? 20 : 300) : 16;
-    const Graph any{edges, Below(2) ? 1 : 1 + Below(17), width};
+    const Grouped in(edges), out(edges.Reversed());
+    const Graph any{edges, Below(2) ? 1 : 1 + Below(17), width, in.view(), out.view()};
     edges.self_loops = Below(2);
-    const Graph whole{edges, 1 + Below(17), kGroup * (1 + Below(graphs % 7 ? 4 : 18))};
-    if (!RunAggregation(ChooseForAnyWidth(set, any.width), any) ||
-        !RunAttention(Choose(set, whole.width), whole) || !RunGatv2(Choose(set, whole.width), whole))
+    const Grouped looped_in(edges), looped_out(edges.Reversed());
+    const Graph whole{edges, 1 + Below(17), kGroup * (1 + Below(graphs % 7 ? 4 : 18)),
+                      looped_in.view(), looped_out.view()};
+    const Kernels &any_width = ChooseForAnyWidth(set, any.width), &groups = Choose(set, whole.width);
+    if (!RunAggregation(any_width, any) || !RunReluSum(any_width, any) ||
+        !RunAttention(groups, whole) || !RunGatv2(groups, whole))
       return std::fprintf(stderr, "NaN in graph %d\n", graphs), 1;
   }
 

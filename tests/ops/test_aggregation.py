@@ -1,4 +1,4 @@
-"""`aggregate` and `edge_dot` against loops in NumPy. The grid ties the other back ends to these."""
+"""Sums, maxima and gathers against loops in NumPy. The grid ties the other back ends to these."""
 
 import jax
 import jax.numpy as jnp
@@ -48,6 +48,54 @@ def test_edge_dot_equals_a_loop(backend):
         expected[e] = (VALUES[j] * other[i]).sum(axis=1)
     assert_close(edge_dot(EDGES, VALUES, other, backend), expected)
     assert_close(edge_dot(EDGES, VALUES[:, 0], other[:, 0], backend), expected[:, 0])
+
+
+@on_auto_and_the_reference
+def test_rows_of_edges_equal_a_loop(backend):
+    other, messages = VALUES[:6] + 1, RANDOM.normal(size=(30, 2, 3)).astype(np.float32)
+    sent, received, relu_sums = np.zeros((30, 2, 3)), np.zeros((30, 2, 3)), np.zeros((6, 2, 3))
+    for e, j, i in present_edges(EDGES):
+        sent[e], received[e] = VALUES[j], other[i]
+        relu_sums[i] += np.maximum(VALUES[j] + other[i] + messages[e], 0)
+    assert_close(ops.at_senders(EDGES, VALUES, backend), sent)
+    assert_close(ops.at_receivers(EDGES, other, backend), received)
+    assert_close(ops.relu_sum(EDGES, VALUES, other, messages, backend), relu_sums)
+    for reduce in REDUCTIONS:
+        expected = by_loop(EDGES, np.ones_like(VALUES), reduce, messages)
+        assert_close(ops.collect(EDGES, messages, reduce, backend), expected)
+
+
+@pytest.mark.parametrize("dtype", [jnp.int32, bool, jnp.bfloat16])
+def test_gathers_keep_the_type(dtype):
+    values = jnp.array([2**24 + 1, 0, 1]).astype(dtype)
+    out = ops.at_senders(Edges([2, -1, 0, 0], [0, 0, 0, 1], 3, 1), values)
+    assert (out.dtype, out.tolist()) == (dtype, values[np.array([2, 1, 0, 1])].tolist())
+
+
+def test_relu_sum_keeps_nan_and_has_no_gradient_at_zero(backend):
+    edges = Edges([0, 1, 2, 3, -1], [0, 0, 0, 1, 0], n_sender=4, n_receiver=3)
+    at_sender = np.array([[0.0], [2], [-np.inf], [np.nan]], np.float32).repeat(20, axis=1)
+    at_edge = np.array([[0.0], [0], [0], [0], [np.nan]], np.float32).repeat(20, axis=1)
+
+    @jax.jit
+    def run(*rows):
+        out, pull = jax.vjp(lambda x, e: ops.relu_sum(edges, x, None, e, backend), *rows)
+        return out, *pull(jnp.ones_like(out))
+
+    expected = [2, np.nan, 0], [0, 1, 0, 0], [0, 1, 0, 0, 0]
+    for found, column in zip(run(at_sender, at_edge), expected, strict=True):
+        np.testing.assert_array_equal(found.T, [column] * 20)
+
+
+@pytest.mark.parametrize("backend", ["native", "cuda"], indirect=True)
+def test_relu_sum_and_its_gradient_make_no_float_row_for_each_edge(backend):
+    edges, x = bipartite_edges(50, 50, 20_000), jnp.ones((50, 128))
+
+    def loss(x, edges):
+        return jnp.sin(ops.relu_sum(edges, x, -x, backend=backend)).sum()
+
+    memory = jax.jit(jax.grad(loss)).lower(x, edges).compile().memory_analysis()
+    assert memory.temp_size_in_bytes < edges.n_edge * x[0].nbytes / 4
 
 
 def test_ties_share_the_gradient_and_a_maximum_keeps_nan_and_infinity(backend):
@@ -112,6 +160,10 @@ def test_nothing_to_combine_gives_zeros(n_sender, n_receiver, n_edge, width):
         assert (out.shape, out.any()) == ((n_receiver, width), False)
     dots = edge_dot(edges, values, np.ones((n_receiver, width)))
     assert (dots.shape, dots.any()) == ((n_edge,), False)
+    sent = ops.at_senders(edges, values)
+    assert (sent.shape, sent.any()) == ((n_edge, width), False)
+    for out in (ops.relu_sum(edges, values), ops.collect(edges, sent + 1, "mean")):
+        assert (out.shape, out.any()) == ((n_receiver, width), False)
 
 
 def test_narrow_floats_are_summed_in_float32_and_integers_become_floats():
@@ -131,6 +183,11 @@ def test_narrow_floats_are_summed_in_float32_and_integers_become_floats():
         (lambda: aggregate(EDGES, VALUES, backend="triton"), "backend must be one of"),
         (lambda: aggregate(random_graph(), VALUES), r"use graphs.Edges.of\(graph\)"),
         (lambda: aggregate(EDGES, VALUES * 1j), "values must be real"),
+        (lambda: aggregate(EDGES, WEIGHTS), r"for each edge, use collect\("),
+        (lambda: ops.collect(EDGES, VALUES), "messages needs a row for each of 30 edges"),
+        (lambda: ops.at_senders(EDGES, VALUES[:6]), "each of 9 senders"),
+        (lambda: ops.at_receivers(EDGES, VALUES), "each of 6 receivers"),
+        (lambda: ops.relu_sum(EDGES, VALUES, None, WEIGHTS), r"one width.*at_edge has \(30, 2\)"),
         (lambda: edge_dot(EDGES, VALUES, VALUES), "at_receiver needs a row for each of 6"),
         (lambda: edge_dot(EDGES, VALUES, VALUES[:6, 0]), "with rows alike"),
     ],

@@ -3,6 +3,7 @@
 import dataclasses
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -73,6 +74,65 @@ def test_gradients_are_right_with_features_times_1e8(backend, rate):
         return jax.jit(lambda a: values_and_gradients(lambda a: ops.attend(a, backend), a))(a)
 
     assert_close(run(backend), run("segment"))
+
+
+@pytest.mark.parametrize("slope", [0.2, pytest.param(0.0, marks=pytest.mark.slow)])
+def test_a_masked_sender_may_hold_nan(backend, slope):
+    """Sender 0 is masked in all heads, and sender 1 in the first. Both are spoilt only there."""
+    edges = Edges([0, 1, 2, 3, 0, 1, 2, 0], [0, 0, 0, 0, 1, 1, 1, 2], n_sender=4, n_receiver=3)
+    bad = np.array([[True, True], [True, False], [False, False], [False, False]])
+    masked = bad[np.asarray(edges.senders)]
+    clean = ops.Attention(
+        normal(4, 2, 8),
+        edges,
+        sender_logits=normal(4, 2),
+        receiver_logits=normal(3, 2),
+        edge_logits=np.where(masked, -np.inf, normal(8, 2)).astype(np.float32),
+        slope=slope,
+    )
+    spoilt = clean.replacing(
+        values=np.where(bad[..., None], np.nan, clean.values),
+        sender_logits=np.where(bad, np.inf, clean.sender_logits),
+    )
+
+    @jax.jit
+    def run(a):
+        def attend(values):
+            return ops.attend(a.replacing(values=values), backend)
+
+        _, tangent = jax.jvp(attend, [a.values], [jnp.ones_like(a.values)])
+        return values_and_gradients(lambda a: ops.attend(a, backend), a), tangent
+
+    logits = clean.sender_logits[edges.senders] + clean.receiver_logits[edges.receivers]
+    logits += np.where(masked, 0, clean.edge_logits)
+    shares = np.exp(np.maximum(logits, slope * logits)) * ~masked
+    sums, totals = np.zeros((3, 2, 8)), np.zeros((3, 2, 1))
+    np.add.at(sums, edges.receivers, shares[..., None] * clean.values[edges.senders])
+    np.add.at(totals, edges.receivers, shares[..., None])
+    assert_close(run(spoilt)[0]["output"], sums / totals.clip(1e-30))
+    assert_close(run(spoilt), run(clean))
+
+
+@pytest.mark.parametrize("backend", ["native", "cuda"], indirect=True)
+@pytest.mark.parametrize("name", ["values", "sender_attention", "edge_logits", "beta"])
+def test_one_gradient_alone_is_right_and_no_other_row_is_written(backend, name):
+    edges = bipartite_edges(9, 9, 30)
+    a = cases.attention_operands(2, 8, edge_logits=True)(normal, edges)
+
+    def gradient(backend):
+        def loss(x, a):
+            return jnp.sin(ops.attend(a.replacing(**{name: x}), backend)).sum()
+
+        return jax.jit(jax.grad(loss)).lower(getattr(a, name), a).compile()
+
+    step = gradient(backend)
+    assert_close(step(getattr(a, name), a), gradient("segment")(getattr(a, name), a))
+    if backend == "native":
+        [line] = (
+            line for line in step.as_text().splitlines() if '"glocal_attend_backward"' in line
+        )
+        written = line.partition("custom-call(")[0]
+        assert ("f32[9,16]" in written, "f32[9]" in written) == (name == "values", name == "beta")
 
 
 def test_a_back_end_takes_the_reference_for_what_it_lacks(monkeypatch):

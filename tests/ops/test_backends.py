@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
+from typing import get_args
 
 import jax
 import jax.numpy as jnp
@@ -71,7 +72,7 @@ def test_the_lesser_instruction_sets_agree(monkeypatch, retraced, instruction_se
     with jax.default_device(jax.devices("cpu")[0]):
         assert_close(run("native"), run("segment"))
         for case in cases.CASES:
-            if case.name.startswith(("sum", "edge_dot")):
+            if case.name.startswith(("sum", "edge_dot", "relu_sum")):
                 assert list(faults(case, "native", jax.devices("cpu")[0])) == []
 
 
@@ -116,6 +117,10 @@ def test_the_docs_list_the_table():
         assert re.search(rf'`"{name}"` .*{re.escape(row.summary)}', page), name
     for name in ops.LSTM_BACKENDS:
         assert f'"{name}"' in BiLSTM.__doc__
+
+
+def test_the_static_type_names_the_table():
+    assert get_args(ops.Backend) == ("auto", *ops.BACKENDS)
 
 
 def test_a_built_model_takes_another_back_end():

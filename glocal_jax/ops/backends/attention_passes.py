@@ -37,7 +37,12 @@ class AttentionPasses(Primitives):
 
     def _by_sums(self, a: Attention) -> Float[Array, "receiver head width"]:
         weights = a.drop(self.attention_weights(a))
-        out = self.weighted_sum(a.messages(), a.times_beta(flatten(a.values)), weights)
+        values = a.times_beta(flatten(a.values))
+        if a.edge_logits is not None:
+            # Only derivatives are taken of this. A sender that is not finite must not spoil them
+            # where it is masked, and elsewhere it has spoilt the result already.
+            values = jnp.where(jnp.isfinite(values), values, 0)
+        out = self.weighted_sum(a.messages(), values, weights)
         return out.reshape(a.edges.n_receiver, *a.values.shape[1:]).astype(a.values.dtype)
 
 

@@ -11,10 +11,10 @@ from jaxtyping import Array, Bool, Float
 
 from glocal_jax.ops.backends import segment
 from glocal_jax.ops.backends.attention_passes import AttentionPasses
-from glocal_jax.ops.backends.heads import flatten, scale_heads, sum_heads
+from glocal_jax.ops.backends.heads import clear_heads, flatten, scale_heads, sum_heads
 from glocal_jax.ops.backends.indexing import Segments, by_receiver, by_sender, take_or_zero
 from glocal_jax.ops.gradients import Wanted
-from glocal_jax.ops.operands import Attention, leaky_relu
+from glocal_jax.ops.operands import Attention
 
 
 class _Softmax(NamedTuple):
@@ -27,12 +27,17 @@ def _weighted_sum(
     a: Attention, rows: Array, weights: Array, sources: Segments, targets: Segments
 ) -> Float[Array, "target row"]:
     """Sum over messages in either direction. Added loops need no gather and no scatter."""
-    n_edge = a.edges.n_edge
-    messages = scale_heads(take_or_zero(rows, sources.ids[:n_edge]), weights[:n_edge])
-    out = targets.first(n_edge).sum(messages)
+    n_edge, masked = a.edges.n_edge, a.masked()
+
+    def messages(sent: Array, part: slice) -> Array:
+        kept = clear_heads(sent, None if masked is None else masked[part])
+        return scale_heads(kept, weights[part])
+
+    sent = take_or_zero(rows, sources.ids[:n_edge])
+    out = targets.first(n_edge).sum(messages(sent, slice(n_edge)))
     if not a.self_loops:
         return out
-    loops = scale_heads(rows[: a.n_loop], weights[n_edge:])
+    loops = messages(rows[: a.n_loop], slice(n_edge, None))
     return out + jnp.pad(loops, ((0, targets.count - a.n_loop), (0, 0)))
 
 
@@ -44,7 +49,7 @@ class Flat(AttentionPasses):
         messages = a.messages()
         senders, receivers = by_sender(messages), by_receiver(messages)
         logits = segment.raw_logits(a, senders, receivers)
-        alpha = segment.softmax(leaky_relu(logits, a.slope), receivers)
+        alpha = segment.softmax(a.activate(logits), receivers)
         # Without the barrier XLA may repeat dropout's hash for each number of a row.
         weights = jax.lax.optimization_barrier(a.drop(alpha))
         out = _weighted_sum(a, a.times_beta(flatten(a.values)), weights, senders, receivers)
@@ -62,10 +67,10 @@ class Flat(AttentionPasses):
         d_weights = sum_heads(sent * take_or_zero(d_out, receivers.ids), a.values.shape[1])
         # Where one message has all the weight, the difference below must be exactly 0, or large
         # features would magnify its rounding. So both of its sides come from one rounded array.
-        d_log_alpha = jax.lax.optimization_barrier(saved.weights * d_weights)
+        d_log_alpha = jax.lax.optimization_barrier(a.unless_masked(saved.weights * d_weights, 0))
         totals = take_or_zero(receivers.sum(d_log_alpha), receivers.ids)
         d_activated = d_log_alpha - saved.alpha * totals
-        d_logits = jnp.where(saved.positive, d_activated, a.slope * d_activated)
+        d_logits = a.unless_masked(jnp.where(saved.positive, d_activated, a.slope * d_activated), 0)
 
         d_scaled = _weighted_sum(a, d_out, saved.weights, receivers, senders)
         return a.replacing(

@@ -54,13 +54,16 @@ class NeighbourTable(NamedTuple):
         return self.combine(cells.sum(axis=1))
 
     def weighted_sum(
-        self, weights: Float[Array, "row cell head"], values: Float[Array, "sender head width"]
+        self,
+        weights: Float[Array, "row cell head"],
+        values: Float[Array, "sender head width"],
+        counted: Bool[Array, "row cell #head"],
     ) -> Float[Array, "receiver head width"]:
         """Sum neighbours' values a cell at a time, so that no row x cell x width array exists."""
 
         def term(cell: int) -> Array:
             message = weights[:, cell, :, None] * take_clipped(values, self.neighbour[:, cell])
-            return jnp.where(self.filled[:, cell, None, None], message, 0)
+            return jnp.where(counted[:, cell, :, None], message, 0)
 
         first, *others = map(term, range(weights.shape[1]))
         return self.combine(sum(others, first))
@@ -136,6 +139,12 @@ def _raw_logits(
     return logits if a.edge_logits is None else logits + take_clipped(a.edge_logits, table.edge)
 
 
+def _counted(a: Attention, table: NeighbourTable) -> Bool[Array, "row cell #head"]:
+    """Say which cells hold a message that is not masked."""
+    filled, masked = table.filled[..., None], a.masked()
+    return filled if masked is None else filled & ~take_clipped(masked, table.edge)
+
+
 def _times_beta(a: Attention, cells: Array, senders: Array) -> Float[Array, "row cell head"]:
     return cells if a.beta is None else cells * take_clipped(a.beta, senders)[..., None]
 
@@ -157,7 +166,7 @@ class Gather(SumPasses, AttentionPasses, GATv2Passes):
         else:
             cells = take_clipped(weights, table.edge)
         by_head = values.reshape(edges.n_sender, cells.shape[-1], -1)
-        return flatten(table.weighted_sum(cells, by_head))
+        return flatten(table.weighted_sum(cells, by_head, table.filled[..., None]))
 
     def dot_pass(self, edges: Edges, at_sender: Array, at_receiver: Array, heads: int) -> Array:
         return segment.edge_dot(edges, at_sender, at_receiver, heads)
@@ -167,15 +176,15 @@ class Gather(SumPasses, AttentionPasses, GATv2Passes):
 
     def attention_forward(self, a: Attention, keep: bool) -> tuple[Array, _Softmax]:
         table = build_table(a.messages(), a.n_loop)
-        filled = table.filled[..., None]
+        counted = _counted(a, table)
         logits = leaky_relu(_raw_logits(a, table, table.neighbour, table.owner[:, None]), a.slope)
-        largest = table.combine(jnp.where(filled, logits, -jnp.inf).max(axis=1), jnp.maximum)
+        largest = table.combine(jnp.where(counted, logits, -jnp.inf).max(axis=1), jnp.maximum)
         largest = jnp.maximum(largest, jnp.finfo(largest.dtype).min)
         shares = jnp.exp(logits - take_clipped(largest, table.owner)[:, None])
-        shares = jnp.where(filled, shares, 0)
+        shares = jnp.where(counted, shares, 0)
         inverse_sum = 1 / jnp.maximum(table.total(shares), 1)  # the largest share is 1
         weights = _times_beta(a, a.drop(shares, table.edge), table.neighbour)
-        out = table.weighted_sum(weights, a.values) * inverse_sum[..., None]
+        out = table.weighted_sum(weights, a.values, counted) * inverse_sum[..., None]
         return out, _Softmax(largest, inverse_sum)
 
     def attention_backward(
@@ -195,7 +204,7 @@ class Gather(SumPasses, AttentionPasses, GATv2Passes):
             d_activated = d_log_alpha - alpha * take_clipped(out_dot, receivers)
             d_logits = jnp.where(logits > 0, d_activated, a.slope * d_activated)
             # A message with all the weight has no gradient, only rounding that features magnify.
-            return weights, jnp.where(table.filled[..., None] & (alpha != 1), d_logits, 0)
+            return weights, jnp.where(_counted(a, table) & (alpha != 1), d_logits, 0)
 
         messages = a.messages()
         incoming = build_table(messages, a.n_loop)
@@ -205,7 +214,7 @@ class Gather(SumPasses, AttentionPasses, GATv2Passes):
         outgoing = build_table(messages.reversed(), a.n_loop)
         dots = outgoing.dots(a.values, d_out)
         weights, d_outgoing = cells(outgoing, outgoing.owner[:, None], outgoing.neighbour, dots)
-        d_scaled = outgoing.weighted_sum(weights, d_out)
+        d_scaled = outgoing.weighted_sum(weights, d_out, _counted(a, outgoing))
         return a.replacing(
             values=a.times_beta(flatten(d_scaled)).reshape(a.values.shape),
             sender_logits=outgoing.total(d_outgoing),

@@ -10,7 +10,7 @@ import math
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 
 def flatten(rows: Float[Array, "n ..."]) -> Float[Array, "n row"]:
@@ -36,18 +36,28 @@ def _membership(heads: int, width: int) -> Float[np.ndarray, "head row"]:
     return np.repeat(np.eye(heads, dtype=np.float32), width, axis=1)
 
 
-def scale_heads(rows: Float[Array, "n row"], factors: Float[Array, "n head"]) -> Array:
-    """Multiply each head of each row by its factor."""
+def _repeat_heads(factors: Float[Array, "n head"], row: int) -> Float[Array, "n _"]:
     n, heads = factors.shape
-    width = rows.shape[1] // heads
+    width = row // heads
     if heads == 1:
-        return factors * rows
-    repeated = jax.lax.platform_dependent(
+        return factors
+    return jax.lax.platform_dependent(
         factors,
         tpu=lambda x: _times(x, _membership(heads, width)),
         default=lambda x: jnp.repeat(x.ravel(), width).reshape(n, heads * width),
     )
-    return repeated * rows
+
+
+def scale_heads(rows: Float[Array, "n row"], factors: Float[Array, "n head"]) -> Array:
+    """Multiply each head of each row by its factor."""
+    return _repeat_heads(factors, rows.shape[1]) * rows
+
+
+def clear_heads(rows: Float[Array, "n row"], chosen: Bool[Array, "n head"] | None) -> Array:
+    """Put zeros in the chosen heads, whatever they hold."""
+    if chosen is None:
+        return rows
+    return jnp.where(_repeat_heads(chosen.astype(jnp.float32), rows.shape[1]) > 0, 0, rows)
 
 
 def sum_heads(rows: Float[Array, "n row"], heads: int) -> Float[Array, "n head"]:

@@ -23,6 +23,10 @@ class Primitives(Protocol):
     one sender and one receiver. An absent edge's operands may hold anything, and its results are 0.
     """
 
+    def group(self, edges: Edges) -> Edges:
+        """Attach what all passes over these edges will share. Each primitive gets the result."""
+        return edges
+
     def in_degrees(self, edges: Edges) -> Int[Array, " receiver"]:
         """Count each receiver's edges."""
         return edges.in_degrees()

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from glocal_jax.graphs.edges import Edges
-from glocal_jax.ops.backends.heads import flatten, scale_heads, sum_heads
+from glocal_jax.ops.backends.heads import clear_heads, flatten, scale_heads, sum_heads
 from glocal_jax.ops.backends.indexing import by_receiver, by_sender, take_or_zero, zero_absent
 from glocal_jax.ops.operands import Attention, GATv2, ReluSum, leaky_relu
 
@@ -79,7 +79,7 @@ def raw_logits(
 def attention_weights(
     a: Attention, senders: Grouping, receivers: Grouping
 ) -> Float[Array, "message head"]:
-    return softmax(leaky_relu(raw_logits(a, senders, receivers), a.slope), receivers)
+    return softmax(a.activate(raw_logits(a, senders, receivers)), receivers)
 
 
 def attend(a: Attention) -> Float[Array, "receiver head width"]:
@@ -87,7 +87,8 @@ def attend(a: Attention) -> Float[Array, "receiver head width"]:
     messages = a.messages()
     senders, receivers = by_sender(messages), by_receiver(messages)
     weights = a.drop(attention_weights(a, senders, receivers))
-    out = receivers.sum(_weighted_messages(senders, a.times_beta(flatten(a.values)), weights))
+    sent = clear_heads(senders.take(a.times_beta(flatten(a.values))), a.masked())
+    out = receivers.sum(scale_heads(sent, weights))
     return out.reshape(messages.n_receiver, *a.values.shape[1:])
 
 

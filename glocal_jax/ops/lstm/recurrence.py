@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax.lax import PrecisionLike
 from jaxtyping import Array, Float
 
+from glocal_jax.graphs.sharding import on_any_mesh
 from glocal_jax.ops.gradients import vary_alike
 from glocal_jax.ops.lstm.backends import LSTM_BACKENDS
 from glocal_jax.ops.lstm.operands import Recurrence
@@ -75,6 +76,7 @@ _recur.defvjp(_forward, _backward)
 
 
 @functools.partial(jax.jit, static_argnames=("backend", "precision"))
+@on_any_mesh
 def recur(
     r: Recurrence, backend: str, precision: PrecisionLike = None
 ) -> Float[Array, "batch time both_ways"]:
@@ -82,8 +84,4 @@ def recur(
     LSTM_BACKENDS.check(backend)
     if not r.inputs[0].size:
         return jnp.zeros((*r.inputs[0].shape[:2], 2 * len(r.kernels[0])), r.inputs[0].dtype)
-    run = functools.partial(_recur, backend, precision)
-    spec = jax.typeof(r.inputs[0]).sharding.spec
-    if any(spec):  # the passes know no explicit axes
-        run = jax.sharding.auto_axes(run, out_sharding=jax.P(spec[0]))
-    return run(vary_alike(r))
+    return _recur(backend, precision, vary_alike(r))

@@ -1,19 +1,26 @@
 """The CPU back end: the fused C++ kernels in `kernels/`."""
 
+import dataclasses
 from collections.abc import Sequence
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from glocal_jax.graphs.edges import Edges
+from glocal_jax.graphs.edges import SPARE_ENTRIES, Edges, Grouping
 from glocal_jax.ops import extension
 from glocal_jax.ops.backends.attention_passes import AttentionPasses, GATv2Passes
 from glocal_jax.ops.backends.heads import flatten
-from glocal_jax.ops.backends.sum_passes import MaxPasses, Weighted, head_count, kernel_rows
+from glocal_jax.ops.backends.sum_passes import (
+    MaxPasses,
+    ReluSumPasses,
+    Weighted,
+    head_count,
+    kernel_rows,
+)
 from glocal_jax.ops.extension import Result
 from glocal_jax.ops.gradients import Wanted
-from glocal_jax.ops.operands import Attention, GATv2
+from glocal_jax.ops.operands import Attention, GATv2, ReluSum
 
 _GROUP = 8  # kGroup in kernels/graph.h
 _SAVED_PER_HEAD = 3  # kSavedCount
@@ -50,25 +57,75 @@ def _call(
     )
 
 
+def _by_receiver(edges: Edges, self_loops: bool = False) -> Grouping:
+    """Give the grouping that the edges carry, or make it.
+
+    It depends on the edges alone, so XLA makes it once for all layers and for both passes.
+    """
+    messages = edges.with_self_loops() if self_loops else edges
+    if messages.by_receiver is not None:
+        return messages.by_receiver
+    shapes = (edges.n_receiver + 1,), (messages.n_edge + SPARE_ENTRIES, 2)
+    results = [(shape, jnp.int32) for shape in shapes]
+    return Grouping(*_call("group", edges, (1, 1), [], results, self_loops=self_loops))
+
+
+def _by_sender(edges: Edges, self_loops: bool = False) -> Grouping:
+    return _by_receiver(edges.reversed(), self_loops)
+
+
 def _call_weighted(
-    name: str, operands: Weighted, more: Sequence[Array], results: Sequence[Result]
+    name: str,
+    grouping: Sequence[Array],
+    operands: Weighted,
+    more: Sequence[Array],
+    results: Sequence[Result],
 ) -> list[Array]:
     edges, values, weights = operands
     heads = head_count(weights)
-    return _call(name, edges, (heads, values.shape[1] // heads), [values, weights, *more], results)
+    row = heads, values.shape[1] // heads
+    return _call(name, edges, row, [*grouping, values, weights, *more], results)
+
+
+def _sum(name: str, edges: Edges, values: Array, weights: Array | None) -> tuple[Array, Grouping]:
+    edges, values = kernel_rows(edges, values)
+    grouping, shape = _by_receiver(edges), (edges.n_receiver, values.shape[1])
+    [out] = _call_weighted(name, grouping, (edges, values, weights), [], [shape])
+    return out, grouping
+
+
+def _relu_mask_bytes(width: int) -> int:
+    """Repeat ReluMaskBytes of kernels/graph.h."""
+    return width if width < 8 else (width + 15) // 16 * 2
 
 
 def _call_attention(
-    name: str, a: Attention, more: Sequence[Array], results: Sequence[Result]
+    name: str,
+    groupings: Sequence[Array | None],
+    a: Attention,
+    more: Sequence[Array],
+    results: Sequence[Result],
 ) -> list[Array]:
     # XLA computes an array once for each shape that it is used in, and layers use rows flat.
-    operands = [flatten(a.values), a.sender_attention, a.receiver_attention]
+    operands = [*groupings, flatten(a.values), a.sender_attention, a.receiver_attention]
     operands += [a.sender_logits, a.receiver_logits, a.edge_logits, a.beta, a.seed, *more]
     row = a.values.shape[1:]
     rate = 0.0 if a.seed is None else a.rate
     return _call(
         name, a.edges, row, operands, results, self_loops=a.self_loops, slope=a.slope, rate=rate
     )
+
+
+def _written_gradients(a: Attention, wanted: Wanted) -> set[str]:
+    """Name the gradients that are wanted, and those that the kernel computes them from."""
+    vectors = {"sender_attention", "receiver_attention"}
+    node_logits = {"sender_logits", "receiver_logits"}
+    written = set(wanted)
+    if written & vectors:
+        written |= vectors
+    if written & (vectors | node_logits) or (a.has_vectors and "values" in written):
+        written |= {*node_logits, "edge_logits"}
+    return written
 
 
 def _call_gatv2(
@@ -86,11 +143,13 @@ def _call_gatv2(
     )
 
 
-class Native(MaxPasses, AttentionPasses, GATv2Passes):
+class Native(MaxPasses, ReluSumPasses, AttentionPasses, GATv2Passes):
     def sum_pass(self, edges: Edges, values: Array, weights: Array | None) -> Array:
-        edges, values = kernel_rows(edges, values)
-        shape = edges.n_receiver, values.shape[1]
-        return _call_weighted("weighted_sum", (edges, values, weights), [], [shape])[0]
+        return _sum("weighted_sum", edges, values, weights)[0]
+
+    def mean_pass(self, edges: Edges, values: Array, weights: Array | None) -> tuple[Array, Array]:
+        means, grouping = _sum("weighted_mean", edges, values, weights)
+        return means, jnp.diff(grouping.starts)
 
     def dot_pass(self, edges: Edges, at_sender: Array, at_receiver: Array, heads: int) -> Array:
         row = heads, at_sender.shape[1] // heads
@@ -101,17 +160,45 @@ class Native(MaxPasses, AttentionPasses, GATv2Passes):
         edges, values = kernel_rows(edges, values)
         shape = edges.n_receiver, values.shape[1]
         results = [shape, shape if keep else (0,)]
-        out, ties = _call_weighted("weighted_max", (edges, values, weights), [], results)
+        operands = edges, values, weights
+        out, ties = _call_weighted("weighted_max", _by_receiver(edges), operands, [], results)
         return out, ties
 
     def max_values_gradient(self, operands: Weighted, out: Array, shares: Array) -> Array:
-        _, values, _ = operands
-        return _call_weighted("max_values_gradient", operands, [out, shares], [values.shape])[0]
+        edges, values, _ = operands
+        name, grouping = "max_values_gradient", _by_sender(edges)
+        return _call_weighted(name, grouping, operands, [out, shares], [values.shape])[0]
 
     def max_weights_gradient(self, operands: Weighted, out: Array, shares: Array) -> Array:
         edges, _, weights = operands
         shape = edges.n_edge, head_count(weights)
-        return _call_weighted("max_weights_gradient", operands, [out, shares], [shape])[0]
+        return _call_weighted("max_weights_gradient", [], operands, [out, shares], [shape])[0]
+
+    def relu_sum_forward(self, p: ReluSum, keep: bool) -> tuple[Array, Array]:
+        edges, width = p.edges, p.at_sender.shape[1]
+        operands = [*_by_receiver(edges), p.at_sender, p.at_receiver, p.at_edge]
+        mask_shape = edges.n_edge if keep else 0, _relu_mask_bytes(width)
+        results: list[Result] = [(edges.n_receiver, width), (mask_shape, jnp.uint8)]
+        out, mask = _call("relu_sum", edges, (1, width), operands, results)
+        return out, mask
+
+    def relu_sum_backward(
+        self, p: ReluSum, out: Array, saved: Array, d_out: Array, wanted: Wanted
+    ) -> ReluSum:
+        edges, width = p.edges, out.shape[1]
+
+        def gradient(name: str, grouping: Sequence[Array], count: int) -> Array:
+            return _call(name, edges, (1, width), [*grouping, saved, d_out], [(count, width)])[0]
+
+        if "at_sender" in wanted:
+            d_sender = gradient("relu_senders_gradient", _by_sender(edges), edges.n_sender)
+            p = dataclasses.replace(p, at_sender=d_sender)
+        if "at_receiver" in wanted:
+            d_receiver = gradient("relu_receivers_gradient", _by_receiver(edges), edges.n_receiver)
+            p = dataclasses.replace(p, at_receiver=d_receiver)
+        if "at_edge" in wanted:
+            p = dataclasses.replace(p, at_edge=gradient("relu_edges_gradient", [], edges.n_edge))
+        return p
 
     def attend(self, a: Attention) -> Float[Array, "receiver head width"]:
         return super().attend(a.widened(_GROUP))[..., : a.values.shape[2]]
@@ -124,7 +211,7 @@ class Native(MaxPasses, AttentionPasses, GATv2Passes):
             (n_receiver, _SAVED_PER_HEAD, _round_up(heads)),
             (n_sender if a.has_vectors else 0, heads),  # the senders' logits
         ]
-        out, *saved = _call_attention("attend", a, [], results)
+        out, *saved = _call_attention("attend", _by_receiver(a.edges, a.self_loops), a, [], results)
         return out.reshape(n_receiver, heads, width), saved
 
     def attention_backward(
@@ -134,20 +221,26 @@ class Native(MaxPasses, AttentionPasses, GATv2Passes):
         n_receiver = a.edges.n_receiver
         shapes = {
             "values": (n_sender, heads * width),
-            "sender_attention": (heads if a.has_vectors else 0, width),
-            "receiver_attention": (heads if a.has_vectors else 0, width),
-            "sender_logits": (n_sender if a.has_node_terms else 0, heads),
-            "receiver_logits": (n_receiver if a.has_node_terms else 0, heads),
+            "sender_attention": (heads, width),
+            "receiver_attention": (heads, width),
+            "sender_logits": (n_sender, heads),
+            "receiver_logits": (n_receiver, heads),
             "edge_logits": (a.n_message, heads),
-            "beta": (0 if a.beta is None else n_sender,),
-            "scratch": (n_receiver, heads),
+            "beta": (n_sender,),
         }
+        written = _written_gradients(a, wanted)
+        results = [shape if name in written else (0,) for name, shape in shapes.items()]
+        by_receiver: Sequence[Array | None] = None, None
+        if "receiver_logits" in written:
+            by_receiver = _by_receiver(a.edges, a.self_loops)
+        groupings = [*_by_sender(a.edges, a.self_loops), *by_receiver]
         more = [flatten(out), *saved, flatten(d_out)]
-        results = _call_attention("attend_backward", a, more, list(shapes.values()))
-        gradients = dict(zip(shapes, results, strict=True))
-        del gradients["scratch"]
-        gradients["values"] = gradients["values"].reshape(a.values.shape)
-        return a.replacing(**gradients)
+        scratch = n_receiver, heads
+        *arrays, _ = _call_attention("attend_backward", groupings, a, more, [*results, scratch])
+        gradients = dict(zip(shapes, arrays, strict=True))
+        return a.replacing(
+            **{name: gradients[name].reshape(getattr(a, name).shape) for name in wanted}
+        )
 
     def gatv2_logits(self, p: GATv2) -> Float[Array, "message head"]:
         return super().gatv2_logits(p.widened(_GROUP))
@@ -164,7 +257,8 @@ class Native(MaxPasses, AttentionPasses, GATv2Passes):
         return logits, mask
 
     def masked_sums(self, p: GATv2, mask: Array, d_logits: Array) -> Array:
-        return _call_gatv2("masked_sums", p, [mask, d_logits], [p.at_receiver.shape])[0]
+        operands = [*_by_receiver(p.edges, p.self_loops), mask, d_logits]
+        return _call_gatv2("masked_sums", p, operands, [p.at_receiver.shape])[0]
 
     def masked_features(self, p: GATv2, mask: Array, d_logits: Array) -> Array:
         return _call_gatv2("masked_features", p, [mask, d_logits, p.features], [p.kernel.shape])[0]

@@ -1,4 +1,4 @@
-// The LSTM kernels as XLA FFI handlers.
+// The LSTM kernels as XLA FFI handlers. Each takes its buffers in the order of ../native.py.
 #pragma once
 
 #include "../../backends/native/kernels/handlers.h"
@@ -6,65 +6,45 @@
 namespace glocal {
 namespace {
 
-using Mask = ffi::BufferR2<ffi::PRED>;
-
-// Checks the operands that both LSTM passes take, then calls run(lstm, batch x time x hidden).
-template <typename F>
-ffi::Error WithLstm(ffi::ThreadPool& pool, Rows2 forward, Rows2 backward, Mask real,
-                    Rows3 tokens, F run) {
-  const int64_t hidden = forward.dimensions()[0];
-  const Lstm lstm{tokens.dimensions()[0], tokens.dimensions()[1], hidden, real.typed_data(),
-                  {forward.typed_data(), backward.typed_data()}, pool.num_threads()};
-  const ffi::Error error = Checked(true,
-                                   {{forward.element_count(), 4 * hidden * hidden},
-                                    {backward.element_count(), 4 * hidden * hidden},
-                                    {real.element_count(), lstm.batch * lstm.time}},
-                                   [] {});
-  return error.failure() ? error : run(lstm, lstm.batch * lstm.time * hidden);
+// Takes the operands that both passes begin with.
+Lstm TakeLstm(Buffers& buffers, int64_t threads) {
+  const int64_t hidden = buffers.Length(0);
+  const float* forward = buffers.Operand(4 * hidden * hidden);
+  const float* backward = buffers.Operand(4 * hidden * hidden);
+  const int64_t batch = buffers.Length(0), time = buffers.Length(1);
+  return {batch, time, hidden, buffers.Operand<bool>(batch * time), {forward, backward}, threads};
 }
 
-ffi::Error Recur(ffi::ThreadPool pool, int32_t instruction_set, Rows2 forward, Rows2 backward,
-                 Mask real, Rows3 first, Rows3 second, Out states, Out saved) {
-  return WithLstm(pool, forward, backward, real, first, [&](const Lstm& lstm, int64_t size) {
-    const bool keep = saved->element_count() > 0;
-    const float* inputs[2] = {first.typed_data(), second.typed_data()};
-    return Checked(true,
-                   {{first.element_count(), 4 * size},
-                    {second.element_count(), 4 * size},
-                    {states->element_count(), 2 * size},
-                    {saved->element_count(), keep * 2 * kSavedPerUnit * size}},
-                   [&] {
-                     Choose(instruction_set)
-                         .recur(lstm, inputs, states->typed_data(),
-                                keep ? saved->typed_data() : nullptr, OnPool(pool, 1));
-                   });
+ffi::Error Recur(ffi::ThreadPool pool, int32_t instruction_set, ffi::RemainingArgs operands,
+                 ffi::RemainingRets results) {
+  return ForMembers(pool, operands, results, /*rank=*/2, [&](Buffers buffers) {
+    const Lstm lstm = TakeLstm(buffers, pool.num_threads());
+    const int64_t size = lstm.batch * lstm.time * lstm.hidden;
+    const float* inputs[2] = {buffers.Operand(4 * size), buffers.Operand(4 * size)};
+    float* states = buffers.Result(2 * size);
+    float* saved = buffers.OptionalResult(2 * kSavedPerUnit * size);
+    if (!buffers.fits()) return Misfit();
+    Choose(instruction_set).recur(lstm, inputs, states, saved, OnPool(pool, 1));
+    return ffi::Error::Success();
   });
 }
 
-ffi::Error RecurBackward(ffi::ThreadPool pool, int32_t instruction_set, Rows2 forward,
-                         Rows2 backward, Mask real, Floats saved, Rows3 d_states, Out first,
-                         Out second) {
-  return WithLstm(pool, forward, backward, real, d_states, [&](const Lstm& lstm, int64_t size) {
-    float* d_inputs[2] = {first->typed_data(), second->typed_data()};
-    return Checked(true,
-                   {{saved.element_count(), 2 * kSavedPerUnit * size},
-                    {d_states.element_count(), 2 * size},
-                    {first->element_count(), 4 * size},
-                    {second->element_count(), 4 * size}},
-                   [&] {
-                     Choose(instruction_set)
-                         .recur_backward(lstm, saved.typed_data(), d_states.typed_data(), d_inputs,
-                                         OnPool(pool, 1));
-                   });
+ffi::Error RecurBackward(ffi::ThreadPool pool, int32_t instruction_set, ffi::RemainingArgs operands,
+                         ffi::RemainingRets results) {
+  return ForMembers(pool, operands, results, /*rank=*/2, [&](Buffers buffers) {
+    const Lstm lstm = TakeLstm(buffers, pool.num_threads());
+    const int64_t size = lstm.batch * lstm.time * lstm.hidden;
+    const float* saved = buffers.Operand(2 * kSavedPerUnit * size);
+    const float* d_states = buffers.Operand(2 * size);
+    float* d_inputs[2] = {buffers.Result(4 * size), buffers.Result(4 * size)};
+    if (!buffers.fits()) return Misfit();
+    Choose(instruction_set).recur_backward(lstm, saved, d_states, d_inputs, OnPool(pool, 1));
+    return ffi::Error::Success();
   });
 }
 
-auto LstmOperands() { return Common().Arg<Rows2>().Arg<Rows2>().Arg<Mask>(); }
-
-XLA_FFI_DEFINE_HANDLER(kRecur, Recur,
-                       LstmOperands().Arg<Rows3>().Arg<Rows3>().Ret<Floats>().Ret<Floats>());
-XLA_FFI_DEFINE_HANDLER(kRecurBackward, RecurBackward,
-                       LstmOperands().Arg<Floats>().Arg<Rows3>().Ret<Floats>().Ret<Floats>());
+XLA_FFI_DEFINE_HANDLER(kRecur, Recur, Common().RemainingArgs().RemainingRets());
+XLA_FFI_DEFINE_HANDLER(kRecurBackward, RecurBackward, Common().RemainingArgs().RemainingRets());
 
 }  // namespace
 }  // namespace glocal

@@ -1,4 +1,4 @@
-// Weighted sums and maxima over each receiver's edges, for rows of any width.
+// Weighted sums, means and maxima over each receiver's edges, for rows of any width.
 //
 // A task keeps up to eight vectors of a receiver's row in registers while its edges go by. Nothing
 // here is sized by the senders, but for the gradient of their values.
@@ -10,6 +10,7 @@ struct AnyColumns {
   static constexpr int kCount = C;
   template <typename T>
   GLOCAL_INLINE T* In(T* row, int c) const { return row + starts[c]; }
+  GLOCAL_INLINE int64_t Start(int c) const { return starts[c]; }
   GLOCAL_INLINE float Weight(const float* of_edge, int c) const { return of_edge[heads[c]]; }
 
   int64_t starts[C], heads[C];
@@ -22,6 +23,7 @@ struct ConsecutiveColumns {
   static constexpr int kCount = 8;
   template <typename T>
   GLOCAL_INLINE T* In(T* row, int c) const { return row + start + c * kLanes; }
+  GLOCAL_INLINE int64_t Start(int c) const { return start + c * kLanes; }
   GLOCAL_INLINE float Weight(const float* of_edge, int c) const {
     return (of_edge + first_head)[c / kPerHead];
   }
@@ -64,23 +66,38 @@ GLOCAL_INLINE void ForColumnsOf(const Graph& graph, F f) {
   }
 }
 
-// Calls f(columns, receiver, its neighbours) over all rows of the result, in parallel.
+// Calls f(columns, i) for each i below `count` and over all of a row, in parallel.
 template <typename F>
-GLOCAL_INLINE void ForReceivers(const Graph& graph, const ParallelFor& parallel, F f) {
-  const Chunks chunks(graph.edges.n_receiver);
-  Csr csr(graph.edges);
-  csr.Fill();
+GLOCAL_INLINE void ForRows(const Graph& graph, int64_t count, const ParallelFor& parallel, F f) {
+  const Chunks chunks(count);
   parallel(chunks.count, [&](int64_t chunk) {
     const F own = f;  // a copy, which the compiler knows that no store changes
     auto over_chunk = [&](const auto columns) GLOCAL_LAMBDA {
-      for (int64_t i = chunks.begin(chunk), end = chunks.end(chunk); i < end; ++i)
-        own(columns, i, csr[i]);
+      for (int64_t i = chunks.begin(chunk), end = chunks.end(chunk); i < end; ++i) own(columns, i);
     };
     if (graph.width >= kLanes)
       ForColumnsOf<Wide>(graph, over_chunk);
     else
       ForColumnsOf<float>(graph, over_chunk);
   });
+}
+
+// Calls f(columns, receiver, its neighbours) over all rows of the result, in parallel.
+template <typename F>
+GLOCAL_INLINE void ForReceivers(const Graph& graph, const ParallelFor& parallel, F f) {
+  const Grouping grouping = graph.by_receiver;
+  ForRows(graph, graph.edges.n_receiver, parallel,
+          [=](const auto& columns, int64_t i) GLOCAL_LAMBDA { f(columns, i, grouping[i]); });
+}
+
+// Asks for the rows that the edges after a node's will read. `end` picks an edge's row.
+template <typename Columns>
+GLOCAL_INLINE void PrefetchRows(const Columns& columns, const Neighbours& from, const float* rows,
+                                int64_t row, int32_t Neighbour::*end) {
+  for (int64_t k = 0; k < std::min(from.degree, kBlock); ++k) {
+    const float* later = rows + from[k + Grouping::kLookAhead].*end * row;
+    GLOCAL_UNROLL for (int c = 0; c < Columns::kCount; ++c) __builtin_prefetch(columns.In(later, c));
+  }
 }
 
 // The weights of an edge, by head. Where there are none, all rows are one head of weight 1.
@@ -94,16 +111,19 @@ struct Weights {
   int64_t stride;
 };
 
-// Writes the sum of term(k, c) over a node's edges k, for each vector c.
+// Writes the sum or the mean of term(e, c) over a node's edges e, for each vector c.
 template <typename Columns, typename Term>
-GLOCAL_INLINE void WriteSums(const Columns& columns, const Neighbours& from, float* row, Term term) {
+GLOCAL_INLINE void WriteSums(const Columns& columns, const Neighbours& from, float* row, Term term,
+                             bool mean = false) {
   using V = typename Columns::Vector;
   constexpr int C = Columns::kCount;
   V sums[C];
   auto sum_block = [&](int64_t start, int64_t count) GLOCAL_LAMBDA {
     GLOCAL_UNROLL for (int c = 0; c < C; ++c) sums[c] = V{};
-    for (int64_t k = start; k < start + count; ++k)
-      GLOCAL_UNROLL for (int c = 0; c < C; ++c) sums[c] += term(k, c);
+    for (int64_t k = start; k < start + count; ++k) {
+      const Neighbour e = from[k];
+      GLOCAL_UNROLL for (int c = 0; c < C; ++c) sums[c] += term(e, c);
+    }
   };
   if (__builtin_expect(from.degree <= kBlock, 1)) {
     sum_block(0, from.degree);
@@ -115,24 +135,23 @@ GLOCAL_INLINE void WriteSums(const Columns& columns, const Neighbours& from, flo
     });
     GLOCAL_UNROLL for (int c = 0; c < C; ++c) sums[c] = totals[c].total;
   }
+  if (mean && from.degree > 1)
+    GLOCAL_UNROLL for (int c = 0; c < C; ++c) sums[c] /= static_cast<float>(from.degree);
   GLOCAL_UNROLL for (int c = 0; c < C; ++c) Store(columns.In(row, c), sums[c]);
 }
 
-void WeightedSum(const Weighted& w, float* out, const ParallelFor& parallel) {
+void WeightedSum(const Weighted& w, bool mean, float* out, const ParallelFor& parallel) {
   const Weights weights(w);
   const float* values = w.values;
   const int64_t row = w.row();
-  const bool cold = w.edges.n_sender > w.edges.n_edge;  // few rows are read twice
+  const bool cold = w.edges.n_sender >= w.edges.n_edge;  // few rows are read twice
   ForReceivers(w, parallel, [=](const auto& columns, int64_t i, Neighbours from) GLOCAL_LAMBDA {
     using V = typename std::decay_t<decltype(columns)>::Vector;
-    for (int64_t k = 0; cold && k < std::min(from.degree, kBlock); ++k) {
-      const float* later = values + from[k + Csr::kLookAhead].node * row;
-      GLOCAL_UNROLL for (int c = 0; c < columns.kCount; ++c) __builtin_prefetch(columns.In(later, c));
-    }
-    WriteSums(columns, from, out + i * row, [&](int64_t k, int c) GLOCAL_LAMBDA {
-      const V value = Load<V>(columns.In(values + from[k].node * row, c));
-      return columns.Weight(weights[from[k].id], c) * value;
-    });
+    if (cold) PrefetchRows(columns, from, values, row, &Neighbour::node);
+    auto term = [&](Neighbour e, int c) GLOCAL_LAMBDA {
+      return columns.Weight(weights[e.id], c) * Load<V>(columns.In(values + e.node * row, c));
+    };
+    WriteSums(columns, from, out + i * row, term, mean);
   });
 }
 
@@ -144,22 +163,21 @@ void WeightedMax(const Weighted& w, float* out, float* ties, const ParallelFor& 
   ForReceivers(w, parallel, [=](const auto& columns, int64_t i, Neighbours from) GLOCAL_LAMBDA {
     using V = typename std::decay_t<decltype(columns)>::Vector;
     constexpr int C = std::decay_t<decltype(columns)>::kCount;
-    auto message = [&](int64_t k, int c) GLOCAL_LAMBDA {
-      const V value = Load<V>(columns.In(values + from[k].node * row, c));
-      return columns.Weight(weights[from[k].id], c) * value;
+    auto message = [&](Neighbour e, int c) GLOCAL_LAMBDA {
+      return columns.Weight(weights[e.id], c) * Load<V>(columns.In(values + e.node * row, c));
     };
     V largest[C];
-    GLOCAL_UNROLL for (int c = 0; c < C; ++c) largest[c] = from.degree ? message(0, c) : V{};
+    GLOCAL_UNROLL for (int c = 0; c < C; ++c) largest[c] = from.degree ? message(from[0], c) : V{};
     for (int64_t k = 1; k < from.degree; ++k)
       GLOCAL_UNROLL for (int c = 0; c < C; ++c) {
-        const V x = message(k, c);
+        const V x = message(from[k], c);
         const V larger = x > largest[c] ? x : largest[c];
         largest[c] = x == x ? larger : x;  // NaN stays
       }
     GLOCAL_UNROLL for (int c = 0; c < C; ++c) Store(columns.In(out + i * row, c), largest[c]);
     if (!ties) return;
-    WriteSums(columns, from, ties + i * row, [&](int64_t k, int c) GLOCAL_LAMBDA {
-      return message(k, c) == largest[c] ? V{} + 1 : V{};
+    WriteSums(columns, from, ties + i * row, [&](Neighbour e, int c) GLOCAL_LAMBDA {
+      return message(e, c) == largest[c] ? V{} + 1 : V{};
     });
   });
 }
@@ -170,14 +188,14 @@ void MaxValuesGradient(const Weighted& w, const float* out, const float* shares,
   const Weights weights(w);
   const float* values = w.values;
   const int64_t row = w.row();
-  const Graph reversed{w.edges.Reversed(), w.heads, w.width};
+  const Graph reversed = w.Reversed();
   ForReceivers(reversed, parallel, [=](const auto& columns, int64_t j, Neighbours to) GLOCAL_LAMBDA {
     using V = typename std::decay_t<decltype(columns)>::Vector;
-    WriteSums(columns, to, d_values + j * row, [&](int64_t k, int c) GLOCAL_LAMBDA {
-      const float weight = columns.Weight(weights[to[k].id], c);
+    WriteSums(columns, to, d_values + j * row, [&](Neighbour e, int c) GLOCAL_LAMBDA {
+      const float weight = columns.Weight(weights[e.id], c);
       const V message = weight * Load<V>(columns.In(values + j * row, c));
-      const V largest = Load<V>(columns.In(out + to[k].node * row, c));
-      const V share = Load<V>(columns.In(shares + to[k].node * row, c));
+      const V largest = Load<V>(columns.In(out + e.node * row, c));
+      const V share = Load<V>(columns.In(shares + e.node * row, c));
       return message == largest ? weight * share : V{};
     });
   });

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <utility>
 #include <vector>
 
 namespace glocal {
@@ -27,15 +28,14 @@ struct Edges {
 
   Edges Reversed() const { return {receivers, senders, n_edge, n_receiver, n_sender, self_loops}; }
 
-  // There is a message for each edge and then for each added loop, whose id is ~node.
+  // There is a message for each edge and then for each added loop. Its id is its place among them.
   int64_t n_loop() const { return self_loops ? std::min(n_sender, n_receiver) : 0; }
   int64_t n_message() const { return n_edge + n_loop(); }
-  int64_t Message(int32_t id) const { return id < 0 ? n_edge + ~id : id; }
 };
 
 struct Neighbour {
   int32_t node;  // the other end
-  int32_t id;    // the edge's index, or ~node for an added loop
+  int32_t id;    // of the message
 };
 
 struct Neighbours {
@@ -45,42 +45,49 @@ struct Neighbours {
   int64_t degree;
 };
 
-// Compressed sparse rows: each receiver's added loop, and then its present edges in input order.
-class Csr {
- public:
-  // Kernels prefetch what the entry so many places on will need, so that many past the last exist.
-  static constexpr int64_t kLookAhead = 12;
-
-  // Allocates only, so that Fill can run as a task that cannot fail.
-  explicit Csr(const Edges& edges)
-      : edges_(edges),
-        starts_(edges.n_receiver + 2),
-        entries_(new Neighbour[edges.n_message() + kLookAhead]) {}
-
-  // A counting sort. Counts lie two places on, so that placing the entries leaves the starts.
-  void Fill() {
-    const Edges edges = edges_;
-    int32_t *counts = starts_.data() + 2, *next = starts_.data() + 1;
-    Neighbour* entries = entries_.get();
-    std::fill_n(counts, edges.n_loop(), 1);
-    for (int64_t e = 0; e < edges.n_edge; ++e)
-      if (edges.Present(e)) ++counts[edges.receivers[e]];
-    for (int64_t i = 1; i < edges.n_receiver; ++i) counts[i] += counts[i - 1];
-    for (int32_t i = 0; i < edges.n_loop(); ++i) entries[next[i]++] = {i, ~i};
-    for (int32_t e = 0; e < edges.n_edge; ++e)
-      if (edges.Present(e)) entries[next[edges.receivers[e]]++] = {edges.senders[e], e};
-    std::fill_n(entries + starts_[edges.n_receiver], kLookAhead, Neighbour{0, 0});
-  }
+// Each receiver's present messages, in the order of their ids: `Grouping` in graphs/edges.py.
+struct Grouping {
+  static constexpr int64_t kSpare = 32;      // entries of zeros, at least, after the last
+  static constexpr int64_t kLookAhead = 12;  // kernels prefetch for the entry so many places on
 
   Neighbours operator[](int64_t node) const {
-    return {entries_.get() + starts_[node], starts_[node + 1] - starts_[node]};
+    return {entries + starts[node], starts[node + 1] - starts[node]};
   }
 
- private:
-  Edges edges_;
-  std::vector<int32_t> starts_;
-  std::unique_ptr<Neighbour[]> entries_;
+  const int32_t* starts;     // [n_receiver + 1]
+  const Neighbour* entries;  // [n_message + kSpare]
 };
+
+// Fills the arrays of a Grouping, by a counting sort.
+inline void Group(const Edges edges, int32_t* starts, Neighbour* entries) {
+  int32_t* next = starts + 1;  // each node's count, then its start, and at last its end
+  std::fill_n(starts, edges.n_receiver + 1, 0);
+  std::fill_n(next, edges.n_loop(), 1);
+  for (int64_t e = 0; e < edges.n_edge; ++e)
+    if (edges.Present(e)) ++next[edges.receivers[e]];
+  int32_t total = 0;
+  for (int64_t i = 0; i < edges.n_receiver; ++i) total += std::exchange(next[i], total);
+  for (int32_t e = 0; e < edges.n_edge; ++e)
+    if (edges.Present(e)) entries[next[edges.receivers[e]]++] = {edges.senders[e], e};
+  for (int32_t i = 0; i < edges.n_loop(); ++i)
+    entries[next[i]++] = {i, static_cast<int32_t>(edges.n_edge + i)};
+  std::fill(entries + total, entries + edges.n_message() + Grouping::kSpare, Neighbour{0, 0});
+}
+
+// A grouping is a pair of arrays that a program can overwrite, so it is checked before each use.
+inline bool IsInRange(const Edges edges, const Grouping grouping) {
+  const int32_t n_sender = edges.n_sender, n_message = edges.n_message();
+  const int32_t* starts = grouping.starts;
+  int32_t faults = (starts[0] != 0) | (starts[edges.n_receiver] > n_message);
+  for (int64_t i = 0; i < edges.n_receiver; ++i) faults |= starts[i] > starts[i + 1];
+  const uint32_t last_sender = n_sender - 1, last_id = std::max(n_message - 1, 0);
+  uint32_t signs = 0;  // a number is in range if neither it nor its distance to the last is negative
+  for (int64_t k = 0; k < n_message + Grouping::kSpare; ++k) {
+    const uint32_t node = grouping.entries[k].node, id = grouping.entries[k].id;
+    signs |= node | (last_sender - node) | id | (last_id - id);
+  }
+  return !faults && !(signs >> 31);
+}
 
 // Nodes or edges are split into chunks that depend on their number alone, never on the thread
 // count, so sums over chunks come out bitwise equal on every run.

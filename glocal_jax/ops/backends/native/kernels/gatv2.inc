@@ -3,29 +3,8 @@
 // The forward pass keeps a mask, with one bit for each sum: its side of the LeakyReLU. A message's
 // "masked row" is its logits' gradients times the slope on each side. The gradients are their sums.
 
-using MaskBits = std::conditional_t<kLanes == 16, uint16_t, uint8_t>;  // of one vector
-
-GLOCAL_INLINE void StoreMask(uint8_t* to, Wide sums) {
-#if GLOCAL_X86_BITS == 512
-  const MaskBits bits = _mm512_cmp_ps_mask(sums, Wide{}, _CMP_GT_OQ);
-#elif GLOCAL_X86_BITS == 256
-  const MaskBits bits = _mm256_movemask_ps((Wide)(sums > 0));
-#else
-  const I8 lanes = (sums > 0) & I8{1, 2, 4, 8, 16, 32, 64, 128};
-  MaskBits bits = 0;
-  GLOCAL_UNROLL for (int lane = 0; lane < kLanes; ++lane) bits |= lanes[lane];
-#endif
-  std::memcpy(to, &bits, sizeof bits);
-}
-
 GLOCAL_INLINE Wide LoadSlopes(const uint8_t* mask, float slope) {
-  MaskBits bits;
-  std::memcpy(&bits, mask, sizeof bits);
-#if GLOCAL_X86_BITS == 512
-  return _mm512_mask_blend_ps(bits, slope - Wide{}, 1 - Wide{});
-#else
-  return (I8{1, 2, 4, 8, 16, 32, 64, 128} & int32_t{bits}) != 0 ? Splat(1) : Splat(slope);
-#endif
+  return Select(mask, 1 - Wide{}, slope - Wide{});
 }
 
 // Calls present(message, sender, receiver) or absent(message) for each message of a chunk.
@@ -87,21 +66,19 @@ void Gatv2Logits(const Gatv2& graph, const float* at_sender, const float* at_rec
 void MaskedSums(const Gatv2& graph, const uint8_t* mask, const float* d_logits, float* out,
                 const ParallelFor& parallel) {
   const Chunks chunks(graph.edges.n_receiver);
-  Csr csr(graph.edges);
-  csr.Fill();
   const Scratch scratch(chunks, graph.row());
   parallel(chunks.count, [&](int64_t chunk) {
     float* lost = scratch[chunk];
-    ForHeads(graph.heads, graph.width, [=, &csr](auto group, int64_t head) {
+    ForHeads(graph.heads, graph.width, [=](auto group, int64_t head) {
       const int64_t width = group.Width(graph.width), mask_bytes = graph.mask_bytes();
       for (int64_t i = chunks.begin(chunk); i < chunks.end(chunk); ++i) {
-        const Neighbours from = csr[i];
+        const Neighbours from = graph.by_receiver[i];
         float* row = out + i * graph.row() + head * width;
         ForBlocks(from, [&](const Block block) GLOCAL_LAMBDA {
           ForTiles<decltype(group)::kCount>(width, [&](auto tile, int64_t column) GLOCAL_LAMBDA {
             tile.Clear();
             for (int64_t k = block.start; k < block.start + block.count; ++k) {
-              const int64_t m = graph.edges.Message(from[k].id);
+              const int64_t m = from[k].id;
               const uint8_t* bits = mask + m * mask_bytes + ((head * width + column) >> 3);
               const float* gradients = d_logits + m * graph.heads + head;
               tile.ForEach(width, [&](Wide& sums, int h, int64_t at) GLOCAL_LAMBDA {

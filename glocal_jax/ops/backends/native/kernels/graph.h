@@ -14,8 +14,10 @@ constexpr int64_t RoundUp(int64_t n) { return (n + kGroup - 1) / kGroup * kGroup
 struct Graph {
   Edges edges;
   int64_t heads, width;
+  Grouping by_receiver, by_sender;  // given only to the kernels that walk them
 
   int64_t row() const { return heads * width; }
+  Graph Reversed() const { return {edges.Reversed(), heads, width, by_sender, by_receiver}; }
 };
 
 // The operands of a weighted sum or maximum, of any width.
@@ -23,6 +25,17 @@ struct Weighted : Graph {
   const float* values;   // [sender, row]
   const float* weights;  // [edge, head], or null
 };
+
+// The operands of relu_sum: one head, of any width. Its mask has a bit for each number of each
+// edge, which says whether the ReLU let it through.
+struct ReluSum : Graph {
+  const float* at_sender;    // [sender, width]
+  const float* at_receiver;  // [receiver, width], or null
+  const float* at_edge;      // [edge, width], or null
+};
+
+// Of one edge. A row too narrow for a vector takes a byte for each number.
+constexpr int64_t ReluMaskBytes(int64_t width) { return width < 8 ? width : (width + 15) / 16 * 2; }
 
 // The nodes' terms are given as two vectors, if the receivers are the senders; or as two arrays of
 // logits; or not at all.
@@ -48,15 +61,16 @@ struct AttentionResults {
   float* sender_logits;  // written if there are vectors
 };
 
+// A gradient that is null is not wanted.
 struct AttentionGradients {
   float* values;
-  float* sender_attention;  // these two are written if there are vectors
+  float* sender_attention;  // both or neither
   float* receiver_attention;
-  float* sender_logits;  // and these two if the nodes have terms, in either form
+  float* sender_logits;  // both or neither; any gradient through the vectors needs them
   float* receiver_logits;
-  float* edge_logits;  // always needed; absent edges' rows are cleared only if there are logits
-  float* beta;         // written if there is a β
-  float* out_dots;     // scratch, [receiver, head]: the output's dot product with its gradient
+  float* edge_logits;  // the two above need it; absent edges' rows are cleared if there are logits
+  float* beta;
+  float* out_dots;  // scratch, [receiver, head]: the output's dot product with its gradient
 };
 
 // What GATv2's kernels share.
@@ -69,7 +83,7 @@ struct Gatv2 : Graph {
 
 // One instruction set's kernels. Each is explained where it is defined.
 struct Kernels {
-  void (*weighted_sum)(const Weighted&, float* out, const ParallelFor&);
+  void (*weighted_sum)(const Weighted&, bool mean, float* out, const ParallelFor&);
   void (*weighted_max)(const Weighted&, float* out, float* ties, const ParallelFor&);
   void (*max_values_gradient)(const Weighted&, const float* out, const float* shares,
                               float* d_values, const ParallelFor&);
@@ -77,6 +91,11 @@ struct Kernels {
                                float* d_weights, const ParallelFor&);
   void (*edge_dot)(const Graph&, const float* at_sender, const float* at_receiver, float* out,
                    const ParallelFor&);
+  void (*relu_sum)(const ReluSum&, float* out, uint8_t* mask, const ParallelFor&);
+  void (*relu_nodes_gradient)(const Graph&, bool of_senders, const uint8_t* mask, const float* d_out,
+                              float* d_nodes, const ParallelFor&);
+  void (*relu_edges_gradient)(const Graph&, const uint8_t* mask, const float* d_out, float* d_edges,
+                              const ParallelFor&);
   void (*attend)(const Attention&, const AttentionResults&, const ParallelFor&);
   void (*attend_backward)(const Attention&, const float* out, const float* saved,
                           const float* sender_logits, const float* d_out, const AttentionGradients&,

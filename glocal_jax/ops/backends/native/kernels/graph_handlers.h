@@ -1,10 +1,73 @@
-// The graph kernels as XLA FFI handlers. Each takes its buffers in the order of graph/native.py.
+// The graph kernels as XLA FFI handlers. Each takes its buffers in the order of ../primitives.py.
 #pragma once
 
-#include "graph_call.h"
+#include "handlers.h"
 
 namespace glocal {
 namespace {
+
+// One member's call of a graph kernel: its buffers and its settings.
+struct GraphCall : Buffers {
+  // Takes the next two operands as the grouping by receiver, or by sender.
+  void TakeByReceiver() { graph.by_receiver = TakeGrouping(graph.edges); }
+  void TakeBySender() { graph.by_sender = TakeGrouping(graph.edges.Reversed()); }
+
+  Grouping TakeGrouping(const Edges& edges) {
+    const int32_t* starts = Operand<int32_t>(edges.n_receiver + 1);
+    const Grouping grouping{starts, Operand<Neighbour>(edges.n_message() + Grouping::kSpare)};
+    Require(fits() && IsInRange(edges, grouping));
+    return grouping;
+  }
+
+  // Runs a kernel if all that was required holds.
+  template <typename Kernel, typename... Arguments>
+  ffi::Error Run(Kernel kernel, const Arguments&... arguments) const {
+    if (!fits()) return Misfit();
+    kernel(arguments..., parallel);
+    return ffi::Error::Success();
+  }
+
+  int64_t sender_rows() const { return graph.edges.n_sender * graph.row(); }
+  int64_t receiver_rows() const { return graph.edges.n_receiver * graph.row(); }
+  int64_t message_heads() const { return graph.edges.n_message() * graph.heads; }
+  const Kernels& any_width() const { return ChooseForAnyWidth(instruction_set, graph.width); }
+  const Kernels& whole_groups() {
+    Require(graph.width % kGroup == 0);
+    return Choose(instruction_set, graph.width);
+  }
+
+  Graph graph;
+  int64_t features;
+  float slope, rate;
+  int instruction_set;
+  ParallelFor parallel;
+};
+
+// `sizes` counts the senders, the receivers, the heads, their width and an edge's features.
+// The first two operands are the edges' senders and receivers.
+template <ffi::Error (*kHandle)(GraphCall&)>
+ffi::Error HandleGraph(ffi::ThreadPool pool, int32_t instruction_set, ffi::Span<const int64_t> sizes,
+                       bool self_loops, float slope, float rate, ffi::RemainingArgs operands,
+                       ffi::RemainingRets results) {
+  if (sizes.size() != 5) return Misfit();
+  return ForMembers(pool, operands, results, /*rank=*/1, [&](Buffers buffers) {
+    const int64_t n_edge = buffers.Length(0);
+    const Edges edges{buffers.Operand<int32_t>(n_edge), buffers.Operand<int32_t>(n_edge), n_edge,
+                      sizes[0], sizes[1], self_loops};
+    const Graph graph{edges, sizes[2], sizes[3]};
+    GraphCall call{buffers, graph, sizes[4], slope, rate, instruction_set, OnPool(pool)};
+    call.Require(std::max({edges.n_sender, edges.n_receiver, edges.n_message()}) < INT32_MAX);
+    call.Require(std::min({edges.n_sender, edges.n_receiver, graph.heads, graph.width}) > 0);
+    return kHandle(call);
+  });
+}
+
+ffi::Error GroupByReceiver(GraphCall& call) {
+  const Edges& edges = call.graph.edges;
+  int32_t* starts = call.Result<int32_t>(edges.n_receiver + 1);
+  Neighbour* entries = call.Result<Neighbour>(edges.n_message() + Grouping::kSpare);
+  return call.Run([&](const ParallelFor&) { Group(edges, starts, entries); });
+}
 
 Weighted TakeWeighted(GraphCall& call) {
   const Weighted w{call.graph, call.Operand(call.sender_rows()), call.Optional(call.message_heads())};
@@ -12,12 +75,15 @@ Weighted TakeWeighted(GraphCall& call) {
   return w;
 }
 
+template <bool kMean>
 ffi::Error WeightedSum(GraphCall& call) {
+  call.TakeByReceiver();
   const Weighted w = TakeWeighted(call);
-  return call.Run(call.any_width().weighted_sum, w, call.Result(call.receiver_rows()));
+  return call.Run(call.any_width().weighted_sum, w, kMean, call.Result(call.receiver_rows()));
 }
 
 ffi::Error WeightedMax(GraphCall& call) {
+  call.TakeByReceiver();
   const Weighted w = TakeWeighted(call);
   float* out = call.Result(call.receiver_rows());
   float* ties = call.OptionalResult(call.receiver_rows());
@@ -25,6 +91,7 @@ ffi::Error WeightedMax(GraphCall& call) {
 }
 
 ffi::Error MaxValuesGradient(GraphCall& call) {
+  call.TakeBySender();
   const Weighted w = TakeWeighted(call);
   const float* out = call.Operand(call.receiver_rows());
   const float* shares = call.Operand(call.receiver_rows());
@@ -46,6 +113,36 @@ ffi::Error EdgeDot(GraphCall& call) {
   const float* at_receiver = call.Operand(call.receiver_rows());
   float* out = call.Result(call.message_heads());
   return call.Run(call.any_width().edge_dot, call.graph, at_sender, at_receiver, out);
+}
+
+int64_t ReluMaskSize(GraphCall& call) {
+  call.Require(call.graph.heads == 1 && !call.graph.edges.self_loops);
+  return call.graph.edges.n_edge * ReluMaskBytes(call.graph.width);
+}
+
+ffi::Error SumRelus(GraphCall& call) {
+  call.TakeByReceiver();
+  const ReluSum p{call.graph, call.Operand(call.sender_rows()), call.Optional(call.receiver_rows()),
+                  call.Optional(call.graph.edges.n_edge * call.graph.width)};
+  float* out = call.Result(call.receiver_rows());
+  uint8_t* mask = call.OptionalResult<uint8_t>(ReluMaskSize(call));
+  return call.Run(call.any_width().relu_sum, p, out, mask);
+}
+
+template <bool kOfSenders>
+ffi::Error ReluNodesGradient(GraphCall& call) {
+  kOfSenders ? call.TakeBySender() : call.TakeByReceiver();
+  const uint8_t* mask = call.Operand<uint8_t>(ReluMaskSize(call));
+  const float* d_out = call.Operand(call.receiver_rows());
+  float* d_nodes = call.Result(kOfSenders ? call.sender_rows() : call.receiver_rows());
+  return call.Run(call.any_width().relu_nodes_gradient, call.graph, kOfSenders, mask, d_out, d_nodes);
+}
+
+ffi::Error ReluEdgesGradient(GraphCall& call) {
+  const uint8_t* mask = call.Operand<uint8_t>(ReluMaskSize(call));
+  const float* d_out = call.Operand(call.receiver_rows());
+  float* d_edges = call.Result(call.graph.edges.n_edge * call.graph.width);
+  return call.Run(call.any_width().relu_edges_gradient, call.graph, mask, d_out, d_edges);
 }
 
 Attention TakeAttention(GraphCall& call) {
@@ -73,6 +170,7 @@ int64_t ComputedLogitsSize(const Attention& a) {
 }
 
 ffi::Error Attend(GraphCall& call) {
+  call.TakeByReceiver();
   const Attention a = TakeAttention(call);
   AttentionResults results;
   results.out = call.Result(call.receiver_rows());
@@ -82,20 +180,26 @@ ffi::Error Attend(GraphCall& call) {
 }
 
 ffi::Error AttendBackward(GraphCall& call) {
+  call.TakeBySender();
+  const bool sums_by_receiver = call.Length(0) > 0;  // only the nodes' terms need that grouping
+  if (sums_by_receiver)
+    call.TakeByReceiver();
+  else
+    call.Operand(0), call.Operand(0);
   const Attention a = TakeAttention(call);
   const float* out = call.Operand(call.receiver_rows());
   const float* saved = call.Operand(SavedSize(a));
   const float* sender_logits = call.Operand(ComputedLogitsSize(a));
   const float* d_out = call.Operand(call.receiver_rows());
-  const bool has_node_terms = a.sender_attention || a.sender_logits;
   AttentionGradients d;
-  d.values = call.Result(call.sender_rows());
-  d.sender_attention = call.Result(a.sender_attention ? a.row() : 0);
-  d.receiver_attention = call.Result(a.sender_attention ? a.row() : 0);
-  d.sender_logits = call.Result(has_node_terms ? a.edges.n_sender * a.heads : 0);
-  d.receiver_logits = call.Result(has_node_terms ? a.edges.n_receiver * a.heads : 0);
-  d.edge_logits = call.Result(call.message_heads());
-  d.beta = call.Result(a.beta ? a.edges.n_sender : 0);
+  d.values = call.OptionalResult(call.sender_rows());
+  d.sender_attention = call.OptionalResult(a.sender_attention && sums_by_receiver ? a.row() : 0);
+  d.receiver_attention = call.Result(d.sender_attention ? a.row() : 0);
+  d.sender_logits = call.Result(sums_by_receiver ? a.edges.n_sender * a.heads : 0);
+  d.receiver_logits = call.Result(sums_by_receiver ? a.edges.n_receiver * a.heads : 0);
+  d.edge_logits = call.OptionalResult(call.message_heads());
+  call.Require(d.edge_logits || !sums_by_receiver);
+  d.beta = call.OptionalResult(a.edges.n_sender);
   d.out_dots = call.Result(a.edges.n_receiver * a.heads);
   return call.Run(call.whole_groups().attend_backward, a, out, saved, sender_logits, d_out, d);
 }
@@ -122,6 +226,7 @@ ffi::Error Gatv2Logits(GraphCall& call) {
 }
 
 ffi::Error MaskedSums(GraphCall& call) {
+  call.TakeByReceiver();
   const Gatv2Sizes p(call);
   const uint8_t* mask = call.Operand<uint8_t>(p.of_mask());
   const float* d_logits = call.Operand(call.message_heads());
@@ -147,17 +252,21 @@ ffi::Error MaskedProducts(GraphCall& call) {
   return call.Run(call.whole_groups().masked_products, p, mask, d_logits, kernel, out);
 }
 
-XLA_FFI_DEFINE_HANDLER(kWeightedSum, HandleGraph<WeightedSum>, GraphSignature());
-XLA_FFI_DEFINE_HANDLER(kWeightedMax, HandleGraph<WeightedMax>, GraphSignature());
-XLA_FFI_DEFINE_HANDLER(kMaxValuesGradient, HandleGraph<MaxValuesGradient>, GraphSignature());
-XLA_FFI_DEFINE_HANDLER(kMaxWeightsGradient, HandleGraph<MaxWeightsGradient>, GraphSignature());
-XLA_FFI_DEFINE_HANDLER(kEdgeDot, HandleGraph<EdgeDot>, GraphSignature());
-XLA_FFI_DEFINE_HANDLER(kAttend, HandleGraph<Attend>, GraphSignature());
-XLA_FFI_DEFINE_HANDLER(kAttendBackward, HandleGraph<AttendBackward>, GraphSignature());
-XLA_FFI_DEFINE_HANDLER(kGatv2Logits, HandleGraph<Gatv2Logits>, GraphSignature());
-XLA_FFI_DEFINE_HANDLER(kMaskedSums, HandleGraph<MaskedSums>, GraphSignature());
-XLA_FFI_DEFINE_HANDLER(kMaskedFeatures, HandleGraph<MaskedFeatures>, GraphSignature());
-XLA_FFI_DEFINE_HANDLER(kMaskedProducts, HandleGraph<MaskedProducts>, GraphSignature());
+auto GraphSignature() {
+  return Common()
+      .Attr<ffi::Span<const int64_t>>("sizes")
+      .Attr<bool>("self_loops")
+      .Attr<float>("slope")
+      .Attr<float>("rate")
+      .RemainingArgs()
+      .RemainingRets();
+}
+
+template <ffi::Error (*kHandle)(GraphCall&)>
+XLA_FFI_Handler* GraphHandler() {
+  XLA_FFI_DEFINE_HANDLER(kHandler, HandleGraph<kHandle>, GraphSignature());
+  return kHandler;
+}
 
 }  // namespace
 }  // namespace glocal

@@ -2,6 +2,7 @@
 
 #include "vectors.inc"
 
+#include "masks.inc"
 #include "products.inc"
 #include "tiles.inc"
 
@@ -13,11 +14,12 @@
 #include "gatv2.inc"
 #include "../../../lstm/kernels/lstm.inc"
 
-#include "attention_backward.inc"
+#include "relu_sum.inc"
 
 // In the order of `Kernels`.
 constexpr Kernels kKernels = {
     WeightedSum, WeightedMax, MaxValuesGradient, MaxWeightsGradient, EdgeDot,
+    SumRelus, ReluNodesGradient, ReluEdgesGradient,
     Attend, AttendBackward,
     Gatv2Logits, MaskedSums, MaskedFeatures, MaskedProducts,
     Recur, RecurBackward};

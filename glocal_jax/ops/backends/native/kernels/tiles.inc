@@ -44,6 +44,13 @@ struct Tile {
       GLOCAL_UNROLL for (int c = 0; c < C; ++c)
         v[g][c] += weights[g] * Load<Wide>(from + g * width + c * kLanes);
   }
+  // The same, but a head of weight 0 adds nothing, even if the row has NaN there.
+  GLOCAL_INLINE void AddUnlessZero(const float* from, int64_t width, const float* weights) {
+    ForEach(width, [&](Wide& sum, int g, int64_t at) GLOCAL_LAMBDA {
+      const Wide weight = weights[g] - Wide{};
+      sum += weight * (weight != 0 ? Load<Wide>(from + at) : Wide{});
+    });
+  }
   // Each head's dot product with a row.
   GLOCAL_INLINE F8 Dot(const float* from, int64_t width) const {
     Wide sums[G];
