@@ -111,10 +111,14 @@ def from_pyg(data: Any) -> GraphsTuple | Dataset:
 
 
 def _is_data(data: Any) -> bool:
-    """A data set has a length, and may answer for the attributes of its graphs."""
-    if hasattr(data, "to_dict"):
-        return hasattr(type(data), "num_nodes") or hasattr(data, "num_nodes")
+    """A data set may answer for its graphs' attributes, but has a length and no `to_dict`."""
+    if hasattr(type(data), "num_nodes") and hasattr(type(data), "to_dict"):
+        return True  # without having PyG count the nodes, which may warn
     return not hasattr(data, "__len__") and hasattr(data, "num_nodes")
+
+
+def _is_batch(data: Any) -> bool:
+    return hasattr(type(data), "num_graphs")
 
 
 def _read_each(items: Iterable[Any]) -> Iterator[_Read]:
@@ -129,7 +133,7 @@ def _read_each(items: Iterable[Any]) -> Iterator[_Read]:
 
 
 def _read(data: Any, alone: bool) -> _Read:
-    if hasattr(data, "node_types"):
+    if hasattr(type(data), "node_types"):
         raise TypeError("there are no heterogeneous graphs; convert data.to_homogeneous()")
     if any(base.__name__ == "HyperGraphData" for base in type(data).__mro__):
         raise TypeError("there are no hypergraphs; make each hyperedge a node of a plain Data")
@@ -165,31 +169,34 @@ def _read(data: Any, alone: bool) -> _Read:
 
 def _bounds(data: Any, name: str) -> np.ndarray | None:
     """Give where each graph's rows of an attribute begin, as a `Batch` noted when it was made."""
-    bounds = getattr(data, "_slice_dict", {}).get(name)
+    bounds = getattr(data, "_slice_dict", {}).get(name) if _is_batch(data) else None
     return np.asarray(bounds) if getattr(bounds, "ndim", 0) == 1 else None
 
 
 def _by_graph(data: Any, name: str, value: Any) -> list[Any] | None:
     """Give each graph's value. A `Batch` joins only tensors, and keeps the rest in a list."""
-    bounds = _bounds(data, name)
-    is_unjoined = isinstance(value, list) and bounds is not None
-    return value if is_unjoined and np.array_equal(bounds, range(len(value) + 1)) else None  # type: ignore[arg-type]
+    bounds = _bounds(data, name) if isinstance(value, list) else None
+    return value if bounds is not None and len(bounds) == len(value) + 1 else None
 
 
 def _structure(data: Any, values: dict[str, Any]) -> tuple[GraphsTuple, np.ndarray]:
     """Take the nodes' counts and the edges out of `values`. Give the graph and its edges' order."""
     n_node, pygs_n_node = _node_counts(data, values)
     starts = n_node.cumsum() - n_node
-    index = values.pop("edge_index", getattr(data, "edge_index", None))
+    index = (
+        values.pop("edge_index") if "edge_index" in values else getattr(data, "edge_index", None)
+    )
     if (parts := _by_graph(data, "edge_index", index)) is not None:
         ends = np.hstack([_ends(part) + start for part, start in zip(parts, starts, strict=True)])
     else:
         ends = _adjacency(values) if index is None else _ends(index)
-        if not np.array_equal(n_node, pygs_n_node):
+        if n_node is not pygs_n_node:
             owners = np.searchsorted(pygs_n_node.cumsum()[:-1], ends, "right")
             ends = ends + (starts - (pygs_n_node.cumsum() - pygs_n_node))[owners]
     graph = make_graph(n_node.sum(), *ends)
     check_edges(graph._replace(senders=ends[0], receivers=ends[1]), int(n_node.sum()))
+    if len(n_node) == 1:
+        return graph, np.arange(len(graph.senders))
 
     owners, others = np.searchsorted(n_node.cumsum(), ends, "right")
     if (owners != others).any():
@@ -210,12 +217,13 @@ def _node_counts(data: Any, values: dict[str, Any]) -> tuple[Counts, Counts]:
     They differ where `x` is a list: PyG does not count its rows, but guesses from the edges.
     """
     x = values.get("x") if values.pop("num_nodes", None) is None else None
-    if "ptr" not in values:
-        if getattr(data, "_slice_dict", None) and getattr(data, "num_graphs", 1) > 1:
+    values.pop("_num_nodes", None)
+    if "ptr" not in values and not (_is_batch(data) and "batch" in values):
+        if _is_batch(data) and hasattr(data, "_slice_dict") and data.num_graphs > 1:
             raise ValueError("the batch does not know its graphs' sizes; give each its num_nodes")
         counts = np.array([len(x) if isinstance(x, list | tuple) else data.num_nodes or 0])
         return counts, counts
-    counts = np.diff(to_numpy(values.pop("ptr")))
+    counts = np.diff(to_numpy(values.pop("ptr", [0, 0])))
     if "batch" in values:  # taking a subgraph changes this, and leaves `ptr` as it was
         owners = to_numpy(values.pop("batch"))
         if (np.diff(owners) < 0).any():
@@ -243,6 +251,11 @@ def _adjacency(values: dict[str, Any]) -> Int[np.ndarray, "2 edge"]:
     if name is None:
         return np.zeros((2, 0), np.int64)
     matrix = values.pop(name)
+    shape = tuple(matrix.sizes() if hasattr(matrix, "sizes") else matrix.shape)
+    if shape[:1] != shape[1:2]:
+        raise ValueError(
+            f"{name} must be square, not {shape}; convert dense graphs before batching"
+        )
     if hasattr(matrix, "coo"):  # torch_sparse's
         *ends, entries = matrix.coo()
     elif hasattr(matrix, "to_sparse"):
@@ -282,7 +295,7 @@ def _attribute(data: Any, name: str, value: Any, graph: GraphsTuple) -> _Attribu
     """Read an attribute, with its rows along its first axis, and see where it could go."""
     # PyG joins graphs along this axis. None declares an attribute of the whole graph.
     axis = data.__cat_dim__(name, value) if hasattr(data, "__cat_dim__") else 0
-    bounds = _bounds(data, name)
+    bounds, n_graph = _bounds(data, name), len(graph.n_node)
     if (parts := _by_graph(data, name, value)) is not None:
         arrays = [_rows(part, axis) for part in parts]
         filled = [array for array in arrays if len(array)] or arrays[:1]
@@ -292,7 +305,10 @@ def _attribute(data: Any, name: str, value: Any, graph: GraphsTuple) -> _Attribu
         counts = np.array([len(array) for array in arrays])
     else:
         array = _rows(value, axis or 0 if bounds is not None else axis)
-        is_as_batched = bounds is not None and bounds[-1] == len(array)
+        is_as_batched = bounds is not None and (len(bounds), bounds[-1]) == (
+            n_graph + 1,
+            len(array),
+        )
         counts = np.diff(bounds) if is_as_batched and name not in _DECLARED else None  # type: ignore[arg-type]
     array = _in_our_form(name, array)
 
@@ -302,7 +318,7 @@ def _attribute(data: Any, name: str, value: Any, graph: GraphsTuple) -> _Attribu
     elif axis is None or np.isscalar(value) or getattr(value, "ndim", 1) == 0:
         fields = ["globals"]
     else:
-        is_of_edges = "edge" in name or hasattr(data, "num_events")  # as in TemporalData
+        is_of_edges = "edge" in name or hasattr(type(data), "num_events")  # as in TemporalData
         likeliest = "edges" if is_of_edges else "globals" if name in _OF_GRAPHS else "nodes"
         fields = sorted(sizes, key=lambda field: field != likeliest)
 
@@ -310,8 +326,8 @@ def _attribute(data: Any, name: str, value: Any, graph: GraphsTuple) -> _Attribu
         return size.sum() == len(array) if counts is None else np.array_equal(size, counts)
 
     places = [_Place(field, array.shape[1:]) for field in fields if fits(sizes[field])]
-    if "globals" in fields and (counts is not None or len(graph.n_node) == 1):
-        each = len(array) // len(graph.n_node)  # several rows, such as a vector of targets
+    if "globals" in fields and (counts is not None or n_graph == 1):
+        each = len(array) // n_graph  # several rows, such as a vector of targets
         if fits(each * sizes["globals"]):
             places.append(_Place("globals", (each, *array.shape[1:])))
     if not places and name in _DECLARED:

@@ -204,3 +204,19 @@ def test_a_molecule_may_have_no_bonds(nothing):
     if nothing.shape != (0, 2):  # which PyG itself cannot batch
         batch = graphs.from_pyg(Batch([ion, other]))
         equal([batch.n_edge, batch.senders, batch.receivers], [[0, 2], [1, 2], [2, 3]])
+
+
+def test_a_batch_that_was_cut_or_nested_has_the_graphs_of_its_batch_vector():
+    parts = [chain(n, num_nodes=n) for n in (3, 4)]
+    cut = graphs.from_pyg(Batch(parts).subgraph(torch.arange(1, 6)))
+    equal([cut.n_node, cut.n_edge], [[2, 3], [1, 2]])
+    assert cut.globals is None
+    equal(graphs.from_pyg(Batch([Batch([chain(3), chain(4)])] * 2)).n_node, [3, 4, 3, 4])
+
+
+def test_a_dense_adjacency_gives_its_edges_and_their_features():
+    data = chain(3)
+    data.edge_attr = torch.tensor([[1.0, 2], [3, 4]])
+    found = graphs.from_pyg(pyg.transforms.ToDense()(data))
+    equal([found.senders, found.receivers], [[0, 1], [1, 2]])
+    equal(found.edges["features"], [[1, 2], [3, 4]])
