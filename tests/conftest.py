@@ -8,7 +8,7 @@ import pytest
 from glocal_jax import ops
 from tests.ops.cuda import emulation
 
-jax.config.update("jax_num_cpu_devices", 2)
+jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_default_matmul_precision", "highest")
 
