@@ -2,8 +2,8 @@
 
 from glocal_jax.nn import functional
 from glocal_jax.nn.backends import use_backend
-from glocal_jax.nn.call_types import AttentionWeights
 from glocal_jax.nn.cheb import ChebConv
+from glocal_jax.nn.common.attention import AttentionWeights
 from glocal_jax.nn.gat import GATConv
 from glocal_jax.nn.gatv2 import GATv2Conv
 from glocal_jax.nn.gcn import GCNConv
@@ -11,6 +11,7 @@ from glocal_jax.nn.gin import GINConv
 from glocal_jax.nn.gine import GINEConv
 from glocal_jax.nn.glocal import GlocalConv
 from glocal_jax.nn.graph_norm import GraphNorm
+from glocal_jax.nn.interaction import InteractionNetwork
 from glocal_jax.nn.lstm import BiLSTM
 from glocal_jax.nn.pooling import pool
 from glocal_jax.nn.pyg.convert import from_pyg
@@ -30,6 +31,7 @@ __all__ = [
     "GINEConv",
     "GlocalConv",
     "GraphNorm",
+    "InteractionNetwork",
     "SAGEConv",
     "TransformerConv",
     "WordAttention",

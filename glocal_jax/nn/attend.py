@@ -1,7 +1,5 @@
 """Attention with one's own logits."""
 
-import dataclasses
-
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
@@ -9,19 +7,11 @@ from jraph import GraphsTuple
 
 from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
-from glocal_jax.nn.common.arrays import as_beta, as_floats, check_is_edges, sum_type
-from glocal_jax.nn.common.graph_io import graph_keyword, read_edges
-from glocal_jax.ops.randomness import check_rate
+from glocal_jax.nn.common.arrays import as_beta, as_floats, checked_edges, sum_type
+from glocal_jax.nn.common.attention import with_dropout
+from glocal_jax.nn.common.graph_io import read_edges
 
 
-def with_dropout(operands: ops.Attention, rate: float, key: PRNGKeyArray | None) -> ops.Attention:
-    check_rate(rate)
-    if key is None or not rate:
-        return operands
-    return dataclasses.replace(operands, rate=float(rate), seed=ops.seed_from(key))
-
-
-@graph_keyword
 @jax.named_scope("attend")
 def attend(
     edges: Edges | GraphsTuple,
@@ -64,7 +54,7 @@ def attend(
     n_sender, n_head, _ = values.shape
     if isinstance(edges, GraphsTuple):
         edges = read_edges(edges, n_sender)
-    check_is_edges(edges)
+    edges = checked_edges(edges)
     if n_sender != edges.n_sender:
         raise ValueError(f"the edges have {edges.n_sender} senders, and values has {n_sender} rows")
     wide = sum_type(values.dtype)

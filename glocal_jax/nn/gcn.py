@@ -1,156 +1,286 @@
 """Graph convolution: a sum over neighbours, normalised by both ends' degrees."""
 
-from dataclasses import KW_ONLY
-from typing import Any
+import functools
 
+import jax
 import jax.numpy as jnp
+from flax import nnx
+from flax.typing import Initializer, PrecisionLike
 from jax.typing import DTypeLike
-from jaxtyping import Array, ArrayLike, Float
-from jraph import GraphsTuple
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.nn.common import degrees
-from glocal_jax.nn.common.arrays import add_bias, as_beta, as_one_kind, project
-from glocal_jax.nn.common.degrees import Weights
-from glocal_jax.nn.common.graph_io import also_on_graphs, read_field
-from glocal_jax.nn.common.modules import NnxConvolution, nnx_form
+from glocal_jax.nn.common.arrays import add_bias, as_beta, project
+from glocal_jax.nn.common.graph_io import ArrayOrGraph, read_field, read_one_kind, write_result
+from glocal_jax.nn.common.modules import ConstructorSignature, get_params, set_params
 from glocal_jax.nn.common.parameters import (
-    InFeatures,
     Layout,
+    Params,
     bias_layout,
     check_sizes,
     glorot,
+    initialise,
     one_width,
 )
-from glocal_jax.nn.function_form import init_function, layer_function
-from glocal_jax.nn.layer import Convolution, definition
-from glocal_jax.nn.linen_form import LinenLayer, linen_form
+
+_LOGIT_GAP = 128.0  # between two logits, it leaves the lower one no weight in a softmax
 
 
-@definition
-class GCN(Convolution):
+def gcn_layout(
+    in_features: int, out_features: int, *, use_bias: bool, kernel_init: Initializer | None
+) -> Layout:
+    """Check the sizes, and give each parameter's initialiser and shape."""
+    check_sizes(out_features=out_features)
+    layout: Layout = {"kernel": (kernel_init or glorot, (one_width(in_features), out_features))}
+    return layout | bias_layout(out_features, use_bias)
+
+
+def init_gcn(
+    key: PRNGKeyArray,
+    in_features: int,
+    out_features: int,
+    *,
+    use_bias: bool = True,
+    kernel_init: Initializer | None = None,
+    param_dtype: DTypeLike = jnp.float32,
+) -> dict[str, Array]:
+    """Make the parameters of `gcn_conv`, under the names that its modules use.
+
+    Args:
+        key: the source of the initial weights.
+        in_features: the width of the input.
+        out_features: the width of the result.
+        use_bias: whether to add a learned bias.
+        param_dtype: the parameters' type.
+        kernel_init: draws each kernel, as in Flax; by default Glorot uniform.
+
+    Example:
+        >>> import jax
+        >>> from glocal_jax.nn import functional as F
+        >>> params = F.init_gcn(jax.random.key(0), 5, 8)
+        >>> params["kernel"].shape
+        (5, 8)
+    """
+    layout = gcn_layout(in_features, out_features, use_bias=use_bias, kernel_init=kernel_init)
+    return initialise(layout, key, param_dtype)
+
+
+def gcn_conv(
+    params: Params,
+    x: ArrayLike | ArrayOrGraph,
+    edges: Edges | None = None,
+    weights: ArrayLike | None = None,
+    *,
+    beta: ArrayLike | None = None,
+    backend: ops.Backend = "auto",
+    dtype: DTypeLike | None = None,
+    use_beta: bool = False,
+    self_loops: bool | None = None,
+    normalize: bool = True,
+    precision: PrecisionLike = None,
+) -> ArrayOrGraph:
     """Graph convolution (Kipf and Welling 2017).
 
     With the edges' weights in A, and the degrees of A + I in D:
 
         out = D^-1/2 (A + I) D^-1/2 X W + bias
 
-    W is `kernel`, of shape [in, out]. A negative degree is a `ValueError` where the host can see
-    it; under `jit` such a node sends and receives nothing.
+    W is `kernel`, of shape [in, out]. Weights that give a node a negative degree raise a
+    `ValueError`. Under `jit` they cannot be checked, and such a node sends and receives nothing.
+
+    Args:
+        params: the parameters by name, as `init_gcn` gives them.
+        x: [node, feature], or a GraphsTuple.
+        edges: who sends to whom. A graph has its own.
+        weights: [edge]; by default 1. A graph has them in `edges["weight"]`.
+        beta: [sender], a factor on each sender. A graph has it in `nodes["beta"]`.
+        use_beta: whether to scale each sender by its β, as Glocal does. A `beta` in the call always
+            does.
+        self_loops: whether each node has exactly one loop; by default it has if `normalize` is on.
+            The loop weighs 1, or as much as the node's last loop in the input, as in PyG.
+        normalize: whether to divide by the degrees. Without it the layer is A X W + bias.
+        backend: what sums over edges: "auto", "native", "cuda", "flat", "gather" or "segment".
+        dtype: the type that the features are cast to; by default their own.
+        precision: that of the matrix products, as in Flax.
+
+    Returns:
+        [node, out_features]; for a graph, the graph with those features.
+
+    Example:
+        >>> import jax, jax.numpy as jnp
+        >>> from glocal_jax import graphs
+        >>> from glocal_jax.nn import functional as F
+        >>> x, edges = jnp.ones((3, 5)), graphs.Edges([0, 1, 2], [1, 2, 0], 3)
+        >>> params = F.init_gcn(jax.random.key(0), 5, 8)
+        >>> F.gcn_conv(params, x, edges).shape
+        (3, 8)
+    """
+    with jax.named_scope("GCNConv"):
+        features, edges = read_one_kind(x, edges, dtype)
+        values = project(features, params["kernel"], precision=precision)
+        if use_beta or beta is not None:
+            beta = read_field(x, "nodes", "beta", beta)
+            values *= as_beta(beta, edges.n_sender, features.dtype)[:, None]
+        adds_loops = normalize if self_loops is None else self_loops
+        weights = degrees.read_weights(x, weights)
+        if normalize:
+            degrees.check_degrees(edges, weights, functools.partial(_degrees, adds_loops))
+        weights = degrees.as_weights(weights, edges, values.dtype)
+
+        others, loop_weights = _split_loops(adds_loops, edges, weights, backend)
+        norm: Array | float = 1.0
+        if normalize:
+            degree = degrees.in_degrees(others, weights, values.dtype, backend) + loop_weights
+            norm = degrees.inverse_root(degree)
+        values *= norm
+        sums = ops.aggregate(others, values, "sum", weights, backend) + loop_weights * values
+        return write_result(x, add_bias(sums * norm, params.get("bias")).astype(features.dtype))
+
+
+def _split_loops(
+    adds_loops: bool, edges: Edges, weights: degrees.Weights, backend: ops.Backend
+) -> tuple[Edges, Float[Array, "node 1"] | float]:
+    """Give the edges to sum over, and the weight of the loop that is added to each node."""
+    if not adds_loops:
+        return edges, 0.0
+    if weights is None:
+        return edges.without_self_loops(), 1.0
+    return edges.without_self_loops(), _last_loop_weights(edges, weights, backend)
+
+
+def _last_loop_weights(
+    edges: Edges, weights: Float[Array, " edge"], backend: ops.Backend
+) -> Float[Array, "node 1"]:
+    """Give the weight of each node's last loop, or 1 if it has none.
+
+    A softmax whose logits rise steeply from loop to loop picks it. Unlike a maximum over the loops'
+    places, that needs a scatter on none of the back ends that avoid them.
+    """
+    is_loop = edges.senders == edges.receivers
+    loops = Edges(jnp.where(is_loop, edges.senders, -1), edges.receivers, edges.n_sender)
+    logits = _LOGIT_GAP * jnp.cumsum(is_loop, dtype=weights.dtype)
+    rows = jnp.stack([jnp.where(loops.present(), weights, 0), jnp.ones_like(weights)], axis=1)
+    picking = ops.Attention(rows[:, None], loops.incidence(), edge_logits=logits[:, None])
+    weight, has_loop = jnp.split(ops.attend(picking, backend)[:, 0], 2, axis=1)
+    return jnp.where(has_loop > 0, weight, 1)
+
+
+def _degrees(
+    adds_loops: bool, edges: Edges, weights: degrees.Weights, dtype: DTypeLike, backend: ops.Backend
+) -> Float[Array, "node 1"]:
+    others, loop_weights = _split_loops(adds_loops, edges, weights, backend)
+    return degrees.in_degrees(others, weights, dtype, backend) + loop_weights
+
+
+class GCNConv(nnx.Module):
+    """Graph convolution (Kipf and Welling 2017).
+
+    With the edges' weights in A, and the degrees of A + I in D:
+
+        out = D^-1/2 (A + I) D^-1/2 X W + bias
+
+    W is `kernel`, of shape [in, out]. Weights that give a node a negative degree raise a
+    `ValueError`. Under `jit` they cannot be checked, and such a node sends and receives nothing.
 
     Args:
         in_features: the width of the input.
-        use_beta: whether to scale each sender by its β, as Glocal does. A `beta` in the call
-            always does.
-        self_loops: whether each node has exactly one loop, which keeps any weight that the input
-            gives it. By default it has if `normalize` is on.
+        out_features: the width of the result.
+        use_bias: whether to add a learned bias.
+        use_beta: whether to scale each sender by its β, as Glocal does. A `beta` in the call always
+            does.
+        self_loops: whether each node has exactly one loop; by default it has if `normalize` is on.
+            The loop weighs 1, or as much as the node's last loop in the input, as in PyG.
         normalize: whether to divide by the degrees. Without it the layer is A X W + bias.
+        rngs: the source of the initial weights.
+        backend: what sums over edges: "auto", "native", "cuda", "flat", "gather" or "segment".
+        dtype: the type that the features are cast to; by default their own.
+        param_dtype: the parameters' type.
+        kernel_init: draws each kernel, as in Flax; by default Glorot uniform.
+        precision: that of the matrix products, as in Flax.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from flax import nnx
+        >>> from glocal_jax import graphs, nn
+        >>> x, edges = jnp.ones((3, 5)), graphs.Edges([0, 1, 2], [1, 2, 0], 3)
+        >>> layer = nn.GCNConv(5, 8, rngs=nnx.Rngs(0))
+        >>> layer(x, edges).shape
+        (3, 8)
     """
 
-    _: KW_ONLY
-    use_beta: bool = False
-    self_loops: bool | None = None
-    normalize: bool = True
+    __signature__ = ConstructorSignature()
 
-    def _layout(self, in_features: InFeatures) -> Layout:
-        check_sizes(out_features=self.out_features)
-        layout: Layout = {"kernel": (glorot, (one_width(in_features), self.out_features))}
-        return layout | bias_layout(self.out_features, self.use_bias)
+    kernel: nnx.Param[Array]
+    bias: nnx.Param[Array]
 
-    def _read_graph(self, graph: GraphsTuple) -> dict[str, Any]:
-        beta = read_field(graph.nodes, "beta") if self.use_beta else None
-        return super()._read_graph(graph) | {"weights": degrees.read_weights(graph), "beta": beta}
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        *,
+        param_dtype: DTypeLike = jnp.float32,
+        rngs: nnx.Rngs,
+        backend: ops.Backend = "auto",
+        dtype: DTypeLike | None = None,
+        use_bias: bool = True,
+        use_beta: bool = False,
+        self_loops: bool | None = None,
+        normalize: bool = True,
+        kernel_init: Initializer | None = None,
+        precision: PrecisionLike = None,
+    ) -> None:
+        ops.check_backend(backend)
+        self.in_features = in_features
+        self.out_features = out_features
+        self.param_dtype = param_dtype
+        self.backend = backend
+        self.dtype = dtype
+        self.use_bias = use_bias
+        self.use_beta = use_beta
+        self.self_loops = self_loops
+        self.normalize = normalize
+        self.precision = precision
+        params = init_gcn(
+            rngs.params(),
+            in_features,
+            out_features,
+            use_bias=use_bias,
+            kernel_init=kernel_init,
+            param_dtype=param_dtype,
+        )
+        set_params(self, params)
 
-    @also_on_graphs
     def __call__(
         self,
-        x: ArrayLike,
-        edges: Edges,
+        x: ArrayLike | ArrayOrGraph,
+        edges: Edges | None = None,
         weights: ArrayLike | None = None,
         *,
         beta: ArrayLike | None = None,
-    ) -> Array:
+    ) -> ArrayOrGraph:
         """Apply the layer, with no activation.
 
         Args:
             x: [node, feature], or a GraphsTuple.
             edges: who sends to whom. A graph has its own.
             weights: [edge]; by default 1. A graph has them in `edges["weight"]`.
-            beta: [node], a factor on each sender. A graph has it in `nodes["beta"]`.
+            beta: [sender], a factor on each sender. A graph has it in `nodes["beta"]`.
 
         Returns:
             [node, out_features]; for a graph, the graph with those features.
         """
-        x = as_one_kind(x, edges, self.dtype)
-        params = self._params(x.shape[1])
-        values = project(x, params["kernel"])
-        if self.normalize:
-            degrees.check_degrees(edges, weights, self._degrees)
-        weights = degrees.as_weights(weights, edges, values.dtype)
-        if self.use_beta or beta is not None:
-            values *= as_beta(beta, edges.n_sender, x.dtype)[:, None]
-        others, loop_weights = self._split_loops(edges, weights, self.backend)
-        norm: Array | float = 1.0
-        if self.normalize:
-            degree = degrees.in_degrees(others, weights, values.dtype, self.backend) + loop_weights
-            norm = degrees.inverse_root(degree)
-        values *= norm
-        sums = ops.aggregate(others, values, "sum", weights, self.backend)
-        sums += loop_weights * values
-        return add_bias(sums * norm, params.get("bias")).astype(x.dtype)
-
-    def _split_loops(
-        self, edges: Edges, weights: Weights, backend: ops.Backend
-    ) -> tuple[Edges, Float[Array, "node 1"] | float]:
-        """Give the edges to sum over, and the weight of the loop that is added to each node.
-
-        That is 1, or the mean weight of the loops that the input gives the node.
-        """
-        if not (self.normalize if self.self_loops is None else self.self_loops):
-            return edges, 0.0
-        if weights is None:
-            return edges.without_self_loops(), 1.0
-        is_loop = edges.senders == edges.receivers
-        loops = Edges(jnp.where(is_loop, edges.senders, -1), edges.receivers, edges.n_sender)
-        count = degrees.in_degrees(loops, None, weights.dtype, backend)
-        total = degrees.in_degrees(loops, weights, weights.dtype, backend)
-        return edges.without_self_loops(), jnp.where(count > 0, total / count.clip(1), 1)
-
-    def _degrees(
-        self, edges: Edges, weights: Weights, dtype: DTypeLike, backend: ops.Backend
-    ) -> Float[Array, "node 1"]:
-        others, loop_weights = self._split_loops(edges, weights, backend)
-        return degrees.in_degrees(others, weights, dtype, backend) + loop_weights
-
-
-@nnx_form
-class GCNConv(GCN, NnxConvolution):
-    """Graph convolution, over the edges' weights if they have any (Kipf and Welling 2017).
-
-    Example:
-        >>> layer = nn.GCNConv(5, 8, rngs=nnx.Rngs(0))
-        >>> layer(x, edges).shape
-        (3, 8)
-    """
-
-
-@linen_form
-class LinenGCNConv(GCN, LinenLayer):
-    """Graph convolution, over the edges' weights if they have any (Kipf and Welling 2017).
-
-    Example:
-        >>> layer = linen.GCNConv(8)
-        >>> variables = layer.init(jax.random.key(0), x, edges)
-        >>> layer.apply(variables, x, edges).shape
-        (3, 8)
-    """
-
-
-_EXAMPLE = """
-    >>> params = F.init_gcn(jax.random.key(0), 5, 8)
-    >>> F.gcn_conv(params, x, edges).shape
-    (3, 8)
-"""
-init_gcn = init_function(GCN, "init_gcn", _EXAMPLE)
-gcn_conv = layer_function(GCN, "gcn_conv", _EXAMPLE)
+        return gcn_conv(
+            get_params(self),
+            x,
+            edges,
+            weights,
+            beta=beta,
+            backend=self.backend,
+            dtype=self.dtype,
+            use_beta=self.use_beta,
+            self_loops=self.self_loops,
+            normalize=self.normalize,
+            precision=self.precision,
+        )

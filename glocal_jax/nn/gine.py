@@ -1,40 +1,111 @@
 """GINE: the graph isomorphism network with edge features."""
 
-from dataclasses import KW_ONLY, InitVar, field
+from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, ArrayLike
-from jraph import GraphsTuple
+from flax.typing import Initializer, PrecisionLike
+from jax.typing import DTypeLike
+from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
-from glocal_jax.nn.common.arrays import (
-    Features,
-    as_edge_features,
-    as_nodes,
-    check_width,
-    project,
-    sum_type,
+from glocal_jax.nn.common import degrees
+from glocal_jax.nn.common.arrays import Features, check_width, project, sum_type, zero_absent
+from glocal_jax.nn.common.batch_norm import apply_mlp, mask_finder
+from glocal_jax.nn.common.graph_io import (
+    ArrayOrGraph,
+    read_edge_features,
+    read_inputs,
+    write_result,
 )
-from glocal_jax.nn.common.graph_io import also_on_graphs, read_edge_features
-from glocal_jax.nn.common.modules import NnxLayer, nnx_form
+from glocal_jax.nn.common.modules import ConstructorSignature, get_params, set_params
 from glocal_jax.nn.common.parameters import (
     InFeatures,
     Layout,
+    Params,
+    Reduction,
+    check_reduction,
     check_sizes,
+    initialise,
     linear_layout,
     two_widths,
 )
-from glocal_jax.nn.function_form import init_function, layer_function
-from glocal_jax.nn.gin import Isomorphism
-from glocal_jax.nn.layer import INIT, definition
-from glocal_jax.nn.linen_form import LinenLayer, linen_form
+from glocal_jax.nn.gin import add_own_features, gin_layout
 
 
-@definition
-class GINE(Isomorphism):
+def gine_layout(
+    in_features: InFeatures,
+    *,
+    eps: float,
+    train_eps: bool,
+    edge_features: int | None,
+    kernel_init: Initializer | None,
+) -> Layout:
+    """Check the sizes, and give each parameter's initialiser and shape."""
+    layout = gin_layout(eps=eps, train_eps=train_eps)
+    if edge_features:
+        check_sizes(edge_features=edge_features)
+        width, _ = two_widths(in_features)
+        layout |= linear_layout("edge_kernel", edge_features, width, kernel_init, "edge_bias")
+    return layout
+
+
+def init_gine(
+    key: PRNGKeyArray,
+    in_features: InFeatures,
+    *,
+    eps: float = 0.0,
+    train_eps: bool = False,
+    edge_features: int | None = None,
+    kernel_init: Initializer | None = None,
+    param_dtype: DTypeLike = jnp.float32,
+) -> dict[str, Array]:
+    """Make the parameters of `gine_conv`, under the names that its modules use.
+
+    Args:
+        key: the source of the initial weights.
+        in_features: the nodes' width.
+        eps: ε, or its initial value if it is learned.
+        train_eps: whether ε is learned, as the parameter `epsilon`.
+        edge_features: the width of the edges' features, if `edge_kernel` and `edge_bias` are to
+            project them to the nodes' width. By default they must have that width already.
+        param_dtype: the parameters' type.
+        kernel_init: draws `edge_kernel`, as in Flax; by default as PyTorch draws a `Linear`.
+
+    Example:
+        >>> import jax
+        >>> from glocal_jax.nn import functional as F
+        >>> params = F.init_gine(jax.random.key(0), 5, edge_features=2)
+        >>> params["edge_kernel"].shape
+        (2, 5)
+    """
+    layout = gine_layout(
+        in_features,
+        eps=eps,
+        train_eps=train_eps,
+        edge_features=edge_features,
+        kernel_init=kernel_init,
+    )
+    return initialise(layout, key, param_dtype)
+
+
+def gine_conv(
+    params: Params,
+    x: Features | ArrayOrGraph,
+    edges: Edges | None = None,
+    edge_features: ArrayLike | None = None,
+    *,
+    mask: ArrayLike | None = None,
+    mlp: Callable[..., Array],
+    backend: ops.Backend = "auto",
+    dtype: DTypeLike | None = None,
+    eps: float = 0.0,
+    aggregate: Reduction = "sum",
+    precision: PrecisionLike = None,
+) -> ArrayOrGraph:
     """The graph isomorphism network with edge features (Hu et al. 2020).
 
     Over the edges from j to i:
@@ -44,47 +115,53 @@ class GINE(Isomorphism):
     No self loops are added.
 
     Args:
-        edge_features: the width of the edges' features, if `edge_kernel` and `edge_bias` are to
-            project them to the nodes' width. By default they must have that width already.
+        params: the parameters by name, as `init_gine` gives them.
+        x: [node, feature], or a pair of the senders' and the receivers', or a GraphsTuple.
+        edges: who sends to whom. A graph has its own.
+        edge_features: [edge, feature]. A graph has them in `edges["features"]`.
+        mask: [receiver], which nodes are real and not padding, or True for all. It goes to each
+            BatchNorm in the MLP, and to an MLP that has an argument `mask`. A BatchNorm in training
+            needs it, unless `x` is a GraphsTuple or the edges are `Edges.of` one graph.
+        mlp: any function or module from [node, feature] to [node, out].
+        eps: ε, or its initial value if it is learned.
+        aggregate: how the messages are combined: "sum", "mean" or "max".
+        backend: what sums over edges: "auto", "native", "cuda", "flat", "gather" or "segment".
+        dtype: the type that the features are cast to; by default their own.
+        precision: that of the product with `edge_kernel`, as in Flax.
+
+    Returns:
+        The MLP's result, with a row for each receiver; for a graph, the graph with it.
+
+    Example:
+        >>> import jax, jax.numpy as jnp
+        >>> from glocal_jax import graphs
+        >>> from glocal_jax.nn import functional as F
+        >>> x, edges = jnp.ones((3, 5)), graphs.Edges([0, 1, 2], [1, 2, 0], 3)
+        >>> params = F.init_gine(jax.random.key(0), 5, edge_features=2)
+        >>> F.gine_conv(params, x, edges, jnp.ones((3, 2)), mlp=jnp.tanh).shape
+        (3, 5)
     """
+    with jax.named_scope("GINEConv"):
+        nodes, edges = read_inputs(x, edges, dtype)
+        check_reduction("aggregate", aggregate)
+        values = nodes.senders.astype(sum_type(nodes.dtype))
+        if "edge_kernel" in params:
+            kernel, bias = params["edge_kernel"], params["edge_bias"]
+            check_width(values, kernel.shape[1])
+            rows = read_edge_features(x, edge_features, edges, kernel.shape[0], values.dtype)
+            rows = project(zero_absent(edges, rows), kernel, bias, precision=precision)
+        else:
+            rows = read_edge_features(x, edge_features, edges, values.shape[1], values.dtype)
 
-    _: KW_ONLY
-    edge_features: int | None = field(default=None, metadata=INIT)
-
-    def _layout(self, in_features: InFeatures) -> Layout:
-        layout = super()._layout(in_features)
-        if self.edge_features:
-            check_sizes(edge_features=self.edge_features)
-            width, _ = two_widths(in_features)
-            layout |= linear_layout("edge_kernel", self.edge_features, width, "edge_bias")
-        return layout
-
-    def _read_graph(self, graph: GraphsTuple) -> dict[str, Any]:
-        return super()._read_graph(graph) | {"edge_features": read_edge_features(graph)}
-
-    @also_on_graphs
-    def __call__(self, x: Features, edges: Edges, edge_features: ArrayLike | None = None) -> Array:
-        """Apply the layer.
-
-        Args:
-            x: [node, feature], or a pair of the senders' and the receivers', or a GraphsTuple.
-            edges: who sends to whom. A graph has its own.
-            edge_features: [edge, feature]. A graph has them in `edges["features"]`.
-
-        Returns:
-            The MLP's result, with a row for each receiver; for a graph, the graph with it.
-        """
-        nodes = as_nodes(x, edges, self.dtype)
-        params = self._params(nodes.in_features)
-        width = self.edge_features or nodes.senders.shape[1]
-        wide = sum_type(nodes.dtype)
-        rows = as_edge_features(edge_features, edges, width, wide)
-        if self.edge_features:
-            check_width(nodes.senders, params["edge_kernel"].shape[1])
-            rows = project(rows, params["edge_kernel"], params["edge_bias"])
-        sent = ops.take_senders(edges, nodes.senders.astype(wide), self.backend)
-        messages = ops.collect(edges, jax.nn.relu(sent + rows), self.aggregate, self.backend)
-        return self._update(params, nodes, messages)
+        if aggregate == "max":
+            each = jax.nn.relu(ops.at_senders(edges, values, backend=backend) + rows)
+            messages = ops.collect(edges, each, "max", backend)
+        else:
+            messages = ops.relu_sum(edges, values, at_edge=rows, backend=backend)
+        if aggregate == "mean":
+            messages /= degrees.in_degrees(edges, None, values.dtype, backend).clip(1)
+        combined = add_own_features(params.get("epsilon", eps), nodes, messages)
+        return write_result(x, apply_mlp(mlp, combined, mask_finder(x, edges, mask)))
 
 
 def _input_width(mlp: Any) -> int:
@@ -94,52 +171,124 @@ def _input_width(mlp: Any) -> int:
     return first.in_features
 
 
-@nnx_form
-class GINEConv(GINE, NnxLayer):
+class GINEConv(nnx.Module):
     """The graph isomorphism network with edge features (Hu et al. 2020).
 
+    Over the edges from j to i:
+
+        out_i = mlp((1 + ε) x_i + Σ_j ReLU(x_j + e_ij))
+
+    No self loops are added.
+
     Args:
+        mlp: any function or module from [node, feature] to [node, out].
+        eps: ε, or its initial value if it is learned.
+        train_eps: whether ε is learned, as the parameter `epsilon`.
+        aggregate: how the messages are combined: "sum", "mean" or "max".
+        edge_features: the width of the edges' features, if `edge_kernel` and `edge_bias` are to
+            project them to the nodes' width. By default they must have that width already.
         in_features: the nodes' width, which only `edge_features` needs. By default it is the
             `in_features` of the MLP, or of its first layer.
         rngs: the source of the initial weights, which only `edge_features` needs.
+        backend: what sums over edges: "auto", "native", "cuda", "flat", "gather" or "segment".
+        dtype: the type that the features are cast to; by default their own.
+        param_dtype: the parameters' type.
+        kernel_init: draws `edge_kernel`, as in Flax; by default as PyTorch draws a `Linear`.
+        precision: that of the product with `edge_kernel`, as in Flax.
 
     Example:
-        >>> rngs = nnx.Rngs(0)
-        >>> layer = nn.GINEConv(nnx.Linear(5, 8, rngs=rngs), edge_features=2, rngs=rngs)
+        >>> import jax.numpy as jnp
+        >>> from flax import nnx
+        >>> from glocal_jax import graphs, nn
+        >>> x, edges = jnp.ones((3, 5)), graphs.Edges([0, 1, 2], [1, 2, 0], 3)
+        >>> layer = nn.GINEConv(jnp.tanh, edge_features=2, in_features=5, rngs=nnx.Rngs(0))
         >>> layer(x, edges, jnp.ones((3, 2))).shape
-        (3, 8)
+        (3, 5)
     """
 
-    _: KW_ONLY
-    in_features: int | None = None
-    rngs: InitVar[nnx.Rngs | None] = None
+    __signature__ = ConstructorSignature()
 
-    def __post_init__(self, rngs: nnx.Rngs | None) -> None:
-        if not self.edge_features:
-            self._make_params(in_features=0, rngs=nnx.Rngs(0))  # ε depends on neither
+    epsilon: nnx.Param[Array]
+    edge_kernel: nnx.Param[Array]
+    edge_bias: nnx.Param[Array]
+
+    def __init__(
+        self,
+        mlp: Callable[..., Array],
+        *,
+        param_dtype: DTypeLike = jnp.float32,
+        backend: ops.Backend = "auto",
+        dtype: DTypeLike | None = None,
+        eps: float = 0.0,
+        train_eps: bool = False,
+        aggregate: Reduction = "sum",
+        edge_features: int | None = None,
+        in_features: int | None = None,
+        rngs: nnx.Rngs | None = None,
+        kernel_init: Initializer | None = None,
+        precision: PrecisionLike = None,
+    ) -> None:
+        ops.check_backend(backend)
+        check_reduction("aggregate", aggregate)
+        self.mlp = mlp
+        self.param_dtype = param_dtype
+        self.backend = backend
+        self.dtype = dtype
+        self.eps = eps
+        self.train_eps = train_eps
+        self.aggregate = aggregate
+        self.edge_features = edge_features
+        self.in_features = in_features
+        self.precision = precision
+        if not edge_features:
+            key, width = jax.random.key(0), 0  # ε depends on neither
         elif rngs is None:
             raise TypeError("with edge_features, GINEConv has weights of its own and needs rngs=")
         else:
-            self._make_params(self.in_features or _input_width(self.mlp), rngs)
+            key, width = rngs.params(), in_features or _input_width(mlp)
+        params = init_gine(
+            key,
+            width,
+            eps=eps,
+            train_eps=train_eps,
+            edge_features=edge_features,
+            kernel_init=kernel_init,
+            param_dtype=param_dtype,
+        )
+        set_params(self, params)
 
+    def __call__(
+        self,
+        x: Features | ArrayOrGraph,
+        edges: Edges | None = None,
+        edge_features: ArrayLike | None = None,
+        *,
+        mask: ArrayLike | None = None,
+    ) -> ArrayOrGraph:
+        """Apply the layer.
 
-@linen_form
-class LinenGINEConv(GINE, LinenLayer):
-    """The graph isomorphism network with edge features (Hu et al. 2020).
+        Args:
+            x: [node, feature], or a pair of the senders' and the receivers', or a GraphsTuple.
+            edges: who sends to whom. A graph has its own.
+            edge_features: [edge, feature]. A graph has them in `edges["features"]`.
+            mask: [receiver], which nodes are real and not padding, or True for all. It goes to each
+                BatchNorm in the MLP, and to an MLP that has an argument `mask`. A BatchNorm in
+                training needs it, unless `x` is a GraphsTuple or the edges are `Edges.of` one
+                graph.
 
-    Example:
-        >>> from flax.linen import Dense
-        >>> layer, bonds = linen.GINEConv(Dense(8), edge_features=2), jnp.ones((3, 2))
-        >>> variables = layer.init(jax.random.key(0), x, edges, bonds)
-        >>> layer.apply(variables, x, edges, bonds).shape
-        (3, 8)
-    """
-
-
-_EXAMPLE = """
-    >>> params = F.init_gine(jax.random.key(0), 5, edge_features=2)
-    >>> F.gine_conv(params, x, edges, jnp.ones((3, 2)), mlp=jnp.tanh).shape
-    (3, 5)
-"""
-init_gine = init_function(GINE, "init_gine", _EXAMPLE)
-gine_conv = layer_function(GINE, "gine_conv", _EXAMPLE)
+        Returns:
+            The MLP's result, with a row for each receiver; for a graph, the graph with it.
+        """
+        return gine_conv(
+            get_params(self),
+            x,
+            edges,
+            edge_features,
+            mask=mask,
+            mlp=self.mlp,
+            backend=self.backend,
+            dtype=self.dtype,
+            eps=self.eps,
+            aggregate=self.aggregate,
+            precision=self.precision,
+        )

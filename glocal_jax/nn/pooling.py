@@ -7,8 +7,8 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from jraph import GraphsTuple
 
 from glocal_jax.graphs.fields import is_traced, owner_of
-from glocal_jax.nn.common.arrays import as_matrix, sum_type
-from glocal_jax.nn.common.graph_io import graph_keyword, read_features
+from glocal_jax.nn.common.arrays import as_floats, sum_type
+from glocal_jax.nn.common.graph_io import features_in
 from glocal_jax.nn.common.parameters import Reduction, check_reduction
 from glocal_jax.ops.backends.indexing import Segments, segments_of
 
@@ -36,44 +36,52 @@ def _check_total(n_node: ArrayLike | None, n_row: int) -> None:
         )
 
 
-@graph_keyword
 @jax.named_scope("pool")
 def pool(
-    x: Float[ArrayLike, "node feature"] | GraphsTuple,
+    x: Float[ArrayLike, "node ..."] | GraphsTuple,
     reduction: Reduction = "mean",
     *,
     n_node: Int[ArrayLike, " graph"] | None = None,
-) -> Float[Array, "graph feature"]:
+) -> Float[Array, "graph ..."]:
     """Combine the features of each graph's nodes.
 
         out[g] = reduction(x[i] for each node i of graph g)
 
     Args:
-        x: [node, feature], or a GraphsTuple.
+        x: a row of any shape for each node, [node, ...], or a GraphsTuple.
         reduction: "sum", "mean" or "max".
         n_node: [graph], the number of nodes in each graph of a batch. By default a GraphsTuple has
             its own, and an array is one graph.
 
     Returns:
-        A row for each graph, padding graphs included. A graph with no nodes gets zeros.
+        A row for each graph, [graph, ...], padding graphs included. A graph with no nodes gets
+        zeros.
 
     Example:
         >>> import jax.numpy as jnp
         >>> from glocal_jax import nn
         >>> nn.pool(jnp.array([[1.0], [3.0], [7.0]]), "mean", n_node=jnp.array([2, 1])).tolist()
         [[2.0], [7.0]]
+        >>> energies = jnp.array([-1.0, -3.0, -7.0])  # one for each atom
+        >>> nn.pool(energies, "sum", n_node=jnp.array([2, 1])).tolist()
+        [-4.0, -7.0]
     """
     check_reduction("the reduction", reduction)
+    features = features_in(x.nodes) if isinstance(x, GraphsTuple) else x
+    if isinstance(features, tuple) or np.ndim(features) == 0:
+        where = 'graph.nodes or graph.nodes["features"]' if isinstance(x, GraphsTuple) else "x"
+        raise ValueError(f"{where} must be an array with a row for each node")
+    features = as_floats(features)
     if isinstance(x, GraphsTuple):
         n_node = x.n_node if n_node is None else n_node
-        x = as_matrix(read_features(x))
     else:
-        x = as_matrix(x)
-        _check_total(n_node, x.shape[0])
-    rows = x.astype(sum_type(x.dtype))
-    graphs, sizes = membership(n_node, x.shape[0])
+        _check_total(n_node, features.shape[0])
+
+    rows = features.astype(sum_type(features.dtype))
+    graphs, sizes = membership(n_node, rows.shape[0])
+    sizes = sizes.reshape(sizes.shape[0], *(1,) * (rows.ndim - 1))
     if reduction == "max":
         largest = jax.ops.segment_max(rows, graphs.ids, sizes.shape[0], indices_are_sorted=True)
-        return jnp.where(sizes > 0, largest, 0).astype(x.dtype)
+        return jnp.where(sizes > 0, largest, 0).astype(features.dtype)
     sums = graphs.sum(rows)
-    return (sums / sizes.clip(1) if reduction == "mean" else sums).astype(x.dtype)
+    return (sums / sizes.clip(1) if reduction == "mean" else sums).astype(features.dtype)

@@ -84,11 +84,16 @@ LAYERS = {
     "sage max": Listed("SAGEConv", (4,), {"aggregate": "max", "project": True, "normalize": True}),
     "gin": Listed("GINConv", (), {"eps": 0.3}),
     "gine": Listed("GINEConv", (), EDGES | {"train_eps": True}, "features"),
+    "interaction": Listed("InteractionNetwork", (6, 7), {}),
+    "interaction with edges": Listed(
+        "InteractionNetwork", (6, 7), EDGES | {"aggregate": "mean"}, "features"
+    ),
     "gcn": Listed("GCNConv", (6,), {}, "weight", bipartite=False),
     "gcn unnormalised": Listed("GCNConv", (6,), {"normalize": False}, "weight", bipartite=False),
     "chebyshev": Listed("ChebConv", (6, 4), {}, "weight", bipartite=False),
     "graph norm": Listed("GraphNorm", (), {"epsilon": 0.01}, bipartite=False),
 }
+IN_PYG = [name for name in LAYERS if not name.startswith("interaction")]
 # The first row of each class, for checks that its options cannot affect.
 ONE_OF_EACH = list({listed.name: name for name, listed in reversed(LAYERS.items())}.values())
 

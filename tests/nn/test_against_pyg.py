@@ -12,7 +12,7 @@ import pytest
 from flax import nnx
 
 from glocal_jax import graphs, nn
-from tests.nn.layers import LAYERS, ONE_OF_EACH, WIDTH, each_of, sample_graph
+from tests.nn.layers import IN_PYG, LAYERS, ONE_OF_EACH, WIDTH, each_of, sample_graph
 from tests.oracles import assert_close, with_nodes
 from tests.pyg import pyg, torch
 
@@ -52,7 +52,7 @@ def by_pyg(name):
     return layer, out.detach().numpy(), (weight_gradients(layer), x.grad.numpy(), d_edges)
 
 
-@each_of(LAYERS, quick=ONE_OF_EACH)
+@each_of(IN_PYG, quick=ONE_OF_EACH)
 def test_outputs_and_gradients(backend, name):
     listed, (theirs, expected, expected_gradients) = LAYERS[name], by_pyg(name)
     layer = nn.from_pyg(theirs) if listed.takes_mlp else listed.make()
@@ -72,7 +72,7 @@ def test_outputs_and_gradients(backend, name):
     assert_close(gradients, expected_gradients, 3e-5)
 
 
-@each_of(LAYERS, quick=["sage max", "gcn unnormalised"])
+@each_of(IN_PYG, quick=["sage max", "gcn unnormalised"])
 def test_a_converted_layer_has_the_settings_too(name):
     theirs, expected, _ = by_pyg(name)
     assert_close(jax.jit(nn.from_pyg(theirs))(GRAPH).nodes["features"], expected)
@@ -90,7 +90,7 @@ def test_a_maximum_s_ties_share_the_gradient_as_in_pyg(backend):
     assert_close(gradient, x.grad.numpy(), 3e-5)
 
 
-@each_of([name for name in LAYERS if LAYERS[name].bipartite], quick=["gat with edges", "sage"])
+@each_of([name for name in IN_PYG if LAYERS[name].bipartite], quick=["gat with edges", "sage"])
 def test_bipartite_outputs_and_gradients(name):
     n_sender, n_receiver = (13, 8) if LAYERS[name].edges else (8, 13)
     listed, random = LAYERS[name], np.random.default_rng(0)
@@ -135,24 +135,30 @@ def test_chebyshev_uses_each_graph_s_lambda_max_and_a_vector_edge_attr():
     assert_close(ours(*arrays, lambda_max=batch.globals["lambda_max"]), out)
 
 
+@pytest.mark.parametrize("normalize", [True, False])
+def test_gcn_keeps_the_last_of_a_node_s_loops_as_pyg_does(backend, normalize):
+    index = np.array([[0, 1, 1, 2, 1, 0, 1, 3], [0, 1, 0, 1, 1, 0, 1, 3]])
+    weights, x = np.float32([3, 5, 1, 2, 7, 0.25, 0.5, 0]), GRAPH.nodes["features"][:4]
+    theirs = pyg.nn.GCNConv(WIDTH, 4, add_self_loops=normalize, normalize=normalize)
+    expected = theirs(*map(torch.tensor, (x, index, weights))).detach().numpy()
+    ours = jax.jit(nn.from_pyg(theirs, backend=backend))
+    assert_close(ours(x, graphs.Edges(*index, 4), weights), expected)
+
+
+@pytest.mark.parametrize("name", ["GCNConv", "ChebConv"])
+@pytest.mark.parametrize("field", ["edge_weight", "edge_attr"])
+def test_a_column_of_weights_in_pyg_s_data_is_used(name, field):
+    x, weights = torch.tensor(GRAPH.nodes["features"]), torch.tensor(GRAPH.edges["weight"])
+    theirs = LAYERS["gcn" if name == "GCNConv" else "chebyshev"].make_pyg()
+    graph = graphs.from_pyg(pyg.data.Data(x, INDEX, **{field: weights[:, None]}))
+    found = jax.jit(nn.from_pyg(theirs))(graph).nodes["features"]
+    assert_close(found, theirs(x, INDEX, weights).detach().numpy())
+
+
 def test_converted_layers_drop_different_edges():
     theirs = pyg.nn.GATConv(WIDTH, 4, dropout=0.5)
     forward = nnx.jit(lambda layer: layer(GRAPH).nodes["features"])
     assert not np.allclose(forward(nn.from_pyg(theirs)), forward(nn.from_pyg(theirs)))
-
-
-@pytest.mark.parametrize("plain_last", [True, False])
-def test_pyg_s_own_mlp_is_converted_inside_a_gin(plain_last):
-    theirs = pyg.nn.GINConv(pyg.nn.MLP([WIDTH, 7, 4], norm=None, plain_last=plain_last), aggr="max")
-    expected = theirs(torch.tensor(GRAPH.nodes["features"]), INDEX).detach().numpy()
-    assert_close(jax.jit(nn.from_pyg(theirs))(GRAPH).nodes["features"], expected)
-
-
-def test_another_network_inside_a_gin_is_refused_unless_one_is_given():
-    theirs = pyg.nn.GINConv(pyg.nn.MLP([WIDTH, 7, 4]), eps=0.5)
-    with pytest.raises(ValueError, match=r"BatchNorm inside a GIN.*mlp="):
-        nn.from_pyg(theirs)
-    assert nn.from_pyg(theirs, mlp=jnp.tanh).eps == 0.5
 
 
 def test_a_converted_layer_keeps_its_mode_and_a_lazy_one_its_width():

@@ -20,6 +20,7 @@ from tests.oracles import assert_close
 GRAPH, RNGS = sample_graph(), nnx.Rngs(0)
 X, EDGES = GRAPH.nodes["features"], graphs.Edges.of(GRAPH)
 BIPARTITE = graphs.Edges([0, 20], [1, 1], 21, 2)
+BLOCK = graphs.Edges([0, 20], [1, 1], 21, 2, is_block=True)
 
 
 @pytest.mark.parametrize(
@@ -58,7 +59,7 @@ def test_a_wrong_call_is_explained(kind, arguments, message):
         (lambda: nn.GINConv(jnp.tanh)((X, X[:2, :3]), BIPARTITE), "need one width"),
         (lambda: nn.ChebConv(5, 4, rngs=RNGS)(GRAPH, lambda_max=np.ones(2)), "edges' 1 graphs"),
         (lambda: nn.pool(X, n_node=np.zeros(21, int)), "add up to 21 nodes, not 0"),
-        (lambda: F.transformer_conv({}, X, EDGES), "needs heads="),
+        (lambda: F.transformer_conv({}, X, EDGES), "argument: 'heads'"),
     ],
 )
 def test_options_that_do_not_fit_are_explained(make, message):
@@ -70,18 +71,6 @@ def test_options_that_do_not_fit_are_explained(make, message):
 def test_a_convolution_takes_a_graph_whatever_form_its_size_has(n_node):
     out = jax.eval_shape(nn.GCNConv(5, 4, rngs=RNGS), GRAPH._replace(n_node=n_node))
     assert out.nodes["features"].shape == (21, 4)
-
-
-def test_a_graph_may_be_passed_by_keyword():
-    layer, params = nn.GCNConv(5, 4, rngs=RNGS), F.init_gcn(jax.random.key(0), 5, 4)
-    values, logits = np.ones((21, 1, 2)), np.ones((90, 1))
-    for call in (
-        layer,
-        functools.partial(F.gcn_conv, params),
-        functools.partial(F.attend, values=values, logits=logits),
-        nn.pool,
-    ):
-        assert jax.eval_shape(call, graph=GRAPH) == jax.eval_shape(call, GRAPH)
 
 
 @pytest.mark.parametrize(
@@ -98,6 +87,23 @@ def test_a_function_on_a_module_s_parameters_gives_its_result(kind, function, op
     assert_close(pure(params, X, EDGES), jax.jit(layer)(X, EDGES))
     with pytest.raises(TypeError, match="use_bias"):  # it is for the initialiser
         function(params, X, EDGES, **options, use_bias=False)
+
+
+@pytest.mark.parametrize("kind", [nn.GATConv, nn.GATv2Conv, nn.GlocalConv])
+@pytest.mark.parametrize("n_item", [2, 21])
+def test_between_two_sets_of_nodes_the_user_must_say_whether_there_are_loops(kind, n_item):
+    pair, edges = (X, X[:n_item] + 1), graphs.Edges([0, 20], [1, 1], 21, n_item)
+    beta = {"beta": np.ones(21)} if kind is nn.GlocalConv else {}
+    with pytest.raises(ValueError, match="self_loops=False between two kinds of node"):
+        jax.eval_shape(kind(5, 4, rngs=RNGS), pair, edges, **beta)
+    out = jax.jit(kind(5, 4, self_loops=False, rngs=RNGS))(pair, edges, **beta)
+    assert not out[0].any()  # user 0 does not reach item 0
+    assert out[1].all()
+
+
+def test_on_a_sampled_block_attention_adds_loops():
+    default, told = (nn.GATConv(5, 4, self_loops=s, rngs=nnx.Rngs(0)) for s in (None, True))
+    assert_close(jax.jit(default)((X, X[:2]), BLOCK), jax.jit(told)((X, X[:2]), BIPARTITE))
 
 
 def test_dropout_set_on_a_layer_built_without_it_is_obeyed():
@@ -156,8 +162,8 @@ def test_a_linen_layer_has_the_same_parameters_for_a_sampled_block_as_for_a_whol
         return set(jax.eval_shape(module.init, jax.random.key(0), *arguments)["params"])
 
     whole = names(linen.GATConv(4), X, EDGES)
-    assert names(linen.GATConv(4), (X, X[:2]), BIPARTITE) == whole
-    assert names(linen.GATConv(4), (X, X[:2, :3]), BIPARTITE) == whole | {"receiver_kernel"}
+    assert names(linen.GATConv(4), (X, X[:2]), BLOCK) == whole
+    assert names(linen.GATConv(4), (X, X[:2, :3]), BLOCK) == whole | {"receiver_kernel"}
     assert names(flax.linen.remat(linen.GATConv)(4), X, EDGES) == whole
 
 

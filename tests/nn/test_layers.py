@@ -17,6 +17,11 @@ from tests.oracles import assert_close, with_nodes
 
 GRAPH = sample_graph()
 CONVOLUTIONS = [name for name in LAYERS if name != "graph norm"]
+WITH_KERNELS = [
+    name if "with edges" in name or name == "gine" else pytest.param(name, marks=pytest.mark.slow)
+    for name in CONVOLUTIONS
+    if name != "gin"
+]
 
 
 def gradient(layer, with_output=False):
@@ -57,6 +62,31 @@ def test_linen_and_nnx_agree(name):
     apply = functools.partial(module.apply, {"params": params})
     for out in in_both_forms(name, apply, GRAPH):
         assert_close(out, output(name))
+
+
+@pytest.mark.parametrize("name", WITH_KERNELS)
+def test_kernel_init_draws_every_kernel_and_nothing_else(name):
+    listed, sevens = LAYERS[name], jax.nn.initializers.constant(7)
+    usual, ours = (nnx.state(listed.make(kernel_init=i), nnx.Param) for i in (None, sevens))
+    module = listed.make_linen().clone(kernel_init=sevens)
+    in_linen = jax.jit(lambda key: module.init(key, GRAPH))(jax.random.key(0))["params"]
+    for parameter in set(ours) - {"mlp"}:
+        if parameter.endswith("kernel"):
+            assert (ours[parameter][...] == 7).all()
+            assert (in_linen[parameter] == 7).all()
+        else:
+            np.testing.assert_array_equal(ours[parameter][...], usual[parameter][...])
+
+
+@pytest.mark.parametrize("name", WITH_KERNELS)
+def test_precision_reaches_every_product_and_its_gradients(name):
+    layer = LAYERS[name].make(precision="highest", backend="segment")
+    if LAYERS[name].takes_mlp:
+        layer.mlp.precision = "highest"
+    with jax.default_matmul_precision("default"):
+        products = re.findall(r"dot_general .*", gradient(layer).lower(GRAPH).as_text())
+    assert products
+    assert all("[HIGHEST, HIGHEST]" in product for product in products)
 
 
 @each_of(LAYERS, quick=["gat", "graph norm"])

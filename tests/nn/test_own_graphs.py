@@ -88,6 +88,17 @@ def test_pooling_ignores_padding_and_gives_zeros_for_a_graph_with_no_nodes(reduc
     assert np.isfinite(pull(jnp.ones_like(out))[0][:23]).all()
 
 
+@pytest.mark.parametrize("reduction", ["sum", "mean", "max"])
+@pytest.mark.parametrize("row", [(), (3,), (3, 2), (2, 3, 3)])
+def test_pooling_takes_rows_of_any_shape(reduction, row):
+    x, sizes = np.random.default_rng(0).normal(size=(7, *row)), np.array([3, 0, 4])
+    combine = getattr(np, reduction)
+    expected = np.stack([combine(x[:3], axis=0), np.zeros(row), combine(x[3:], axis=0)])
+    graph = graph_from(7, [], [])._replace(nodes={"features": x}, n_node=sizes)
+    both = jax.jit(lambda x, g: (nn.pool(x, reduction, n_node=sizes), nn.pool(g, reduction)))
+    assert_close(both(x, graph), (expected, expected))
+
+
 def test_an_unknown_reduction_is_refused():
     with pytest.raises(ValueError, match="'sum', 'mean', 'max'"):
         nn.pool(GRAPH, "add")

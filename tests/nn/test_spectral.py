@@ -20,8 +20,9 @@ def adjacency():
 @pytest.mark.parametrize("use_beta", [False, True])
 def test_gcn_matches_equation_5(backend, use_beta):
     params, a = F.init_gcn(jax.random.key(0), 5, 7), adjacency()
-    loops = np.bincount(GRAPH.senders[GRAPH.senders == GRAPH.receivers], minlength=23)
-    np.fill_diagonal(a, np.where(loops, a.diagonal() / loops.clip(1), 1))
+    np.fill_diagonal(a, 1)
+    for edge in np.flatnonzero(GRAPH.senders == GRAPH.receivers):
+        a[GRAPH.senders[edge], GRAPH.senders[edge]] = GRAPH.edges["weight"][edge]
     norm = a.sum(1) ** -0.5
     expected = (norm[:, None] * a * norm * (GRAPH.nodes["beta"] if use_beta else 1)) @ X
     out = jax.jit(functools.partial(F.gcn_conv, use_beta=use_beta, backend=backend))(params, GRAPH)

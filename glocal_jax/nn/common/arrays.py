@@ -1,16 +1,18 @@
-"""How every graph layer checks the arrays that it is given, and projects them."""
+"""Check the arrays that a graph layer is given, and project them."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import jax.numpy as jnp
 import numpy as np
+from flax.typing import PrecisionLike
 from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Float
 
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.nn.common.parameters import InFeatures
 
-Features = ArrayLike | tuple[ArrayLike, ArrayLike]  # of all nodes, or of senders and of receivers
+# The features of all nodes, or a pair: those of the senders and those of the receivers.
+Features: TypeAlias = ArrayLike | tuple[ArrayLike, ArrayLike]
 
 
 class Nodes(NamedTuple):
@@ -54,23 +56,23 @@ def as_matrix(x: Features, dtype: DTypeLike | None = None) -> Float[Array, "node
     return matrix
 
 
-def check_is_edges(edges: object) -> None:
+def as_nodes(x: Features, dtype: DTypeLike | None = None) -> Nodes:
+    x_sender, x_receiver = x if isinstance(x, tuple) else (x, x)
+    senders = as_matrix(x_sender, dtype)
+    return Nodes(senders, senders if x_receiver is x_sender else as_matrix(x_receiver, dtype))
+
+
+def checked_edges(edges: object) -> Edges:
     if not isinstance(edges, Edges):
         raise TypeError(
             f"edges must be a graphs.Edges, not {type(edges).__name__}: use "
             "graphs.Edges(senders, receivers, n_node) or graphs.Edges.of(graph)"
         )
+    return edges
 
 
-def as_nodes(x: Features, edges: Edges, dtype: DTypeLike | None) -> Nodes:
+def check_rows(nodes: Nodes, edges: Edges) -> None:
     """Check that the features have a row for each sender and for each receiver."""
-    check_is_edges(edges)
-    if isinstance(x, tuple):
-        x_sender, x_receiver = x
-        nodes = Nodes(as_matrix(x_sender, dtype), as_matrix(x_receiver, dtype))
-    else:
-        matrix = as_matrix(x, dtype)
-        nodes = Nodes(matrix, matrix)
     rows = nodes.senders.shape[0], nodes.receivers.shape[0]
     if rows != (edges.n_sender, edges.n_receiver):
         found = f"{rows[0]} and {rows[1]}" if nodes.bipartite else rows[0]
@@ -80,18 +82,12 @@ def as_nodes(x: Features, edges: Edges, dtype: DTypeLike | None) -> Nodes:
             f"the edges have {edges.n_sender} senders and {edges.n_receiver} receivers, "
             f"and x has {found} rows{advice}"
         )
-    return nodes
-
-
-def as_one_kind(x: Features, edges: Edges, dtype: DTypeLike | None) -> Float[Array, "node feature"]:
-    """Do the same for a layer whose senders and receivers are the same nodes."""
-    return as_nodes(as_matrix(x), edges, dtype).senders
 
 
 def as_edge_features(
     features: ArrayLike | None, edges: Edges, width: int, dtype: DTypeLike
 ) -> Float[Array, "edge feature"]:
-    """Take a vector as one feature. Absent edges get zeros, so that no NaN there can spread."""
+    """Check that each edge has `width` features. A vector counts as one feature."""
     wanted = edges.n_edge, width
     if edges.n_edge == 0:
         return jnp.zeros(wanted, dtype)
@@ -102,7 +98,12 @@ def as_edge_features(
             'the layer takes edge features, so edge_features or graph.edges["features"] must have '
             f"shape {wanted}, and {found}"
         )
-    return jnp.where(edges.present()[:, None], jnp.asarray(features, dtype).reshape(wanted), 0)
+    return jnp.asarray(features, dtype).reshape(wanted)
+
+
+def zero_absent(edges: Edges, rows: Float[Array, "edge feature"]) -> Float[Array, "edge feature"]:
+    """Clear the rows of absent edges, so that a NaN there cannot reach a kernel's gradient."""
+    return jnp.where(edges.present()[:, None], rows, 0)
 
 
 def as_beta(beta: ArrayLike | None, n_sender: int, dtype: DTypeLike) -> Float[Array, " sender"]:
@@ -121,11 +122,14 @@ def check_width(x: Array, width: int) -> None:
         raise ValueError(f"the layer takes {width} features, not {x.shape[1]}")
 
 
-def project(x: Array, kernel: Array, bias: Array | None = None) -> Float[Array, "row out"]:
-    """Multiply in the features' type, and sum in float32 or wider."""
+def project(
+    x: Array, kernel: Array, bias: Array | None = None, *, precision: PrecisionLike
+) -> Float[Array, "row out"]:
+    """Give `x @ kernel + bias`, multiplied in the features' type and summed in float32 or wider."""
     check_width(x, kernel.shape[0])
     kernel = jnp.asarray(kernel, x.dtype)
-    return add_bias(jnp.matmul(x, kernel, preferred_element_type=sum_type(x.dtype)), bias)
+    product = jnp.matmul(x, kernel, precision=precision, preferred_element_type=sum_type(x.dtype))
+    return add_bias(product, bias)
 
 
 def add_bias(rows: Array, bias: Array | None) -> Array:

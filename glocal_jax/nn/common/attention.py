@@ -1,155 +1,166 @@
-"""What the attention layers share: their call, heads, dropout and attention weights."""
+"""What the attention layers share: heads, self loops, dropout and the attention weights."""
 
+import dataclasses
 from collections.abc import Callable
-from dataclasses import KW_ONLY, field
-from typing import Any, NamedTuple, cast
+from typing import Any, Literal, NamedTuple, Protocol, TypedDict, Unpack, cast, overload
 
 import jax.numpy as jnp
+from flax.typing import PrecisionLike
+from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 from jraph import GraphsTuple
 
 from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
-from glocal_jax.nn.attend import with_dropout
-from glocal_jax.nn.call_types import AttentionCall, AttentionWeights
-from glocal_jax.nn.common.arrays import (
-    Features,
-    Nodes,
-    as_beta,
-    as_edge_features,
-    as_nodes,
-    sum_type,
-)
-from glocal_jax.nn.common.graph_io import also_on_graphs, read_edge_features, read_field
+from glocal_jax.nn.common.arrays import Features, Nodes, add_bias, project, sum_type
+from glocal_jax.nn.common.graph_io import ArrayOrGraph, read_optional_edge_features, write_result
 from glocal_jax.nn.common.parameters import Params, check_sizes
-from glocal_jax.nn.layer import INIT, INIT_AND_CALL, Convolution, definition
+from glocal_jax.ops.randomness import check_rate
 
 
-def _attention_call(method: Callable) -> AttentionCall:
-    return cast(AttentionCall, also_on_graphs(method))
+class AttentionWeights(NamedTuple):
+    """An attention layer's softmax, from before β and dropout.
 
-
-class Inputs(NamedTuple):
-    """One call's arguments, checked."""
-
-    nodes: Nodes
-    edges: Edges
-    edge_features: Float[Array, "edge feature"] | None
-    beta: Float[Array, " sender"] | None
-    key: PRNGKeyArray | None  # None for no dropout
-
-
-@definition
-class Attention(Convolution):
-    """A layer that weighs each node's messages by a softmax. It has `_attend` and `_finish`.
+    For each head, the weights of a receiver's edges and of its own loop sum to one.
 
     Args:
-        out_features: the width of one head.
-        heads: the number of attention heads.
-        concat: whether the heads are joined, to a width of `heads * out_features`, or averaged.
-        edge_features: the width of the edges' features, if the layer is to use them.
-        dropout: the rate of dropout on the attention weights.
+        edges: [edge, head], in the input's order. It is 0 for an absent edge, and for a loop that
+            `nodes` accounts for.
+        nodes: [receiver, head], each node's attention to itself; 0 if the layer adds no loops.
+
+    Example:
+        >>> from flax import nnx
+        >>> import jax.numpy as jnp
+        >>> from glocal_jax import graphs, nn
+        >>> layer, edges = nn.GATConv(5, 8, rngs=nnx.Rngs(0)), graphs.Edges([0], [1], 2)
+        >>> out, weights = layer(jnp.ones((2, 5)), edges, return_weights=True)
+        >>> weights.edges.tolist(), weights.nodes.tolist()
+        ([[0.5]], [[1.0], [0.5]])
     """
 
-    heads: int = field(default=1, metadata=INIT)
-    _: KW_ONLY
-    concat: bool = field(default=True, metadata=INIT_AND_CALL)
-    edge_features: int | None = field(default=None, metadata=INIT)
-    dropout: float = 0.0
+    edges: Float[Array, "edge head"]
+    nodes: Float[Array, "receiver head"]
 
-    @_attention_call
+
+def head_widths(
+    out_features: int, heads: int, concat: bool, edge_features: int | None
+) -> tuple[int, int]:
+    """Check the sizes, and give the width of all heads together and that of the result."""
+    check_sizes(out_features=out_features, heads=heads)
+    if edge_features:
+        check_sizes(edge_features=edge_features)
+    all_heads = heads * out_features
+    return all_heads, all_heads if concat else out_features
+
+
+def features_for_edge_kernel(
+    params: Params, x: Features | GraphsTuple, given: ArrayLike | None, nodes: Nodes, edges: Edges
+) -> Float[Array, "edge feature"] | None:
+    """Give the edges' features if the layer has an `edge_kernel`."""
+    width = params["edge_kernel"].shape[0] if "edge_kernel" in params else 0
+    return read_optional_edge_features(x, given, edges, width, sum_type(nodes.dtype))
+
+
+def adds_loops(self_loops: bool | None, nodes: Nodes, edges: Edges) -> bool:
+    """Say whether node i attends to itself. By default it does, if sender i is receiver i."""
+    if self_loops is not None:
+        return self_loops
+    if nodes.bipartite and not edges.is_block:
+        raise ValueError(
+            "a self loop would join sender i to receiver i, which may be different nodes here: "
+            "give the layer self_loops=False between two kinds of node, or self_loops=True if the "
+            "receivers are the first of the senders"
+        )
+    return True
+
+
+def with_loop_features(
+    features: Float[Array, "edge feature"], edges: Edges, backend: ops.Backend
+) -> Float[Array, "message feature"]:
+    """Append the features of each added loop: the mean of those of its node's other edges."""
+    means = ops.collect(edges.without_self_loops(), features, "mean", backend)
+    return jnp.concatenate([features, means[: edges.n_loop]])
+
+
+def with_dropout(operands: ops.Attention, rate: float, key: PRNGKeyArray | None) -> ops.Attention:
+    check_rate(rate)
+    if key is None or not rate:
+        return operands
+    return dataclasses.replace(operands, rate=float(rate), seed=ops.seed_from(key))
+
+
+def join_heads(heads: Float[Array, "node head width"], concat: bool) -> Float[Array, "node out"]:
+    n_node, n_head, width = heads.shape
+    return heads.reshape(n_node, n_head * width) if concat else heads.mean(axis=1)
+
+
+def add_residual_and_bias(
+    params: Params, out: Array, nodes: Nodes, precision: PrecisionLike
+) -> Float[Array, "receiver out"]:
+    if "residual_kernel" in params:
+        out += project(nodes.receivers, params["residual_kernel"], precision=precision)
+    return add_bias(out, params.get("bias"))
+
+
+def write_with_weights(
+    x: Features | GraphsTuple,
+    out: Array,
+    operands: ops.Attention,
+    return_weights: bool,
+    backend: ops.Backend,
+) -> Any:
+    """Give the result in the form of `x` and, if they were asked for, the attention weights."""
+    if not return_weights:
+        return write_result(x, out)
+    return write_result(x, out), AttentionWeights(*ops.attention_weights(operands, backend))
+
+
+# The rest tells type checkers that `return_weights=True` makes the result a pair.
+
+
+class CallOptions(TypedDict, total=False):
+    """The keywords of an attention module's call, apart from `return_weights`."""
+
+    beta: ArrayLike | None
+    key: PRNGKeyArray | None
+    deterministic: bool | None
+
+
+class FunctionOptions(CallOptions, total=False):
+    """The further keywords that every attention function takes."""
+
+    backend: ops.Backend
+    dtype: DTypeLike | None
+    concat: bool
+    dropout: float
+    precision: PrecisionLike
+
+
+class AttentionCall(Protocol):
+    """An attention module's `__call__`."""
+
+    @overload
     def __call__(
         self,
-        x: Features,
-        edges: Edges,
+        x: Features | ArrayOrGraph,
+        edges: Edges | None = None,
         edge_features: ArrayLike | None = None,
         *,
-        beta: ArrayLike | None = None,
-        key: PRNGKeyArray | None = None,
-        deterministic: bool | None = None,
-        return_weights: bool = False,
-    ) -> Array | tuple[Array, AttentionWeights]:
-        """Apply the layer, with no activation.
+        return_weights: Literal[False] = False,
+        **options: Unpack[CallOptions],
+    ) -> ArrayOrGraph: ...
+    @overload
+    def __call__(
+        self,
+        x: Features | ArrayOrGraph,
+        edges: Edges | None = None,
+        edge_features: ArrayLike | None = None,
+        *,
+        return_weights: Literal[True],
+        **options: Unpack[CallOptions],
+    ) -> tuple[ArrayOrGraph, AttentionWeights]: ...
 
-        Args:
-            x: [node, feature], or a pair of the senders' and the receivers', or a GraphsTuple.
-            edges: who sends to whom. A graph has its own.
-            edge_features: [edge, feature], for a layer that was built for them; any other refuses
-                them. A graph has them in `edges["features"]`, which any other layer ignores.
-            beta: [sender], a factor on each sender after the softmax, in Glocal and GATv2. A graph
-                has it in `nodes["beta"]`.
-            key: the key for dropout. Without it an NNX module draws on its own stream, a Linen
-                module on the "dropout" stream, and a function drops nothing.
-            deterministic: whether dropout is off. By default an NNX module's `eval()` decides.
-            return_weights: whether to give the attention weights too.
 
-        Returns:
-            [receiver, heads * out_features], or [receiver, out_features] without `concat`; for a
-            graph, the graph with those features. With `return_weights`, a pair of that and the
-            `AttentionWeights`.
-        """
-        nodes = as_nodes(x, edges, self.dtype)
-        params = self._params(nodes.in_features)
-        inputs = Inputs(
-            nodes,
-            edges,
-            self._check_edge_features(edge_features, edges, nodes),
-            self._check_beta(beta, edges, nodes),
-            self._dropout_key(key, deterministic) if self.dropout else None,
-        )
-        heads, operands = self._attend(params, inputs)
-        n_receiver, n_head, width = heads.shape
-        out = heads.reshape(n_receiver, n_head * width) if self.concat else heads.mean(axis=1)
-        out = self._finish(params, out, nodes.receivers).astype(nodes.dtype)
-        if return_weights:
-            return out, AttentionWeights(*ops.attention_weights(operands, self.backend))
-        return out
-
-    def _attend(self, params: Params, inputs: Inputs) -> tuple[Array, ops.Attention]:
-        """Give each head's result, [receiver, head, width], and the operands of its softmax."""
-        raise NotImplementedError
-
-    def _finish(self, params: Params, out: Array, x_receiver: Array) -> Array:
-        """Add to the joined heads what does not come along edges."""
-        raise NotImplementedError
-
-    def _needs_beta(self) -> bool:
-        return False
-
-    def _read_graph(self, graph: GraphsTuple) -> dict[str, Any]:
-        arguments = super()._read_graph(graph)
-        if self.edge_features:
-            arguments["edge_features"] = read_edge_features(graph)
-        if self._needs_beta():
-            arguments["beta"] = read_field(graph.nodes, "beta")
-        return arguments
-
-    def _check_beta(self, beta: ArrayLike | None, edges: Edges, nodes: Nodes) -> Array | None:
-        if beta is None and not self._needs_beta():
-            return None
-        return as_beta(beta, edges.n_sender, nodes.dtype)
-
-    def _check_edge_features(
-        self, features: ArrayLike | None, edges: Edges, nodes: Nodes
-    ) -> Array | None:
-        if self.edge_features:
-            return as_edge_features(features, edges, self.edge_features, sum_type(nodes.dtype))
-        if features is not None:
-            raise ValueError(
-                "this layer was built without edge features; give their width as edge_features="
-            )
-        return None
-
-    def _widths(self) -> tuple[int, int]:
-        """Check the sizes, and give the width of all heads together and that of the result."""
-        check_sizes(out_features=self.out_features, heads=self.heads)
-        if self.edge_features:
-            check_sizes(edge_features=self.edge_features)
-        all_heads = self.heads * self.out_features
-        return all_heads, all_heads if self.concat else self.out_features
-
-    def _operands(self, inputs: Inputs, values: Array, **logits: Any) -> ops.Attention:
-        """Gather what `ops.attend` takes. `logits` are its other fields."""
-        bfloat16 = inputs.nodes.dtype == jnp.bfloat16
-        operands = ops.Attention(values, inputs.edges, bfloat16=bfloat16, **logits)
-        return with_dropout(operands, self.dropout, inputs.key)
+def typed_as_attention(call: Callable[..., Any]) -> AttentionCall:
+    """Give the method unchanged, with the type of `AttentionCall`."""
+    return cast(AttentionCall, call)

@@ -19,14 +19,17 @@ Weights = Float[Array, " edge"] | None  # None where every edge weighs 1
 Degrees = Callable[[Edges, Weights, DTypeLike, ops.Backend], Float[Array, "node 1"]]
 
 
-def read_weights(graph: GraphsTuple) -> ArrayLike | None:
-    weights, features = edge_weights(graph), read_field(graph.edges, "features")
+def read_weights(x: ArrayLike | GraphsTuple, given: ArrayLike | None = None) -> ArrayLike | None:
+    """Give the edge weights that were given or else, if `x` is a graph, its own."""
+    if given is not None or not isinstance(x, GraphsTuple):
+        return given
+    weights, features = edge_weights(x), read_field(x, "edges", "features", None)
     one_number_each = features is not None and np.shape(features)[1:] in ((), (1,))
     if weights is None and one_number_each and jnp.issubdtype(features.dtype, jnp.integer):
         warnings.warn(
             'this layer ignores edges["features"], which has a whole number for each edge. If they '
             'are weights, put them in edges["weight"]; if not, call layer(x, Edges.of(graph))',
-            stacklevel=2,
+            stacklevel=3,
         )
     return weights
 
@@ -45,10 +48,12 @@ def as_weights(weights: ArrayLike | None, edges: Edges, dtype: DTypeLike) -> Wei
 def in_degrees(
     edges: Edges, weights: Weights, dtype: DTypeLike, backend: ops.Backend
 ) -> Float[Array, "node 1"]:
+    """Sum the weights of each receiver's edges, or count the edges if they have none."""
     return ops.aggregate(edges, jnp.ones((edges.n_sender, 1), dtype), "sum", weights, backend)
 
 
 def inverse_root(degree: Array) -> Array:
+    """Give 1 / sqrt(degree), or 0 where the degree is not positive."""
     positive = degree > 0
     return jnp.where(positive, jax.lax.rsqrt(jnp.where(positive, degree, 1)), 0)
 

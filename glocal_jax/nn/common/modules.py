@@ -1,21 +1,15 @@
-"""A layer as an NNX module, which derives from its definition first and then from a class here."""
+"""What the NNX modules share: holding parameters, showing a signature, and keys for dropout."""
 
 import inspect
 import itertools
-from dataclasses import KW_ONLY, InitVar, field
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any
 
 import jax
 from flax import nnx
 from jaxtyping import PRNGKeyArray
 
-from glocal_jax import ops
-from glocal_jax.nn.common.parameters import InFeatures, Params, initialise
-from glocal_jax.nn.docstrings import complete_module
-from glocal_jax.nn.layer import MessagePassing, Module, definition
+from glocal_jax.nn.common.parameters import Params
 from glocal_jax.ops.randomness import check_rate
-
-T = TypeVar("T")
 
 _UNSEEDED = 0x676C6F63  # a seed far from those that people choose
 _unseeded_count = itertools.count()
@@ -26,11 +20,16 @@ def fresh_rngs() -> nnx.Rngs:
     return nnx.Rngs(jax.random.fold_in(jax.random.key(_UNSEEDED), next(_unseeded_count)))
 
 
-@dataclass_transform(eq_default=False, field_specifiers=(field,))
-def nnx_form(cls: type[T]) -> type[T]:
-    """Give an NNX module its constructor and its full docstring."""
-    complete_module(definition(cls), "from flax import nnx\nfrom glocal_jax import nn")
-    return cls
+def set_params(module: Any, params: Params) -> None:
+    """Make each parameter an attribute of the module, under its own name."""
+    module._names = tuple(params)
+    for name, value in params.items():
+        setattr(module, name, nnx.Param(value))
+
+
+def get_params(module: Any) -> Params:
+    """Give the present values of the parameters that `set_params` made."""
+    return {name: getattr(module, name)[...] for name in module._names}
 
 
 class ConstructorSignature:
@@ -40,65 +39,16 @@ class ConstructorSignature:
         if instance is not None:
             return None
         _, *parameters = inspect.signature(owner.__init__).parameters.values()
-        return inspect.Signature(
-            [
-                p.replace(annotation=p.annotation.type) if isinstance(p.annotation, InitVar) else p
-                for p in parameters
-            ]
-        )
+        return inspect.Signature(parameters)
 
 
-@definition
-class NnxLayer(Module, nnx.Module):
-    """Makes the parameters when it is built, and holds each as an attribute.
+class DropoutModule(nnx.Module):
+    """A module with a rate of dropout, and its own stream of keys once that rate is above 0."""
 
-    Args:
-        rngs: the source of the initial weights, and of dropout's keys if the layer has dropout.
-    """
-
-    __signature__ = ConstructorSignature()
-
-    def _make_params(self, in_features: InFeatures, rngs: nnx.Rngs) -> None:
-        if isinstance(self, MessagePassing):
-            ops.check_backend(self.backend)
-        layout = self._layout(in_features)
-        self._names = tuple(layout)
-        for name, value in initialise(layout, rngs.params(), self.param_dtype).items():
-            setattr(self, name, nnx.Param(value))
-
-    def _params(self, in_features: InFeatures) -> Params:
-        return {name: getattr(self, name)[...] for name in self._names}
-
-
-@definition
-class NnxConvolution(NnxLayer):
-    """Is told its input's width.
-
-    Args:
-        in_features: the width of the input. A bipartite layer also takes a pair: the senders'
-            width and the receivers'.
-    """
-
-    in_features: InFeatures
-    _: KW_ONLY
-    rngs: InitVar[nnx.Rngs]
-
-    def __post_init__(self, rngs: nnx.Rngs) -> None:
-        if isinstance(self.in_features, list):
-            self.in_features = tuple(self.in_features)
-        self._make_params(self.in_features, rngs)
-
-
-class NnxAttention(NnxConvolution):
-    """Also has a stream of dropout keys, from when its rate is first above 0."""
-
-    dropout: float
-    rngs: Any  # the constructor's argument, and then the stream or None
-
-    def __post_init__(self, rngs: nnx.Rngs) -> None:
-        super().__post_init__(rngs)
+    def __init__(self, dropout: float, rngs: nnx.Rngs) -> None:
+        self.dropout = dropout
         self.deterministic = False
-        self.rngs = rngs["dropout"].fork() if self.dropout else None
+        self.rngs: Any = rngs["dropout"].fork() if dropout else None
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "dropout":
@@ -111,7 +61,10 @@ class NnxAttention(NnxConvolution):
     def _dropout_key(
         self, key: PRNGKeyArray | None, deterministic: bool | None
     ) -> PRNGKeyArray | None:
-        if self.deterministic if deterministic is None else deterministic:
+        """Give this call's key, or None for no dropout."""
+        if deterministic is None:
+            deterministic = self.deterministic
+        if deterministic or not self.dropout:
             return None
         return self.rngs() if key is None else key
 

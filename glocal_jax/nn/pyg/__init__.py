@@ -1,1 +1,1 @@
-"""Our layers from PyG's."""
+"""Convert PyG's layers to ours, and copy weights in either direction. PyG is never imported."""

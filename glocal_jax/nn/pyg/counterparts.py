@@ -1,4 +1,4 @@
-"""For each PyG layer that we reproduce: our layer, its arguments, and its parameters' names."""
+"""For each PyG layer that we reproduce: our layer, its arguments, and the settings allowed."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -14,23 +14,11 @@ from glocal_jax.nn.sage import SAGEConv
 from glocal_jax.nn.transformer import TransformerConv
 
 Arguments = dict[str, Any]
-ConvertedLayer = (
-    GATConv
-    | GATv2Conv
-    | TransformerConv
-    | GCNConv
-    | ChebConv
-    | SAGEConv
-    | GINConv
-    | GINEConv
-    | GraphNorm
-)
 
 
 class Counterpart(NamedTuple):
-    ours: Callable[..., ConvertedLayer]
+    ours: Callable[..., Any]
     arguments: Callable[[Any], Arguments]
-    names: dict[str, str]  # PyG's for each of our parameters; "*" stacks a numbered list
     supported: dict[str, tuple]  # the values of PyG's settings that we reproduce
 
 
@@ -114,60 +102,21 @@ def _gine(layer: Any) -> Arguments:
     return _gin(layer) | {"in_features": in_features, "edge_features": edge_features}
 
 
-def _linears(**theirs_by_ours: str) -> dict[str, str]:
-    kernels = {f"{ours}_kernel": f"{theirs}.weight" for ours, theirs in theirs_by_ours.items()}
-    return kernels | {f"{ours}_bias": f"{theirs}.bias" for ours, theirs in theirs_by_ours.items()}
+def _graph_norm(layer: Any) -> Arguments:
+    return {"features": layer.in_channels, "epsilon": layer.eps}
 
 
 _SUMS: dict[str, tuple] = {"aggr": ("add", "sum"), "flow": ("source_to_target",)}
 _REDUCES = _SUMS | {"aggr": ("add", "sum", "mean", "max")}
 _ADDS_LOOPS = _SUMS | {"fill_value": ("mean",)}
 COUNTERPARTS = {
-    "GATConv": Counterpart(
-        GATConv,
-        _gat,
-        {
-            "kernel": "lin.weight",
-            "sender_attention": "att_src",
-            "receiver_attention": "att_dst",
-            "edge_kernel": "lin_edge.weight",
-            "edge_attention": "att_edge",
-            "receiver_kernel": "lin_dst.weight",
-            "residual_kernel": "res.weight",
-        },
-        _ADDS_LOOPS,
-    ),
-    "GATv2Conv": Counterpart(
-        GATv2Conv,
-        _gatv2,
-        _linears(sender="lin_l", receiver="lin_r")
-        | {"attention": "att", "edge_kernel": "lin_edge.weight", "residual_kernel": "res.weight"},
-        _ADDS_LOOPS,
-    ),
-    "TransformerConv": Counterpart(
-        TransformerConv,
-        _transformer,
-        _linears(query="lin_query", key="lin_key", value="lin_value", root="lin_skip")
-        | {"edge_kernel": "lin_edge.weight", "gate_kernel": "lin_beta.weight"},
-        _SUMS,
-    ),
-    "GCNConv": Counterpart(GCNConv, _gcn, {"kernel": "lin.weight"}, _SUMS | {"improved": (False,)}),
-    "ChebConv": Counterpart(
-        ChebConv, _cheb, {"kernel": "lins.*.weight"}, _SUMS | {"normalization": ("sym",)}
-    ),
-    "SAGEConv": Counterpart(
-        SAGEConv,
-        _sage,
-        {"neighbour_kernel": "lin_l.weight", "bias": "lin_l.bias", "root_kernel": "lin_r.weight"}
-        | _linears(project="lin"),
-        _REDUCES,
-    ),
-    "GINConv": Counterpart(GINConv, _gin, {"epsilon": "eps"}, _REDUCES),
-    "GINEConv": Counterpart(GINEConv, _gine, {"epsilon": "eps"} | _linears(edge="lin"), _REDUCES),
-    "GraphNorm": Counterpart(
-        GraphNorm,
-        lambda layer: {"features": layer.in_channels, "epsilon": layer.eps},
-        {"scale": "weight"},
-        {},
-    ),
+    "GATConv": Counterpart(GATConv, _gat, _ADDS_LOOPS),
+    "GATv2Conv": Counterpart(GATv2Conv, _gatv2, _ADDS_LOOPS),
+    "TransformerConv": Counterpart(TransformerConv, _transformer, _SUMS),
+    "GCNConv": Counterpart(GCNConv, _gcn, _SUMS | {"improved": (False,)}),
+    "ChebConv": Counterpart(ChebConv, _cheb, _SUMS | {"normalization": ("sym",)}),
+    "SAGEConv": Counterpart(SAGEConv, _sage, _REDUCES),
+    "GINConv": Counterpart(GINConv, _gin, _REDUCES),
+    "GINEConv": Counterpart(GINEConv, _gine, _REDUCES),
+    "GraphNorm": Counterpart(GraphNorm, _graph_norm, {}),
 }

@@ -1,0 +1,140 @@
+"""Call the MLP of a GIN so that its batch normalisation leaves out the padding nodes.
+
+Padding nodes never send to real ones, so other layers need no mask. But a BatchNorm in training
+takes its statistics over all the rows that it is given.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from flax import linen, nnx
+from jaxtyping import Array, ArrayLike, Bool
+from jraph import GraphsTuple
+
+from glocal_jax.graphs.edges import Edges
+
+FindMask = Callable[[], Array | None]  # gives which nodes are real, or None if that is not known
+
+
+def mask_finder(x: object, edges: Edges, mask: ArrayLike | None) -> FindMask:
+    """Check a layer's `mask`. Most MLPs need none, so the real nodes are found only on demand."""
+    n_node = edges.n_receiver
+    if mask is not None and np.shape(mask) not in ((), (n_node,), (n_node, 1)):
+        raise ValueError(
+            f"mask needs True or False for each of {n_node} nodes, not shape {np.shape(mask)}"
+        )
+    return functools.partial(_real_nodes, mask, edges, isinstance(x, GraphsTuple))
+
+
+def _real_nodes(mask: ArrayLike | None, edges: Edges, from_graph: bool) -> Array | None:
+    n_node = edges.n_receiver
+    if mask is not None:
+        return jnp.asarray(mask, bool) if np.ndim(mask) else jnp.full(n_node, mask, bool)
+    is_one_graph = from_graph if edges.n_node is None else edges.n_node.shape == (1,)
+    if is_one_graph:  # padding would be a second graph
+        return jnp.ones(n_node, bool)
+    return _before_padding(edges) if from_graph else None
+
+
+def _before_padding(edges: Edges) -> Bool[Array, " node"]:
+    """Find a batch's real nodes. Its padding is the last graph with nodes, and has only loops."""
+    ends = jnp.cumsum(jnp.asarray(edges.n_node))
+    last_start = jnp.max(ends, where=ends < edges.n_receiver, initial=0)
+    joins_two_nodes = edges.present() & (edges.senders != edges.receivers)
+    last_is_real = jnp.any(joins_two_nodes & (edges.receivers >= last_start))
+    return (jnp.arange(edges.n_receiver) < last_start) | last_is_real
+
+
+def apply_mlp(mlp: Callable[..., Array], rows: Array, find_mask: FindMask) -> Array:
+    """Apply `mlp`, giving the mask to each Flax BatchNorm in it, and to modules that take one."""
+
+    def mask_nnx(_: object, module: Any) -> Any:
+        if isinstance(module, nnx.BatchNorm):
+            return functools.partial(_nnx_batch_norm, module, find_mask)
+        return _with_mask(module, find_mask) if isinstance(module, nnx.Module) else module
+
+    def mask_linen(call: Callable, args: tuple, kwargs: dict, context: Any) -> Any:
+        if isinstance(context.module, linen.BatchNorm) and context.method_name == "__call__":
+            return _linen_batch_norm(context.module, call, find_mask, *args, **kwargs)
+        return call(*args, **kwargs)
+
+    if not isinstance(mlp, nnx.Module):
+        mlp = _with_mask(mlp, find_mask)
+    elif any(isinstance(m, nnx.BatchNorm) or _takes_mask(m) for _, m in nnx.iter_modules(mlp)):
+        mlp = nnx.recursive_map(mask_nnx, mlp)  # a copy that shares the original's variables
+    with linen.intercept_methods(mask_linen):
+        return mlp(rows)
+
+
+def _takes_mask(function: Any) -> bool:
+    """Say whether the user's own function or module has an argument `mask`.
+
+    In Flax's modules, such as LayerNorm, that argument may mean something else.
+    """
+    if not callable(function) or type(function).__module__.startswith("flax."):
+        return False
+    return "mask" in inspect.signature(function).parameters
+
+
+def _with_mask(function: Callable[..., Array], find_mask: FindMask) -> Callable[..., Array]:
+    mask = find_mask() if _takes_mask(function) else None
+    return function if mask is None else functools.partial(function, mask=mask)
+
+
+def _mask_for(x: Array, given: Array | None, find_mask: FindMask) -> Array:
+    """Give a mask that broadcasts to `x`: the one that the MLP passed, or else the layer's."""
+    mask = find_mask() if given is None else given
+    if mask is None:
+        raise ValueError(
+            "the MLP has a BatchNorm in training, which must leave out padding nodes: pass "
+            "mask=jraph.get_node_padding_mask(batch), or mask=True if there is no padding"
+        )
+    if jnp.ndim(mask) == 1 and mask.shape[0] == x.shape[0]:
+        return jnp.expand_dims(mask, range(1, x.ndim))
+    return mask
+
+
+def _nnx_batch_norm(
+    norm: nnx.BatchNorm,
+    find_mask: FindMask,
+    x: Array,
+    use_running_average: bool | None = None,
+    *,
+    mask: Array | None = None,
+) -> Array:
+    if norm.use_running_average if use_running_average is None else use_running_average:
+        return norm(x, True)
+    mask = _mask_for(x, mask, find_mask)
+    # On one device of several, a batch may be all padding. It must not change the statistics.
+    is_empty = ~jnp.any(mask)
+    mean, variance = norm.mean[...], norm.var[...]
+    out = norm(x, use_running_average, mask=mask | is_empty)
+    norm.mean[...] = jnp.where(is_empty, mean, norm.mean[...])
+    norm.var[...] = jnp.where(is_empty, variance, norm.var[...])
+    return out
+
+
+def _linen_batch_norm(
+    norm: linen.BatchNorm,
+    call: Callable[..., Array],
+    find_mask: FindMask,
+    x: Array,
+    use_running_average: bool | None = None,
+    *,
+    mask: Array | None = None,
+) -> Array:
+    is_frozen = norm.use_running_average if use_running_average is None else use_running_average
+    if is_frozen or norm.is_initializing():
+        return call(x, use_running_average)
+    mask = _mask_for(x, mask, find_mask)
+    is_empty = ~jnp.any(mask)
+    before = {name: norm.get_variable("batch_stats", name) for name in ("mean", "var")}
+    out = call(x, use_running_average, mask=mask | is_empty)
+    for name, old in before.items():
+        new = norm.get_variable("batch_stats", name)
+        norm.put_variable("batch_stats", name, jnp.where(is_empty, old, new))
+    return out
