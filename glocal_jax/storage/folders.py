@@ -5,8 +5,10 @@ import json
 import os
 import re
 import shutil
+import sys
 import tempfile
 import uuid
+import zlib
 from collections.abc import Iterator, Mapping, Set
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,6 +17,7 @@ from glocal_jax.errors import InputError
 
 HEADER = "glocal.json"
 _DRAFT, _LOCK = "draft", "lock"  # all that a save's hidden folder holds
+_CHECKSUM = "crc32"  # the header's field that sums up the others
 MOUNT_IT = "mount the bucket, as gcsfuse or mount-s3 do, and give a folder in it"
 
 
@@ -63,6 +66,7 @@ def locked(path: Path, wait: bool = False) -> Iterator[bool]:
 
     lock = FileLock(path, timeout=-1 if wait else 0)
     try:
+        _check_can_lock(path.parent)
         lock.acquire()
     except TimeoutError:
         raise
@@ -74,15 +78,28 @@ def locked(path: Path, wait: bool = False) -> Iterator[bool]:
         lock.release()
 
 
+def _check_can_lock(folder: Path) -> None:
+    """Raise an `OSError` on a file system without locks, such as some mounts of Lustre.
+
+    There filelock would leave a marker file instead, which outlives a killed process.
+    """
+    if sys.platform != "win32":
+        import fcntl
+
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder) as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
 @contextlib.contextmanager
 def new_folder(folder: str | Path) -> Iterator[Path]:
     """Give a draft that becomes `folder` if all goes well. An existing one is never replaced."""
     folder = local_path(folder).resolve()
-    _remove_killed_drafts(folder)
+    remove_killed_drafts(folder.parent, re.escape(folder.name))
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder}: already exists; choose another folder or remove it")
     folder.parent.mkdir(parents=True, exist_ok=True)
-    staging = Path(tempfile.mkdtemp(prefix=f".{folder.name}.", dir=folder.parent))
+    staging = Path(tempfile.mkdtemp(prefix=f".{folder.name}.glocal-", dir=folder.parent))
     try:
         with locked(staging / _LOCK):
             draft = staging / _DRAFT
@@ -100,41 +117,76 @@ def new_folder(folder: str | Path) -> Iterator[Path]:
         shutil.rmtree(staging, ignore_errors=True)
 
 
-def _remove_killed_drafts(folder: Path) -> None:
-    """Remove what killed saves to `folder` left beside it. A live save holds its lock."""
-    for staging in folder.parent.glob(".*"):
-        if not re.fullmatch(rf"\.{re.escape(folder.name)}\.\w+", staging.name):
+def remove_killed_drafts(parent: Path, names: str, none_is_live: bool = False) -> None:
+    """Remove what killed saves left in `parent`, for the folders that the pattern `names` matches.
+
+    A draft is known by its hidden name and by what it holds. A live save holds its draft's lock,
+    so where files cannot be locked, drafts are removed only if the caller knows `none_is_live`.
+    """
+    for staging in parent.glob(".*"):
+        match = re.fullmatch(rf"\.(?:{names})\.(?P<mark>glocal-)?\w{{8}}", staging.name)
+        if not match or staging.is_symlink():
             continue
         with contextlib.suppress(OSError):  # it is live, or has just ended, or is another user's
-            if {entry.name for entry in staging.iterdir()} - {_LOCK} == {_DRAFT}:
-                with locked(staging / _LOCK) as abandoned:
+            entries = {entry.name for entry in staging.iterdir()}
+            if entries == {_DRAFT, _LOCK} or (match["mark"] and entries == {_DRAFT}):
+                with locked(staging / _LOCK) as is_abandoned:
                     pass
-                if abandoned:
+                if is_abandoned or none_is_live:
                     shutil.rmtree(staging)
 
 
+def header_checksum(header: Mapping[str, object]) -> int:
+    """Sum up a header's values, so that its layout and its line ends may change.
+
+    Every format, later ones too, must keep this rule: it is checked before the format is read.
+    """
+    fields = json.loads(json.dumps({k: v for k, v in header.items() if k != _CHECKSUM}))
+    return zlib.crc32(json.dumps(fields, sort_keys=True, separators=(",", ":")).encode())
+
+
 def write_header(folder: Path, header: Mapping[str, Any]) -> None:
-    (folder / HEADER).write_text(json.dumps(header, indent=1) + "\n", encoding="utf-8")
+    """Write a folder's header, with its checksum."""
+    text = json.dumps({**header, _CHECKSUM: header_checksum(header)}, indent=1)
+    (folder / HEADER).write_text(text + "\n", encoding="utf-8")
 
 
-def read_header(folder: str | Path, what: str, newest: int, fields: Set[str]) -> dict[str, Any]:
-    """Read the header of a saved `what`, if its format is at most `newest` and it has `fields`."""
+def read_header(
+    folder: str | Path, what: str, newest: int, fields: Set[str], checked_from: int = 2
+) -> dict[str, Any]:
+    """Read and verify a folder's header.
+
+    Args:
+        folder: the saved folder.
+        what: names its kind in messages, such as "model".
+        newest: the latest format that the caller reads.
+        fields: those that the header must have.
+        checked_from: the first format whose header has a checksum.
+    """
     path = local_path(folder) / HEADER
     if not path.is_file():
         raise InputError(f"{folder}: not a saved {what}: it has no {HEADER}")
     try:
-        header = json.loads(path.read_bytes())
-        newer = header["format"] > newest
-        if not newer and not fields <= header.keys():
+        text = path.read_text(encoding="utf-8-sig")
+        header = json.loads(text)
+        version = header["format"]
+        too_new = f"format {version}, and this version reads up to {newest}; upgrade glocal_jax"
+        if (_CHECKSUM in header or version >= checked_from) and not _is_intact(header, text):
+            otherwise = f", unless it was saved in {too_new}" if version > newest else ""
+            raise ValueError(f"the checksum of {HEADER} differs{otherwise}")
+        if version <= newest and not fields <= header.keys():
             raise ValueError("a field is missing")
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path}: damaged: {error}") from error
-    if newer:
-        raise InputError(
-            f"{folder}: saved in format {header['format']}, and this version reads up to {newest}; "
-            "upgrade glocal_jax"
-        )
+    if version > newest:
+        raise InputError(f"{folder}: saved in {too_new}")
     return header
+
+
+def _is_intact(header: Mapping[str, Any], text: str) -> bool:
+    """Check the header's values, and their spelling too: one bit turns 1e-05 into 1E-05."""
+    is_spelt_alike = "".join(text.split()) == "".join(json.dumps(header).split())
+    return is_spelt_alike and header.get(_CHECKSUM) == header_checksum(header)
 
 
 @contextlib.contextmanager

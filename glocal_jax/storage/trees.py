@@ -21,10 +21,14 @@ def _plain(leaf: Array) -> Array:
     return jax.random.key_data(leaf) if is_key(leaf) else leaf
 
 
+def as_numpy(leaf: Array) -> np.ndarray:
+    return np.asarray(_plain(leaf))
+
+
 def flatten(tree: PyTree, prefix: str) -> Arrays:
     """Name a pytree's arrays by their paths, such as "network.layers.0.kernel"."""
     return {
-        f"{prefix}.{name_of(path)}": np.asarray(_plain(leaf))
+        f"{prefix}.{name_of(path)}": as_numpy(leaf)
         for path, leaf in jax.tree.leaves_with_path(tree)
     }
 

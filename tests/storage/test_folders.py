@@ -33,10 +33,9 @@ def test_the_next_save_removes_a_killed_one_s_draft_and_nothing_else(tmp_path):
     killed = subprocess.run([sys.executable, "-c", KILLED_SAVE, folder])
     assert killed.returncode == -signal.SIGKILL
     assert len(names(tmp_path)) == 1
-    (tmp_path / ".set[1].backup" / "draft").mkdir(parents=True)
-    (tmp_path / ".set[1].backup" / "notes").touch()
+    (tmp_path / ".set[1].backup01" / "draft").mkdir(parents=True)
     save(folder)
-    assert names(tmp_path) == {"set[1]", ".set[1].backup"}
+    assert names(tmp_path) == {"set[1]", ".set[1].backup01"}
     assert names(folder) == {"whole"}
 
 
@@ -54,9 +53,9 @@ def test_where_files_cannot_be_locked_a_save_works_and_removes_no_draft(tmp_path
         raise OSError(errno.ENOLCK, "No locks available")
 
     monkeypatch.setattr(filelock.FileLock, "acquire", refuse)
-    (tmp_path / ".set.abcd1234" / "draft").mkdir(parents=True)
+    (tmp_path / ".set.glocal-abcd1234" / "draft").mkdir(parents=True)
     save(tmp_path / "set")
-    assert names(tmp_path) == {"set", ".set.abcd1234"}
+    assert names(tmp_path) == {"set", ".set.glocal-abcd1234"}
 
 
 def test_an_error_about_another_file_keeps_that_file_s_name(tmp_path):

@@ -1,5 +1,5 @@
 import errno
-import json
+import logging
 import os
 import signal
 import subprocess
@@ -9,6 +9,7 @@ import threading
 import time
 from pathlib import Path
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -28,11 +29,50 @@ def folder(tmp_path):
     return tmp_path / "model"
 
 
-def test_arrays_come_back_whole(folder):
-    metadata, arrays = models.load(folder, "toy")
-    assert metadata == {"n": 1}
-    for name, array in ARRAYS.items():
+@pytest.mark.parametrize("join", [False, True])
+def test_arrays_come_back_whole(tmp_path, join):
+    given = ARRAYS | {
+        "one byte": np.array(True),
+        "half": np.arange(3).astype(jnp.bfloat16),
+        "turned": np.arange(6).reshape(2, 3).T,
+        "large": np.ones(5 << 20, np.uint8),
+    }
+    models.save(tmp_path / "model", "toy", {"n": 1}, given, join)
+    metadata, arrays = models.load(tmp_path / "model", "toy")
+    assert metadata == {"n": 1} and arrays.keys() == given.keys()
+    for name, array in given.items():
         np.testing.assert_array_equal(arrays[name], array, strict=True)
+
+
+def test_each_flipped_bit_of_a_header_is_damage(tmp_path):
+    folder = tmp_path / "model"
+    models.save(folder, "toy", {"rate": 1e-5, "third": 1 / 3, "name": "é"}, {"c": ARRAYS["c"]})
+    path = folder / folders.HEADER
+    whole = path.read_bytes()
+    for bit in range(8 * len(whole)):
+        flipped = bytearray(whole)
+        flipped[bit // 8] ^= 1 << bit % 8
+        path.write_bytes(flipped)
+        with pytest.raises(InputError, match="damaged"):
+            models.read_header(folder)
+    path.write_bytes(whole.replace(b"\n", b"\r\n"))  # as Git may check it out on Windows
+    assert models.read_header(folder)["metadata"]["rate"] == 1e-5
+
+
+def test_saving_and_opening_leave_the_root_logger_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr(logging.root, "handlers", [])
+    models.save(tmp_path / "model", "toy", {}, ARRAYS)
+    models.load(tmp_path / "model", "toy")
+    assert logging.root.handlers == []
+
+
+def test_removing_a_model_spares_all_that_is_not_part_of_it(folder, tmp_path):
+    (tmp_path / "link").symlink_to(folder)
+    models.remove(tmp_path / "link")
+    assert models.load(folder, "toy")[0] == {"n": 1}
+    (folder / "notes.txt").touch()
+    models.remove(folder)
+    assert [path.name for path in folder.iterdir()] == ["notes.txt"]
 
 
 @pytest.mark.parametrize("name", ["run[1]", "a\\b", "50% #2 {x}?*", "Übung", "\udce9"])
@@ -67,8 +107,7 @@ def test_a_folder_is_never_overwritten(folder):
     ],
 )
 def test_a_wrong_header_is_explained(folder, change, message):
-    header = folder / folders.HEADER
-    header.write_text(json.dumps(json.loads(header.read_text()) | change))
+    folders.write_header(folder, models.read_header(folder) | change)
     with pytest.raises(InputError, match=message):
         models.load(folder, "toy")
 
@@ -111,7 +150,7 @@ def test_a_model_takes_no_url(path, tmp_path, monkeypatch):
 
 
 FAIL_FIVE_TIMES = """
-import gc, resource, sys, time
+import gc, logging, resource, sys, time
 from pathlib import Path
 import numpy as np
 from glocal_jax import InputError
@@ -151,9 +190,10 @@ def test_a_failed_write_gives_one_error_and_leaves_nothing(tmp_path):
     folder = tmp_path / "model"
     done = run_alone(
         folder,
-        prepare="resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))",
+        prepare="logging.basicConfig(); resource.setrlimit(resource.RLIMIT_FSIZE, (50_000,) * 2)",
         call="storage.save(folder, 'toy', {}, arrays)",
     )
     expected = OSError(errno.EFBIG, os.strerror(errno.EFBIG), str(folder))
     assert done.stdout.splitlines() == [str(expected)] * 5
+    assert not done.stderr
     assert not any(tmp_path.iterdir())
