@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import itertools
 import numbers
 import os
 import time
@@ -15,12 +14,14 @@ import jax
 
 from glocal_jax.errors import InputError
 from glocal_jax.readers.documents import Document
+from glocal_jax.storage.digests import content_digest
 from glocal_jax.training import data_mesh
 from glocal_jax.training.checkpoints.runs import Run
 
 # Documents, or 8 times as many posts: a small set is gone through repeatedly.
 LEAST_PER_EPOCH = 128
 NOTHING_TO_LEARN = "no gold phrase matches a candidate in its text, so nothing can be learned"
+_MAY_CHANGE = ("epochs", "backend")  # when a run is resumed
 _MOST_VALIDATION = 1000
 _TUNING_RATE = 0.001
 _CHECKPOINT_SECONDS = _PROGRESS_SECONDS = 5
@@ -80,14 +81,22 @@ class Request:
             if found:
                 raise InputError(message)
 
-    def identity(self, *sources: Documents) -> dict[str, Any]:
-        """Give what must be the same for a run to resume: options, and the documents' content."""
-        digest = hashlib.sha256()
-        for document in itertools.chain(*sources):
-            labels = document.gold if document.phrases is None else document.phrases
-            digest.update(repr((document.text, labels)).encode())
-        free = ("epochs", "backend")
-        return {k: v for k, v in vars(self).items() if k not in free} | {"data": digest.hexdigest()}
+    def identity(self, data: Documents, validation: Documents | None) -> dict[str, Any]:
+        """Give what must be the same for a run to resume: options, documents and named files."""
+        digest, sizes = hashlib.sha256(), [0, 0]
+        for side, documents in enumerate((data, validation or ())):
+            for document in documents:
+                labels = document.gold if document.phrases is None else document.phrases
+                digest.update(repr((document.text, labels)).encode())
+                sizes[side] += 1
+        options = {name: value for name, value in vars(self).items() if name not in _MAY_CHANGE}
+        # A resumed run keeps its own copy of the vectors, so their file need not be there.
+        files = {
+            f"contents of {path}": content_digest(path)
+            for path in (self.vectors, self.gaze, self.frequencies)
+            if path and Path(path).exists()
+        }
+        return options | {"data": digest.hexdigest(), "split": sizes} | files
 
     def applied_to(self, config: Any) -> Any:
         rate = self.learning_rate or (_TUNING_RATE if self.start else config.training.learning_rate)

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from glocal_jax.errors import InputError, Note, require_gensim
 from glocal_jax.extraction import Extractor
-from glocal_jax.models.loading import check_backend, load
+from glocal_jax.models.loading import check_backend, load, shipped_models
 from glocal_jax.readers.documents import Document
 from glocal_jax.readers.limits import check_length
+from glocal_jax.storage.digests import digest
 
 if TYPE_CHECKING:
     from glocal_jax.extraction.requests import Documents, Request
@@ -78,6 +79,7 @@ def run_recipe(
     out: str | Path,
     say: Callable[[str], None],
 ) -> None:
+    from glocal_jax.storage.models import read_header
     from glocal_jax.training.checkpoints.runs import Run
 
     check_backend(request.backend)
@@ -87,7 +89,15 @@ def run_recipe(
     if base and not (base.uses_jax and base.for_posts == (kind == "posts")):
         raise InputError(f"{request.start}: not a trained model of the kind that is being trained")
     say("reading the documents")
-    with Run(out, lambda: {"kind": kind} | request.identity(data, validation or ()), say) as run:
+
+    def identity() -> dict[str, Any]:
+        found = {"kind": kind} | request.identity(data, validation)
+        if request.start and request.start not in shipped_models():  # an upgrade may change those
+            header = read_header(request.start)
+            found["contents of the starting model"] = digest(header["metadata"], header["arrays"])
+        return found
+
+    with Run(out, identity, say) as run:
         importlib.import_module(f"glocal_jax.{kind}.recipe").train(
             request, base, data, validation, run
         )

@@ -3,7 +3,7 @@
 import itertools
 import math
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
 import jax
@@ -13,8 +13,9 @@ from jaxtyping import PyTree
 from jraph import GraphsTuple
 
 from glocal_jax.errors import InputError
-from glocal_jax.graphs.batching.epochs import Loader
+from glocal_jax.graphs.batching.epochs import Batches, Loader
 from glocal_jax.graphs.data.dataset import Dataset
+from glocal_jax.graphs.fields import check_graphs
 from glocal_jax.settings import Range, checked_field
 from glocal_jax.training.config import TrainConfig
 from glocal_jax.training.history import Epoch
@@ -41,14 +42,47 @@ def warn_of_settings(config: TrainConfig) -> None:
 
 
 def batches_by_epoch(batches: Any) -> Callable[[int], Iterable[PyTree]]:
-    """Give a function from an epoch's number to its batches."""
+    """Give a function from an epoch's number to its batches, whose graphs it checks.
+
+    Inside the step, an index that is out of range would silently drop its edge.
+    """
     if isinstance(batches, Dataset):
         raise TypeError("fit takes batches: write Batcher(dataset, batch_size, shuffle=True)")
     if isinstance(batches, GraphsTuple | Mapping):
         raise TypeError("fit takes a list of batches: write [batch] for one step an epoch")
     if isinstance(batches, Loader):
         return batches.epoch
-    return batches if callable(batches) else lambda _: batches
+    if isinstance(batches, list | tuple):
+        _check_each(batches)
+        return lambda _: batches
+    source = batches if callable(batches) else lambda _: batches
+    first: int | None = None
+
+    def epoch_of(number: int) -> Iterable[PyTree]:
+        nonlocal first
+        first = number if first is None else first
+        own = source(number)
+        if isinstance(own, Batches):  # its loader has checked them
+            return own
+        if isinstance(own, list | tuple):
+            _check_each(own, on_device_too=number == first)
+            return own
+        return (_checked(batch, n, number == first) for n, batch in enumerate(own))
+
+    return epoch_of
+
+
+def _check_each(batches: Sequence[PyTree], on_device_too: bool = True) -> None:
+    for number, batch in {id(batch): (n, batch) for n, batch in enumerate(batches)}.values():
+        _checked(batch, number, on_device_too)
+
+
+def _checked(batch: PyTree, number: int, on_device_too: bool) -> PyTree:
+    """Reading an accelerator's arrays stalls it, so the caller asks for that in one epoch only."""
+    is_on_host = not any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(batch))
+    if on_device_too or is_on_host or jax.default_backend() == "cpu":
+        check_graphs(batch, f"batch {number}")
+    return batch
 
 
 def as_score(score: Any) -> float:

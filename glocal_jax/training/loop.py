@@ -98,11 +98,13 @@ def fit(
     with contextlib.ExitStack() as stack:
         saver = None
         if checkpoints is not None:
-            identity = FitIdentity.of(
-                batches, validate is not None, config, run.state.optimiser, mesh
+            validates, moments = validate is not None, run.state.optimiser
+            identity = FitIdentity(
+                model, loss, batches, epoch_of, validates, config, optimizer, moments, mesh
             )
             saver = stack.enter_context(Saver.at(checkpoints, identity, checkpoint_seconds))
             run = saver.resumed(run, model, mesh)
+            epoch_of = identity.watching
         history = run.history
         if finished(history, config):
             run.best.put_into(model)

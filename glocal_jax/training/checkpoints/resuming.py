@@ -20,7 +20,7 @@ from glocal_jax.training import checks
 from glocal_jax.training.checkpoints.identity import FitIdentity
 from glocal_jax.training.checkpoints.places import Checkpoint, CheckpointFolder, folder_at
 from glocal_jax.training.history import Epoch, Speed
-from glocal_jax.training.hosts import of_each_host
+from glocal_jax.training.hosts import check_hosts_are_joined, of_each_host
 from glocal_jax.training.progress import Progress
 from glocal_jax.training.steps import TrainState
 from glocal_jax.training.variables import Named, Weights, named, others_of, params_of
@@ -32,13 +32,8 @@ M = TypeVar("M", bound=nnx.Module)
 
 
 def save(folder: CheckpointFolder, run: Progress, identity: FitIdentity) -> None:
-    metadata = {
-        "history": run.history,
-        "config": identity.settings,
-        "identity": identity.arguments,
-        "batching": identity.batching,
-        "speeds": [epoch.speed for epoch in run.history],
-    }
+    speeds = [epoch.speed for epoch in run.history]
+    metadata = {"history": run.history, "speeds": speeds} | identity.recorded()
     arrays = {
         **trees.flatten(run.state, _STATE),
         **trees.flatten(run.best.params, _BEST),
@@ -57,7 +52,9 @@ def resume(
         state = _read_tree(like, arrays, _STATE)
         _check_types(state.params, like.params)
         changed = _read_changed(model, arrays, _CHANGED)
-        return Progress(state, changed, _read_best(model, arrays), _read_history(metadata))
+        history = _read_history(metadata)
+        identity.check_same_loss(metadata, history)
+        return Progress(state, changed, _read_best(model, arrays), history)
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(
             f"{path}: belongs to another run: {error}. Choose another folder; to start from its "
@@ -161,8 +158,10 @@ class Saver:
     @classmethod
     @contextlib.contextmanager
     def at(cls, path: str | os.PathLike, identity: FitIdentity, seconds: float) -> Iterator[Self]:
+        check_hosts_are_joined()
         folder = folder_at(path)
         with folder.claimed():
+            identity.read(path)
             yield cls(folder, identity, seconds)
 
     def resumed(self, new: Progress, model: nnx.Module, mesh: Mesh | None) -> Progress:
@@ -182,6 +181,7 @@ class Saver:
         return run
 
     def begin(self) -> None:
+        self._saved_at = time.monotonic()
         if jax.process_index() == 0:
             self._folder.begin()
 

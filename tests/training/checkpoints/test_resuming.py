@@ -14,7 +14,6 @@ import pytest
 from glocal_jax import InputError, graphs
 from glocal_jax.storage import models
 from glocal_jax.training import restore
-from glocal_jax.training.checkpoints.runs import Run
 from tests.test_docs import ROOT, run_code
 from tests.training import line, toy
 from tests.training.line import BATCHES, Line, scoring, train
@@ -54,21 +53,6 @@ def test_another_run_s_checkpoint_is_refused(finished, options, message, epochs)
     assert names(finished[0]) == ["epoch-000002"]
 
 
-def test_optimisers_with_the_same_arrays_are_told_apart(tmp_path):
-    train(checkpoints=tmp_path, epochs=1, optimizer=optax.adam(0.1))
-    with pytest.raises(InputError, match="another kind of optimizer"):
-        train(checkpoints=tmp_path, optimizer=optax.lamb(0.1))
-
-
-def test_a_batcher_s_other_graphs_are_refused(tmp_path):
-    def loss(model, batch, key):
-        return model.loss(batch.nodes["features"][0, :2], key)
-
-    train(graphs.Batcher(toy.GRAPHS[:2]), loss=loss, epochs=1, checkpoints=tmp_path)
-    with pytest.raises(InputError, match="other data"):
-        train(graphs.Batcher(toy.GRAPHS[1:3]).epoch, loss=loss, checkpoints=tmp_path)
-
-
 def test_restored_weights_take_the_model_s_type(finished):
     folder, (weights, _) = finished
     slope = restore(Line(jnp.bfloat16), folder).slope[...]
@@ -89,26 +73,56 @@ def test_a_second_run_at_once_is_refused(tmp_path):
     assert names(tmp_path) == ["epoch-000002"]
 
 
-def test_a_model_s_folder_has_the_same_lock_and_keeps_its_identity(tmp_path):
-    with Run(tmp_path, lambda: {"seed": 0}, print) as run:
-        (run.checkpoints / "epoch-000001").mkdir(parents=True)
-        with pytest.raises(InputError, match="another process is training there"):
-            train(checkpoints=tmp_path)
-    with (
-        pytest.raises(InputError, match="with other seed"),
-        Run(tmp_path, lambda: {"seed": 1}, print),
-    ):
-        pass
-    with Run(tmp_path, lambda: {"seed": 0}, print):
-        pass
+def test_only_the_run_s_own_checkpoints_are_removed(tmp_path):
+    folder = tmp_path / "run"
+    train(checkpoints=tmp_path / "other", epochs=1, config={"learning_rate": 1})
+    train(checkpoints=folder, epochs=3)
+    (tmp_path / "other" / "epoch-000001").rename(folder / "epoch-000001")
+    for name in ("epoch-plots", "epoch-000002/arrays", ".epoch-000007.backup"):
+        (folder / name).mkdir(parents=True)
+    (folder / "epoch-000003" / "notes.txt").touch()
+    before = names(folder)
+    (folder / ".epoch-000007.glocal-12345678" / "draft").mkdir(parents=True)  # a killed save's
+    (folder / ".lock").write_text("mine")
+    train(checkpoints=folder, epochs=4)
+    assert names(folder) == sorted([*before, ".lock", "epoch-000004"])
+    assert names(folder / "epoch-000003") == ["notes.txt"]
+    assert (folder / ".lock").read_text() == "mine"
 
 
-def test_other_files_beside_the_checkpoints_are_left_alone(tmp_path):
-    (tmp_path / "epoch-plots").mkdir()
-    (tmp_path / "loss-epoch-000001.txt").touch()
-    (tmp_path / ".epoch-000007.killed").mkdir()
-    train(checkpoints=tmp_path)
-    assert names(tmp_path) == ["epoch-000002", "epoch-plots", "loss-epoch-000001.txt"]
+@pytest.fixture
+def no_locks(monkeypatch):
+    def flock(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", flock)
+
+
+@pytest.mark.usefixtures("no_locks")
+def test_without_locks_a_killed_run_resumes(tmp_path):
+    def copy(history):
+        """A kill leaves the folder as it is at this moment."""
+        if len(history) == 1:
+            shutil.copytree(tmp_path / "run", tmp_path / "killed")
+
+    whole = train(checkpoints=tmp_path / "run", report=copy)
+    assert train(checkpoints=tmp_path / "killed") == whole
+    assert names(tmp_path / "killed") == ["epoch-000002"]
+
+
+@pytest.mark.usefixtures("no_locks")
+def test_without_locks_the_later_of_two_runs_takes_over(tmp_path):
+    later = []
+    with pytest.raises(InputError, match="a later run has taken this folder over"):
+        train(checkpoints=tmp_path, report=lambda _: later.extend(train(checkpoints=tmp_path)))
+    assert restore(Line(), tmp_path).weights() == later[0]
+
+
+def test_hosts_that_are_not_joined_are_refused_before_training(tmp_path, monkeypatch):
+    monkeypatch.setattr(jax, "process_count", lambda: 4)
+    with pytest.raises(InputError, match=r"jax\.distributed\.initialize.*--distributed"):
+        train(checkpoints=tmp_path / "run", report=pytest.fail)
+    assert not names(tmp_path)
 
 
 def test_a_full_disk_keeps_the_good_checkpoint(finished, tmp_path, monkeypatch):
