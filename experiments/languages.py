@@ -14,12 +14,12 @@ from experiments.corpora.unseen import read_portuguese_news
 from experiments.inputs.documents import QUICK_DOCUMENTS, Corpora, opening
 from experiments.peers import yake
 from experiments.runner import Experiment, Job, Result, Row, Table
-from experiments.runner.cache import digest
 from experiments.systems.scoring import score_phrases
 from glocal_jax.extraction.selection import Listing, Selection
 from glocal_jax.papers.any_language import Evidence, find_phrases, gather_evidence, rank_in
 from glocal_jax.papers.candidates import Candidates
 from glocal_jax.readers.documents import Document
+from glocal_jax.storage.digests import digest
 from glocal_jax.text.foreign_tokens import tokenise_in
 from glocal_jax.text.stemming import stem
 from glocal_jax.text.tokens import Tokens

@@ -9,7 +9,6 @@ from experiments.inputs import documents as inputs
 from experiments.inputs.documents import Corpora, analysed, vectors_flag
 from experiments.inputs.own import labelled_documents
 from experiments.runner import Experiment, Job, Result, Row, Table
-from experiments.runner.cache import digest
 from experiments.systems import phrase_scorer, saved
 from experiments.systems.phrase_scorer import SCORER
 from experiments.systems.scoring import F1, score_phrases, score_test
@@ -20,6 +19,7 @@ from glocal_jax.papers.config import PLAIN_PHRASES, STYLES
 from glocal_jax.papers.model import PaperModel
 from glocal_jax.papers.training import count_hits, coverage
 from glocal_jax.readers.documents import Document
+from glocal_jax.storage.digests import digest
 from glocal_jax.text.stemming import stem
 
 HEADLINE = {"semeval": 15, "inspec": 10, "krapivin": 5, "schutz": 5, "duc": 10}  # the cut-offs

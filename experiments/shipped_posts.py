@@ -5,10 +5,10 @@ import dataclasses
 from experiments.inputs import tweets
 from experiments.inputs.documents import vectors_flag
 from experiments.runner import Experiment, Job, Result, Row, Table
-from experiments.runner.cache import digest
 from experiments.systems import saved, taggers
 from glocal_jax.extraction.scores import count_sets
 from glocal_jax.posts.labelled import Post, plain
+from glocal_jax.storage.digests import digest
 
 
 def _posts(job: Job) -> list[Post]:

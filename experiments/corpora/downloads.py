@@ -35,7 +35,8 @@ def locate(folder: str, remotes: tuple[Remote, ...], data: str | Path | None = N
     if root and (local := Path(root, folder)).is_dir() and any(local.iterdir()):
         return local
     cached = cache_folder() / "corpora" / folder
-    target = Path(root, folder) if root else cached
+    # Never the cache, where a download may replace it.
+    target = Path(root, folder) if root else f"DIR/{folder}, and set GLOCAL_DATA to DIR"
     if not remotes:
         raise InputError(f"{folder} cannot be downloaded. Put your copy in {target}.")
     for remote in remotes:

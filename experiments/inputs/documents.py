@@ -11,11 +11,12 @@ from experiments.corpora.keyphrases import CORPORA, Splits, load_corpora
 from experiments.corpora.nus import load_nus, locate_nus
 from experiments.inputs.own import own_digest, own_splits
 from experiments.runner import Job
-from experiments.runner.cache import cached, content_digest, digest, work_folder
+from experiments.runner.cache import cached, work_folder
 from glocal_jax.papers.cache import CachedCorpus, Labelled
 from glocal_jax.papers.config import Config
 from glocal_jax.papers.recipe import SKIP_GRAM_WIDTH, skip_gram
 from glocal_jax.readers.documents import Document
+from glocal_jax.storage.digests import content_digest, digest
 from glocal_jax.text.vectors import WordVectors, read_vectors
 
 QUICK_DOCUMENTS = 8

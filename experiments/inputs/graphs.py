@@ -7,10 +7,10 @@ from jraph import GraphsTuple
 
 from experiments.corpora.planetoid import load_planetoid
 from experiments.runner import Job
-from experiments.runner.cache import content_digest
 from experiments.runner.execution import say
 from glocal_jax.errors import InputError
 from glocal_jax.graphs import Dataset, textrank
+from glocal_jax.storage.digests import content_digest
 
 CITATIONS = ("cora", "citeseer")
 _MASKS = {"train": "train_mask", "validation": "val_mask", "test": "test_mask"}  # to PyG's names

@@ -6,11 +6,11 @@ import re
 from pathlib import Path
 
 from experiments.corpora.keyphrases import Splits, drop_duplicates, split_entries
-from experiments.runner.cache import content_digest, digest
 from experiments.runner.execution import say
 from glocal_jax.errors import InputError
 from glocal_jax.models.training import read_strictly
 from glocal_jax.readers.documents import Document
+from glocal_jax.storage.digests import content_digest, digest
 
 # As in train, train.jsonl, train.2.jsonl and train-00001-of-00004.jsonl.
 _SPLIT = r"(train|validation|test|val|valid|dev)([-_ ]?\d[^.]*)?(\..*)?"

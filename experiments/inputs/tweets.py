@@ -9,7 +9,7 @@ from experiments.corpora.downloads import locate
 from experiments.corpora.posts import PostSplits
 from experiments.inputs.own import given_splits, labelled_documents, own_digest
 from experiments.runner import Job
-from experiments.runner.cache import cached, content_digest
+from experiments.runner.cache import cached
 from glocal_jax.errors import InputError
 from glocal_jax.posts.gaze import (
     GazeLexicon,
@@ -20,6 +20,7 @@ from glocal_jax.posts.gaze import (
 )
 from glocal_jax.posts.labelled import Post, distinct, from_phrases
 from glocal_jax.readers.archives import numbered_lines
+from glocal_jax.storage.digests import content_digest
 from glocal_jax.text.post_tokens import tokenise_post
 
 FOLDS = 5

@@ -3,19 +3,23 @@
 import argparse
 import contextlib
 import dataclasses
+import os
 import shutil
 import sys
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
 
 import jax
 
-from experiments.runner import devices, results
-from experiments.runner.cache import digest
+from experiments.runner import code, devices, results
 from experiments.runner.rows import Job, Result
 from glocal_jax.bench.harness.kernel import warn_of_fallback
+from glocal_jax.storage.digests import content_digest, digest
+from glocal_jax.training import timing
+from glocal_jax.training.checkpoints.identity import vouched_for
 from glocal_jax.training.checkpoints.places import checkpoints_in, claimed
+from glocal_jax.training.hosts import check_hosts_are_joined
 
 
 def say(message: str) -> None:
@@ -40,11 +44,25 @@ def _speed(job: Job, seconds: float) -> float:
     return sum(speed.examples for speed in speeds) / sum(speed.seconds for speed in speeds)
 
 
+def _as_content(option: object) -> object:
+    """Let a file stand for its content, so that a result is the same wherever the file lies."""
+    if isinstance(option, str | Path) and os.path.exists(option):  # noqa: PTH110  any text may come
+        return content_digest(option)
+    return option
+
+
 class Execution:
     """One command's runs, on one mesh and into one folder."""
 
-    def __init__(self, experiment: str, options: argparse.Namespace) -> None:
+    def __init__(
+        self, experiment: str, options: argparse.Namespace, file: Path, own_options: Iterable[str]
+    ) -> None:
+        """`file` defines the experiment, and `own_options` names those that it adds."""
         self.options, self.mesh = options, devices.connect(options)
+        check_hosts_are_joined()
+        self._file, self._library = file, code.library_digest()
+        self._own_options = {name: _as_content(getattr(options, name)) for name in own_options}
+        self._code: dict[Callable, str] = {}  # by a row's `run`
         self.provenance = results.provenance()
         if warning := warn_of_fallback():
             self.provenance["warning"] = warning
@@ -52,11 +70,16 @@ class Execution:
 
     def _identity(self, job: Job) -> Result:
         """Give all that a result depends on, with its digest as the key."""
+        row = job.row
+        if row.run not in self._code:
+            own = code.own_code_digest(row.run, files=[self._file])
+            self._code[row.run] = digest(own, self._library, self.provenance["versions"])
         identity = {
             "format": results.FORMAT,
             "label": job.label,
             "config": dataclasses.asdict(job.config),
-            "data": digest(job.row.data(job)),
+            "data": digest(row.data(job), self._own_options),
+            "code": self._code[row.run],
             "seed": job.seed,
             "quick": self.options.quick,
         } | devices.describe(self.options, job.mesh)
@@ -70,7 +93,8 @@ class Execution:
         found: dict[Job, Result] = {}
         for group in _groups(jobs):
             folder = self.options.out / "unfinished" / identities[group[0]]["key"]
-            with claimed(folder, wait=True):  # a second command can then skip these runs
+            # A second command waits, and can then skip these runs.
+            with claimed(folder, wait=True), vouched_for(folder):
                 found |= self._recorded(group, identities)
                 if pending := [job for job in group if job not in found]:
                     found |= self._run(pending, identities, folder)
@@ -84,9 +108,7 @@ class Execution:
         for job in (job for job in jobs if job.row.kept):
             run = devices.from_first_host(self.results.find(identities[job]["key"]))
             if run:
-                is_old = run.get("commit") != self.provenance["commit"]
-                note = f", from other code (commit {run.get('commit')})" if is_old else ""
-                say(f"{job.label}: skipped, since {self.results.path} has this run{note}")
+                say(f"{job.label}: skipped, since {self.results.path} has this run")
                 found[job] = run
         return found
 
@@ -99,13 +121,16 @@ class Execution:
         resumed = bool(checkpoints_in(checkpoints))
         labels = ", ".join(job.label for job in jobs)
         say(f"{labels}: {'resuming' if resumed else 'running'}")
-        for job in jobs:
-            is_bystander = job.mesh is None and jax.process_index() > 0  # it trains alone, unheard
-            job.checkpoints = None if is_bystander else checkpoints
-            row.prepare(job)
-        start = time.monotonic()
-        figures = row.run(jobs) if row.together else [row.run(jobs[0])]
-        seconds = time.monotonic() - start
+        with timing.Stopwatch() as watch:
+            for job in jobs:
+                is_bystander = job.mesh is None and jax.process_index() > 0  # it trains unheard
+                job.checkpoints = None if is_bystander else checkpoints
+                with timing.phase("preprocessing"):
+                    row.prepare(job)
+            start = time.monotonic()
+            figures = row.run(jobs) if row.together else [row.run(jobs[0])]
+            seconds = time.monotonic() - start
+        phases = {name: round(spent, 2) for name, spent in watch.seconds.items()}
 
         runs = {}
         for job, own in zip(jobs, figures, strict=True):
@@ -114,10 +139,11 @@ class Execution:
                 run["epochs"], run["loss"] = len(job.history), job.history[-1].loss
                 run["history"] = [[epoch.loss, epoch.score] for epoch in job.history]
             run |= {"seconds": round(seconds, 1), "resumed": resumed, "runs together": len(jobs)}
+            run |= {"seconds by phase": phases, "compilations": len(watch.compilations)}
             runs[job] = results.rounded(run | {"examples a second": _speed(job, seconds)})
         if row.kept and jax.process_index() == 0:
             self.results.add({job.label: run for job, run in runs.items()})
         if jax.process_index() == 0:
-            shutil.rmtree(checkpoints, ignore_errors=True)
+            shutil.rmtree(checkpoints, ignore_errors=True)  # its name is this run's key
         say(f"{labels}: done in {seconds:.0f} s")
         return runs

@@ -22,6 +22,11 @@ _OUT = Path("runs", "experiments")
 _MOST_SEEDS = 100  # that are looked for among the published results
 
 
+def _defining_file() -> Path:
+    """Give the file that calls `Experiment(...)`, which is two frames up from a field's factory."""
+    return Path(sys._getframe(2).f_code.co_filename).absolute()
+
+
 @dataclasses.dataclass(frozen=True)
 class Experiment:
     name: str  # of its module, and of its file of results
@@ -29,6 +34,7 @@ class Experiment:
     tables: Mapping[str, Table]  # the first is the default
     flags: Sequence[Flags] = ()  # each adds options of its own to the parser
     corpora: Sequence[str] = ()  # that it knows by name, beside its tables' own
+    file: Path = dataclasses.field(default_factory=_defining_file)  # its code is in a run's key
 
     def main(self, arguments: Sequence[str] | None = None) -> None:
         """Run the command line. A fault in the input ends it with one line and status 2."""
@@ -75,7 +81,9 @@ class Experiment:
                 job.row.prepare(job)
             say(f"the data is prepared in {work_folder()}")
             return {}
-        execute = Execution(self.name, plan.options)
+        shared = vars(make_parser(self.name, self.about, self.tables, ()).parse_args([]))
+        own_options = sorted(vars(plan.options).keys() - shared.keys())
+        execute = Execution(self.name, plan.options, self.file, own_options)
         done = execute(jobs)
         if plan.table.then and not (plan.options.rows or plan.options.quick):
             for corpus in plan.parts:

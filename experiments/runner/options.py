@@ -6,16 +6,11 @@ from pathlib import Path
 
 from experiments.runner import settings
 from experiments.runner.rows import Row, Table
+from glocal_jax.cli.options import positive
 from glocal_jax.errors import InputError
 from glocal_jax.ops import ALL_BACKENDS
 
 Flags = Callable[[argparse.ArgumentParser], object]
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError(f"expected a whole number from 1, not {text!r}")
-    return int(text)
 
 
 def _epilogue(tables: Mapping[str, Table]) -> str:
@@ -50,7 +45,7 @@ def make_parser(
 
     add = parser.add_argument_group("what to run").add_argument
     add("--set", action="append", default=[], metavar="SECTION.FIELD=VALUE", help="see below")
-    add("--seeds", type=_positive, metavar="N", help="how many, from training.seed on")
+    add("--seeds", type=positive, metavar="N", help="how many, from training.seed on")
     add("--rows", "--models", "--only", nargs="+", metavar="ROW", help="names or numbers")
     add("--corpora", "--corpus", nargs="+", metavar="CORPUS", help="names, or labelled files")
     add("--data", metavar="DIR", help="the folder of corpora; default: GLOCAL_DATA, else download")
@@ -70,10 +65,10 @@ def make_parser(
         help="of graph layers and LSTMs",
     )
     add("--bfloat16", action="store_true", help="compute in it; weights and losses stay float32")
-    add("--devices", type=_positive, metavar="N", help="that share each batch; default: all")
+    add("--devices", type=positive, metavar="N", help="that share each batch; default: all")
     add("--distributed", action="store_true", help="join the hosts of a TPU pod, Slurm or MPI job")
     add("--coordinator", metavar="HOST:PORT", help="or join them by the first one's address,")
-    add("--processes", type=_positive, metavar="N", help="their number,")
+    add("--processes", type=positive, metavar="N", help="their number,")
     add("--process", type=int, metavar="I", help="and this one's place among them, from 0")
     return parser
 

@@ -16,6 +16,7 @@ from glocal_jax.storage.folders import locked, write_text_whole
 ROOT = Path(__file__).parents[2]
 PUBLISHED = ROOT / "experiments" / "results"
 FORMAT = 2  # a run with no "format" has no key either, and so matches no job
+_ALL_BUT_CODE = ("config", "data", "seed", "quick", "device", "backend", "precision of products")
 _PACKAGES = ("jax", "jaxlib", "flax", "optax", "numpy", "gensim")
 
 
@@ -61,13 +62,22 @@ class Results:
         return next((run for run in self.read().values() if run.get("key") == key), None)
 
     def add(self, runs: dict[str, Result], replace: bool = False) -> None:
-        """Add runs by label. Unless they `replace`, one whose label is taken gains its key."""
+        """Add runs by label. Unless they `replace`, no run is lost.
+
+        Of two runs with one label, the later has its key added to it. But if they differ only in
+        their code, the earlier one does, so that the label gives today's figures.
+        """
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with locked(self.path.with_suffix(".lock"), wait=True):
+        with locked(self.path.with_name(f".{self.path.name}.glocal.lock"), wait=True):
             kept = self.read()
             for label, run in runs.items():
-                is_free = replace or kept.get(label, run).get("key") == run["key"]
-                kept[label if is_free else f"{label} [{run['key']}]"] = run
+                earlier = kept.get(label, run)
+                if replace or earlier.get("key") == run["key"]:
+                    kept[label] = run
+                elif all(earlier.get(name) == run[name] for name in _ALL_BUT_CODE):
+                    kept[f"{label} [{earlier['key']}]"], kept[label] = earlier, run
+                else:
+                    kept[f"{label} [{run['key']}]"] = run
             lines = (
                 f"{json.dumps(label)}: {json.dumps(run, separators=(',', ':'))}"
                 for label, run in kept.items()

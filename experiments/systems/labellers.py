@@ -12,7 +12,7 @@ from jaxtyping import Array
 
 from experiments.corpora.keyphrases import Splits
 from experiments.runner import Job
-from experiments.runner.cache import cached, digest
+from experiments.runner.cache import cached
 from experiments.systems.gru import gru_step
 from glocal_jax.graphs import Batcher
 from glocal_jax.graphs.convert.edge_lists import make_graph
@@ -28,6 +28,7 @@ from glocal_jax.papers.training import Collection, log_likelihood
 from glocal_jax.papers.word_graph import word_graph
 from glocal_jax.readers.documents import Document
 from glocal_jax.settings import Checked, Count
+from glocal_jax.storage.digests import digest
 from glocal_jax.text.layout import in_references
 from glocal_jax.text.tokens import tokenise
 from glocal_jax.training import fit

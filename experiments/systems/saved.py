@@ -10,9 +10,9 @@ import jax
 
 import glocal_jax
 from experiments.runner import Job, Result, Row
-from experiments.runner.cache import content_digest
 from glocal_jax.errors import InputError
 from glocal_jax.models.loading import shipped_models
+from glocal_jax.storage.digests import content_digest
 
 
 def model_flag(parser: argparse.ArgumentParser) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from experiments.inputs import tweets
 from experiments.runner import Job, Result, Row
-from experiments.runner.cache import cached, content_digest, digest
+from experiments.runner.cache import cached
 from glocal_jax.posts.config import Config, preset
 from glocal_jax.posts.gaze import GazeLexicon
 from glocal_jax.posts.labelled import Post, distinct
@@ -16,6 +16,7 @@ from glocal_jax.posts.model import PostModel
 from glocal_jax.posts.training import evaluate, train
 from glocal_jax.posts.vocabulary import starting_vectors
 from glocal_jax.settings import Checked
+from glocal_jax.storage.digests import content_digest, digest
 from glocal_jax.text.post_tokens import tokenise_post
 from glocal_jax.text.vectors import WordVectors
 

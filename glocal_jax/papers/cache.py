@@ -1,4 +1,4 @@
-"""Analysed documents on disk, keyed by their text and the settings. No pickle."""
+"""Analysed documents on disk, keyed by their text, the settings and the code. No pickle."""
 
 import dataclasses
 import hashlib
@@ -14,11 +14,13 @@ from glocal_jax.graphs.convert.edge_lists import make_graph
 from glocal_jax.papers.analysis import Analysis, analyse
 from glocal_jax.papers.config import Config
 from glocal_jax.readers.documents import Document, Gold
+from glocal_jax.storage.digests import code_digest
 from glocal_jax.storage.folders import written_whole
 from glocal_jax.text.dotted_names import with_dotted_names
 from glocal_jax.text.tokens import Tokens, tokenise
 
-VERSION = 2  # raise it whenever `analyse` gives another result for the same text
+# The code that analyses a text. After an upgrade or an edit, each text is analysed anew.
+_CODE = ("text/**/*", "papers/*.py", "papers/features/*.py", "graphs/walks.py")
 
 
 class Labelled(NamedTuple):
@@ -71,7 +73,7 @@ class CachedCorpus(Sequence[Labelled]):
         tokeniser: Callable[[str], Tokens] = tokenise,
         pipeline: str = "",
     ) -> None:
-        settings = repr((VERSION, config.graph, config.scored)).encode() + pipeline.encode()
+        settings = repr((code_digest(*_CODE), config.graph, config.scored, pipeline)).encode()
         settings += b"dotted names" * config.phrases.dotted_names
         self._entries: list[tuple[Path, Gold]] = []
         for document in documents:

@@ -3,16 +3,20 @@
 import dataclasses
 import json
 import re
+import runpy
+import sys
 from pathlib import Path
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import nnx
 
-from experiments.runner import Experiment, Row, Table, cache, experiment
+from experiments.runner import Experiment, Row, Table, cache, code, experiment
 from glocal_jax.bench.harness import kernel
 from glocal_jax.settings import Sections
+from glocal_jax.storage.digests import content_digest
 from glocal_jax.training import TrainConfig, fit
 
 X = np.linspace(0, 1, 8, dtype=np.float32).reshape(4, 2)
@@ -39,7 +43,7 @@ class Toy:
         Path("target.txt").write_text("2")
         row = Row(
             self.fit,
-            lambda job: cache.content_digest("target.txt"),
+            lambda job: content_digest("target.txt"),
             lambda job: self.prepared.append(job.label),
             Settings(),
             one_device=True,
@@ -93,6 +97,7 @@ def test_a_run_is_recorded_and_set_beside_ours_and_the_paper_s(toy, published, c
     assert saved() == {"line/fast/0": run} and published.read_text() == before
     assert run["config"]["training"]["learning_rate"] == 0.1 and run["examples a second"] > 0
     assert {"versions", "commit", "device", "backend", "seconds", "seed", "data"} < run.keys()
+    assert {"code", "seconds by phase", "compilations"} < run.keys()
     assert run["slope"] == pytest.approx(0.6, abs=0.01)  # three of Adam's steps of 0.1
     assert re.search(r"yours +ours +paper\nfast +0\.6 +42\.0 +7\.5", capsys.readouterr().out)
 
@@ -109,9 +114,9 @@ def test_a_digest_sees_through_links_and_survives_a_loop(tmp_path):
     Path("corpus/train").symlink_to(tmp_path / "elsewhere")
     Path("corpus/loop").symlink_to(tmp_path / "corpus")
     Path("elsewhere/a.txt").write_text("one")
-    before = cache.content_digest("corpus")
+    before = content_digest("corpus")
     Path("elsewhere/a.txt").write_text("other")
-    assert cache.content_digest("corpus") != before
+    assert content_digest("corpus") != before
 
 
 def test_only_the_same_run_in_the_same_folder_is_skipped(toy, capsys):
@@ -225,3 +230,56 @@ def test_a_damaged_cache_file_is_made_again():
     [path] = cache.work_folder().glob("answer-*.pickle")
     path.write_bytes(path.read_bytes()[:-1])
     assert cache.cached("answer", 0, lambda: [3]) == [3]
+
+
+SCRIPT = """
+from experiments.runner import Experiment, Row, Table
+from my_system import run
+
+table = Table("mine", {"row": Row(run, lambda job: 0, lambda job: None)}, ["c"], {"x": ("x",)})
+flags = [lambda parser: parser.add_argument("--offset", type=int, default=0)]
+EXPERIMENT = Experiment("toy", "Mine.", {"mine": table}, flags)
+"""
+SYSTEM = """
+from experiments.runner.cache import cached
+
+def prepared():
+    from my_helper import VALUE
+    return VALUE
+
+def run(job):
+    print("ran")
+    return {"x": cached("mine", 0, prepared) + job.options.offset}
+"""
+
+
+def test_an_edit_to_any_of_a_system_s_code_runs_it_again(published, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    Path("script.py").write_text(SCRIPT)
+
+    def run(helper, system=SYSTEM, *arguments):
+        """Give the figure, and whether it was computed."""
+        Path("my_helper.py").write_text(helper)
+        Path("my_system.py").write_text(system)
+        [result] = runpy.run_path("script.py")["EXPERIMENT"].run(arguments).values()
+        for name in ("my_helper", "my_system"):
+            sys.modules.pop(name, None)
+        return result["x"], "ran\n" in capsys.readouterr().out
+
+    assert run("VALUE = 1") == (1, True)
+    assert run("VALUE = 1  # a remark") == (1, False)
+    assert run("VALUE = 2") == (2, True)  # through the cache of preprocessing too
+    assert run("VALUE = 2", SYSTEM.replace("+ job", "+ 10 + job")) == (12, True)
+    assert saved()["c/row/0"]["x"] == 12 and len(saved()) == 3
+    assert run("VALUE = 1") == (1, False)
+    assert run("VALUE = 1", SYSTEM, "--offset", "5") == (6, True)
+    monkeypatch.setattr(code, "library_digest", lambda: "edited")
+    assert run("VALUE = 1") == (1, True)
+
+
+def test_hosts_that_are_not_joined_are_refused_before_training(toy, monkeypatch, capsys):
+    monkeypatch.setattr(jax, "process_count", lambda: 4)
+    with pytest.raises(SystemExit, match="2"):
+        toy.experiment.main([])
+    assert "--distributed" in capsys.readouterr().err and not toy.epochs

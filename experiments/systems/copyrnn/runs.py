@@ -15,7 +15,7 @@ from experiments.corpora.leaks import find_duplicates
 from experiments.inputs.documents import Corpora
 from experiments.inputs.kp20k import locate_kp20k, read_kp20k
 from experiments.runner import Job, Result, Row
-from experiments.runner.cache import cached, content_digest
+from experiments.runner.cache import cached
 from experiments.systems.copyrnn.config import Settings
 from experiments.systems.copyrnn.examples import (
     Example,
@@ -30,6 +30,7 @@ from experiments.systems.scoring import score_test, summarise, word_hits
 from glocal_jax.errors import InputError
 from glocal_jax.graphs.batching.epochs import send
 from glocal_jax.papers.training import mean_f1
+from glocal_jax.storage.digests import content_digest
 from glocal_jax.training import fit
 
 _MOST_VALIDATION = 100  # documents of each corpus
