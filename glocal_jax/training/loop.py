@@ -3,7 +3,6 @@
 import contextlib
 import math
 import os
-import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import SupportsFloat, TypeVar
@@ -15,7 +14,7 @@ from jaxtyping import PyTree
 
 from glocal_jax.errors import InputError
 from glocal_jax.graphs.batching.epochs import Loader
-from glocal_jax.training import checks
+from glocal_jax.training import checks, timing
 from glocal_jax.training import logs as logging
 from glocal_jax.training.checkpoints.identity import FitIdentity
 from glocal_jax.training.checkpoints.resuming import Saver
@@ -111,7 +110,7 @@ def fit(
             checks.warn_of_finished(checkpoints, history)
             return history
 
-        run.move_to(mesh)
+        run.move_to(mesh, stepper.layout)
         log = stack.enter_context(logging.tensorboard(logs, len(history)))
         if saver:
             saver.begin()
@@ -119,8 +118,7 @@ def fit(
         while not finished(history, config):
             number = len(history)
             with logging.trace(profile if number == traced else None):
-                start = time.perf_counter()
-                mean_loss, speed = stepper.run(run, epoch_of(number), start)
+                mean_loss, speed = stepper.run(run, epoch_of)
             weights = run.weights()
             try:
                 checks.check_epoch(number, mean_loss, weights.params)
@@ -133,7 +131,8 @@ def fit(
             if best_epoch(history) == number:
                 run.best = weights
             if saver:
-                saver.save_if_due(run, is_last=finished(history, config))
+                with timing.phase("saving"):
+                    saver.save_if_due(run, is_last=finished(history, config))
             log(history[-1])
             if report:
                 report(list(history))
@@ -146,6 +145,7 @@ def fit(
     return history
 
 
+@timing.phase("validation")
 def _score(
     validate: Callable[[M], SupportsFloat] | None, model: M, number: int, mesh: Mesh | None
 ) -> float:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from flax import nnx
 from jax.sharding import Mesh
@@ -14,30 +15,21 @@ from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from glocal_jax.graphs.batching.epochs import Builder, Steps
 from glocal_jax.training.config import TrainConfig
+from glocal_jax.training.joining import Layout, decayed
 from glocal_jax.training.variables import Named, Params, named, replaced, with_new_keys
 
 Optimizer: TypeAlias = optax.GradientTransformation
 
 
-def _decayed(params: Params) -> PyTree[bool]:
-    """Spare biases and scales. Those of layers stacked by `nnx.vmap` are known only by name."""
-
-    def is_decayed(path: jax.tree_util.KeyPath, param: Array) -> bool:
-        keys = [step.key for step in path if isinstance(step, jax.tree_util.DictKey)]
-        name = next((key for key in reversed(keys) if isinstance(key, str)), "")
-        return param.ndim > 1 and name != "scale" and "bias" not in name.split("_")
-
-    return jax.tree.map_with_path(is_decayed, params)
-
-
 def make_optimiser(
-    config: TrainConfig, own: Optimizer | None = None
+    config: TrainConfig, own: Optimizer | None = None, layout: Layout | None = None
 ) -> optax.GradientTransformationExtraArgs:
     """Give updates that the step multiplies by `rate`. Places in the chain name stored arrays."""
+    mask = decayed if layout is None else list(layout.decayed)
     clip = optax.clip_by_global_norm(config.clip) if config.clip else optax.identity()
-    l2 = optax.add_decayed_weights(config.l2, _decayed)
+    l2 = optax.add_decayed_weights(config.l2, mask)
     if own is None:
-        weight_decay = optax.add_decayed_weights(config.weight_decay, _decayed)
+        weight_decay = optax.add_decayed_weights(config.weight_decay, mask)
         return optax.chain(clip, l2, optax.scale_by_adam(), weight_decay)
     if not (hasattr(own, "init") and hasattr(own, "update")):
         raise TypeError(f"optimizer must be one of optax's, such as optax.sgd(0.1), not {own!r}")
@@ -57,6 +49,19 @@ def rate(config: TrainConfig, epoch: int, own: Optimizer | None = None) -> float
 # From (model, batch, dropout key) to the summed loss and the number of things summed over.
 Loss = Callable[[Any, Any, PRNGKeyArray], tuple[Array, Array]]
 T = TypeVar("T")
+
+
+@dataclasses.dataclass(frozen=True)
+class PureLoss:
+    """A loss that depends on its arguments alone, so that calls of `fit` may share its step.
+
+    Any other loss is traced anew in each call, since a global that it reads may have changed.
+    """
+
+    function: Loss
+
+    def __call__(self, model: Any, batch: Any, key: PRNGKeyArray) -> tuple[Array, Array]:
+        return self.function(model, batch, key)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -200,6 +205,17 @@ class TrainState(NamedTuple):
     step: Array
     seed: Array  # of dropout; an array, so that runs which differ only in it share a compilation
 
+    def converted(self, convert: Callable[[Any], Any]) -> "TrainState":
+        """Convert each tree that is shaped like the parameters. The optimiser must be Adam."""
+        optimiser = tuple(
+            part._replace(mu=convert(part.mu), nu=convert(part.nu))
+            if isinstance(part, optax.ScaleByAdamState)
+            else part
+            for part in self.optimiser  # type: ignore[union-attr]
+        )
+        params, averaged = convert(self.params), convert(self.averaged)
+        return self._replace(params=params, averaged=averaged, optimiser=optimiser)
+
 
 # The new state, the model's other state that has changed, and the sums of losses, counts and steps.
 Result = tuple[TrainState, Named, Float[Array, "3"]]
@@ -226,16 +242,19 @@ def data_mesh() -> Mesh:
 def initial_state(
     params: Params, config: TrainConfig, optimizer: Optimizer | None = None
 ) -> TrainState:
-    def at_least_float32(param: Array) -> Array:
-        return param.astype(jnp.promote_types(param.dtype, jnp.float32))
+    """Give the state before the first step. Adam's is made with NumPy, which compiles nothing."""
 
-    return TrainState(
-        params=params,
-        averaged=jax.tree.map(at_least_float32, params) if config.average else params,
-        optimiser=make_optimiser(config, optimizer).init(params),
-        step=jnp.int32(0),
-        seed=jnp.uint32(config.seed),
-    )
+    def at_least_float32(param: Array) -> np.ndarray:
+        return np.asarray(param, jnp.promote_types(param.dtype, jnp.float32))
+
+    init = make_optimiser(config, optimizer).init
+    if optimizer is None:
+        moments = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), jax.eval_shape(init, params))
+    else:
+        moments = init(params)
+    averaged = jax.tree.map(at_least_float32, params) if config.average else params
+    step, seed = jax.device_put((np.int32(0), np.uint32(config.seed)))
+    return TrainState(params, averaged, moments, step, seed)
 
 
 def make_train_step(
@@ -244,18 +263,39 @@ def make_train_step(
     config: TrainConfig,
     mesh: Mesh | None = None,
     optimizer: Optimizer | None = None,
-    on_trace: Callable[[], None] = lambda: None,
+    layout: Layout | None = None,
 ) -> jax.stages.Wrapped:
     """Make `step(state, others, batch, rate)`, which uses up `state` and gives a `Result`.
 
-    `others` is the model's state other than its parameters. `batch` may be `Steps`.
+    `others` is the model's state other than its parameters. `batch` may be `Steps`. With a
+    `layout`, `state` holds joined arrays.
     """
+    if not isinstance(loss, PureLoss) or optimizer is not None:
+        return _train_step(graphdef, loss, config, mesh, optimizer, layout)
+    read = {name: getattr(config, name) for name in ("l2", "weight_decay", "clip", "average")}
+    return _shared_train_step(graphdef, loss, TrainConfig(**read), mesh, None, layout)
+
+
+def _train_step(
+    graphdef: nnx.GraphDef,
+    loss: Loss,
+    config: TrainConfig,
+    mesh: Mesh | None,
+    optimizer: Optimizer | None,
+    layout: Layout | None,
+) -> jax.stages.Wrapped:
     objective = Objective(graphdef, loss, mesh)
-    optimiser = make_optimiser(config, optimizer)
+    optimiser = make_optimiser(config, optimizer, layout)
+
+    def differentiate(params: Params, others: nnx.State, inputs: Inputs, key: Array) -> Gradient:
+        if layout is None:
+            return objective.gradient(params, others, inputs, key)
+        gradient = objective.gradient(layout.split(params), others, inputs, key)
+        return dataclasses.replace(gradient, of_params=layout.join(gradient.of_params, jnp))
 
     def update(state: TrainState, others: nnx.State, inputs: Inputs, rate: float) -> Result:
         key = jax.random.fold_in(jax.random.key(state.seed), state.step)
-        gradient = objective.gradient(state.params, others, inputs, key)
+        gradient = differentiate(state.params, others, inputs, key)
         updates, moments = optimiser.update(
             gradient.of_params,
             state.optimiser,
@@ -272,12 +312,14 @@ def make_train_step(
 
     @functools.partial(jax.jit, donate_argnums=0)
     def train_step(state: TrainState, others: nnx.State, batch: PyTree, rate: float) -> Result:
-        on_trace()
         if isinstance(batch, Steps):
             return scanned(functools.partial(update, rate=rate), state, others, batch, mesh)
         return update(state, others, Inputs(lambda _, own: own, None, batch), rate)
 
     return train_step
+
+
+_shared_train_step = functools.lru_cache(4)(_train_step)  # among a row's seeds and folds
 
 
 def _moving_average(params: Params, state: TrainState, decay: float) -> Params:
