@@ -13,7 +13,7 @@ from flax import nnx
 from experiments.runner.precision import use_bfloat16
 from experiments.runner.settings import Changes, applied
 from glocal_jax.errors import InputError
-from glocal_jax.nn import use_backend
+from glocal_jax.nn import BiLSTM, use_backend
 from glocal_jax.settings import Sections
 from glocal_jax.training import Epoch
 
@@ -69,6 +69,9 @@ class Job:
         if self.options.bfloat16:
             use_bfloat16(network)
         use_backend(network, self.options.backend)
+        for _, layer in nnx.iter_modules(network) if self.options.bfloat16 else ():
+            if isinstance(layer, BiLSTM) and layer.backend == "auto":
+                layer.backend = "scan"  # as "auto" would take, but known when batches are made
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,4 +1,10 @@
-"""Posts as padded arrays. A batch lists each word type once, so work on types is done once."""
+"""Posts as batches of arrays, and the shapes of those batches.
+
+A batch lists each word type once, so work on types is done once. Its posts are laid out in one of
+two ways. *Padded*, each has a row of its own, which suits an LSTM that is scanned along the rows.
+*Packed*, they lie end to end in one row with a gap after each, which suits the C++ kernel: posts
+of any lengths then fill one shape, and the network is compiled once.
+"""
 
 import functools
 import itertools
@@ -22,6 +28,7 @@ _CHUNK = 4096  # posts whose spans are hashed at once
 _SPREAD = np.uint64(0xD1B54A32D192ED03)  # odd; sets apart one key's occurrences in different posts
 
 Tensor = Any  # a NumPy array on the host, and a JAX array under jit
+Numbers = Int[np.ndarray, " post"]  # of some posts, among those of a `PostArrays`
 
 
 class Example(NamedTuple):
@@ -30,16 +37,30 @@ class Example(NamedTuple):
     gaze: Float[np.ndarray, " token"] | None = None
 
 
+class Shape(NamedTuple):
+    """The size of a batch. Each distinct one is compiled."""
+
+    n_row: int
+    time: int
+    n_type: int
+    packed: bool = False  # then there is one row
+
+
 class Batch(NamedTuple):
     rows: Int[Tensor, " type"]  # of the embedding table
     spelling: Int[Tensor, "type byte"]  # UTF-8, then zeros
-    types: Int[Tensor, "post time"]  # out of range in padding
-    lengths: Int[Tensor, " post"]
-    allowed: Bool[Tensor, "post time length"]  # the spans that may be keyphrases
-    labels: Int[Tensor, "post time"]
-    gold: Bool[Tensor, "post time length"]
-    gaze: Float[Tensor, "post time"]
-    counts: Float[Tensor, "post time length 2"]  # of each span in the phrase table
+    types: Int[Tensor, "row time"]  # out of range in padding and gaps
+    lengths: Int[Tensor, " row"]  # up to the end of the row's last post
+    allowed: Bool[Tensor, "row time length"]  # the spans that may be keyphrases
+    labels: Int[Tensor, "row time"]
+    gold: Bool[Tensor, "row time length"]
+    gaze: Float[Tensor, "row time"]
+    counts: Float[Tensor, "row time length 2"]  # of each span in the phrase table
+    posts: Int[Tensor, " time"] | None  # if packed, the post that a token or a gap belongs to
+
+    @property
+    def real(self) -> Bool[Tensor, "row time"]:
+        return self.types < len(self.rows)
 
 
 @functools.lru_cache(1 << 16)
@@ -54,7 +75,7 @@ def padded_length(example: Example) -> int:
     return next(length for length in LENGTHS if length >= len(example.words))
 
 
-class PackedPosts:
+class PostArrays:
     """Examples as arrays with a row for each token. A batch is a gather from them."""
 
     def __init__(self, examples: Sequence[Example], vectors: WordVectors) -> None:
@@ -121,51 +142,64 @@ class PackedPosts:
                 own_gold = np.isin(in_post[allowed], in_post[self._gold[tokens]])
             self._counts[tokens][allowed] = phrases.look_up(keys[allowed], own_gold)
 
-    def shape(self, numbers: Int[np.ndarray, " post"], n_post: int) -> tuple[int, int]:
-        choices = LENGTHS if jax.default_backend() == "cpu" else _ACCELERATOR_LENGTHS
-        return n_post, next(n for n in choices if n >= self.lengths[numbers].max())
+    def _tokens(self, numbers: Numbers) -> Int[np.ndarray, " token"]:
+        return _ranges(self._starts[numbers], self.lengths[numbers])
 
-    def batch(
-        self, numbers: Int[np.ndarray, " post"], n_post: int, share: slice = slice(None)
-    ) -> Batch:
-        """Pad to `n_post` posts, one of `LENGTHS`, and one of two numbers of types.
+    def word_types(self, numbers: Numbers) -> Int[np.ndarray, " type"]:
+        """Give the distinct words of these posts, by number."""
+        return np.unique(self._words[self._tokens(numbers)])
 
-        `share` picks one device's posts. Each device has the whole batch's types.
-        """
-        shape = self.shape(numbers, n_post)
-        lengths, starts = np.zeros(n_post, np.int32), np.zeros(n_post, int)
-        lengths[: len(numbers)], starts[: len(numbers)] = (
-            self.lengths[numbers],
-            self._starts[numbers],
-        )
-        real = np.arange(shape[1])[None] < lengths[:, None]
-        tokens = starts[:, None] + np.arange(shape[1])[None]
+    def padded_shape(self, numbers: Numbers, n_post: int) -> Shape:
+        """Give `n_post` rows of one of a few lengths, and one of two numbers of types."""
+        on_cpu = jax.default_backend() == "cpu"
+        choices = LENGTHS if on_cpu else _ACCELERATOR_LENGTHS
+        time = next(n for n in choices if n >= self.lengths[numbers].max())
+        fewer = n_post * time * 5 // 8
+        has_few = on_cpu and len(self.word_types(numbers)) <= fewer
+        return Shape(n_post, time, fewer if has_few else n_post * time)
 
-        words, first, inverse = np.unique(self._words[tokens[real]], True, True)
-        order, n_type = first.argsort(), real.size  # types come in the order of their first tokens
-        if jax.default_backend() == "cpu" and len(words) <= n_type * 5 // 8:
-            n_type = n_type * 5 // 8
-        words = np.pad(words[order], (0, n_type - len(words)))
-        types = np.full(shape, n_type, np.int32)
-        types[real] = order.argsort()[inverse]
-        real, tokens = real[share], tokens[share][real[share]]
+    def offsets(self, numbers: Numbers, shape: Shape) -> Int[np.ndarray, " post"]:
+        """Give the place of each post's first token, counted along the rows of a batch."""
+        if not shape.packed:
+            return np.arange(len(numbers)) * shape.time
+        with_gap = self.lengths[numbers] + 1
+        return with_gap.cumsum() - with_gap
 
-        def gathered(array: np.ndarray) -> np.ndarray:
-            out = np.zeros((*real.shape, *array.shape[1:]), array.dtype)
-            out[real] = array[tokens]
-            return out
+    def batch(self, numbers: Numbers, shape: Shape) -> Batch:
+        """Lay out these posts in a shape that holds them."""
+        offsets, tokens = self.offsets(numbers, shape), self._tokens(numbers)
+        places = _ranges(offsets, self.lengths[numbers])
 
+        def laid_out(values: np.ndarray, fill: int = 0) -> np.ndarray:
+            out = np.full((shape.n_row * shape.time, *values.shape[1:]), fill, values.dtype)
+            out[places] = values
+            return out.reshape(shape.n_row, shape.time, *values.shape[1:])
+
+        words, types = np.unique(self._words[tokens], return_inverse=True)
+        words = np.pad(words, (0, shape.n_type - len(words)))
+        lengths, posts = np.zeros(shape.n_row, np.int32), None
+        if shape.packed:
+            lengths[0] = places.max(initial=-1) + 1
+            posts = offsets[1:].searchsorted(np.arange(shape.time), "right").astype(np.int32)
+        else:
+            lengths[: len(numbers)] = self.lengths[numbers]
         return Batch(
             rows=self._rows[words],
             spelling=self._spelling[words].astype(np.int32),
-            types=types[share],
-            lengths=lengths[share],
-            allowed=gathered(self._allowed),
-            labels=gathered(self._labels),
-            gold=gathered(self._gold),
-            gaze=gathered(self._gaze),
-            counts=gathered(self._counts),
+            types=laid_out(types.astype(np.int32), fill=shape.n_type),
+            lengths=lengths,
+            allowed=laid_out(self._allowed[tokens]),
+            labels=laid_out(self._labels[tokens]),
+            gold=laid_out(self._gold[tokens]),
+            gaze=laid_out(self._gaze[tokens]),
+            counts=laid_out(self._counts[tokens]),
+            posts=posts,
         )
+
+
+def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Join `range(start, start + length)` for each start and length."""
+    return (starts - (lengths.cumsum() - lengths)).repeat(lengths) + np.arange(lengths.sum())
 
 
 def make_batch(
@@ -175,10 +209,11 @@ def make_batch(
     phrases: PhraseTable | None = None,
 ) -> Batch:
     """Make one batch of these examples, padded to `n_post` posts."""
-    posts = PackedPosts(examples, vectors)
+    posts = PostArrays(examples, vectors)
     if phrases is not None:
         posts.look_up(phrases)
-    return posts.batch(np.arange(len(examples)), n_post)
+    numbers = np.arange(len(examples))
+    return posts.batch(numbers, posts.padded_shape(numbers, n_post))
 
 
 def by_length(examples: Sequence[Example], order: Sequence[int], size: int) -> Iterator[list[int]]:

@@ -11,7 +11,7 @@ import numpy as np
 from flax import nnx
 
 from glocal_jax.extraction import Extractor, Keyphrase, WordWeight
-from glocal_jax.posts.batches import LENGTHS, Batch, Example, by_length, make_batch
+from glocal_jax.posts.batches import LENGTHS, Batch, Example, Numbers, PostArrays, Shape
 from glocal_jax.posts.config import Config
 from glocal_jax.posts.phrases import PhraseTable
 from glocal_jax.posts.spans import Span, constrained_spans, greedy_spans, keyphrases, over_pieces
@@ -19,9 +19,11 @@ from glocal_jax.posts.tagger import Tagger
 from glocal_jax.storage import folders, models, trees
 from glocal_jax.text.post_tokens import PostToken, tokenise_post
 from glocal_jax.text.vectors import WordVectors
+from glocal_jax.training.compiling import initialised
 
 KIND = "posts"
-_BATCH, _SMALL_BATCH = 64, 4
+_BATCH, _SMALL_BATCH = 64, 4  # posts in a padded batch
+_PACKED, _SMALL_PACKED = Shape(1, 1024, 576, packed=True), Shape(1, 72, 72, packed=True)
 
 
 class _Output(NamedTuple):
@@ -40,6 +42,31 @@ def _predict(
     if tagger.config.constrained:
         return tagger.score_spans(last, batch), last.attention
     return last.log_probabilities, last.attention
+
+
+def _packed_batches(examples: Sequence[Example]) -> Iterator[tuple[Numbers, Shape]]:
+    """Fill batches of one shape in turn, each until its tokens or its types run out."""
+    is_little = sum(len(example.words) + 1 for example in examples) <= 3 * _SMALL_PACKED.time
+    shape = _SMALL_PACKED if is_little else _PACKED
+    first = time = 0
+    types: set[str] = set()
+    for number, example in enumerate(examples):
+        time += len(example.words) + 1
+        types.update(example.words)
+        if time > shape.time or len(types) > shape.n_type:
+            yield np.arange(first, number), shape
+            first, time, types = number, len(example.words) + 1, set(example.words)
+    yield np.arange(first, len(examples)), shape
+
+
+def _padded_batches(posts: PostArrays) -> Iterator[tuple[Numbers, Shape]]:
+    """Group posts of like length. An accelerator outruns the host anyway, so it has one shape."""
+    order = posts.lengths.argsort(stable=True)
+    size = _BATCH if len(order) > 2 * _SMALL_BATCH else _SMALL_BATCH
+    widest = Shape(size, LENGTHS[-1], size * LENGTHS[-1])
+    for numbers in np.split(order, range(size, len(order), size)):
+        on_cpu = jax.default_backend() == "cpu"
+        yield numbers, posts.padded_shape(numbers, size) if on_cpu else widest
 
 
 def pieces(tokens: Sequence[PostToken]) -> list[range]:
@@ -70,7 +97,8 @@ class PostModel(Extractor):
         self.phrases = (phrases or PhraseTable.empty()) if config.tagger.phrase_table else None
 
         def make() -> Tagger:
-            return Tagger(config.tagger, vectors.matrix(), nnx.Rngs(config.training.seed))
+            rngs = nnx.Rngs(config.training.seed)
+            return initialised(Tagger, config.tagger, vectors.matrix(), rngs=rngs)
 
         if weights is not None:
             weights = weights | {"network.words": vectors.matrix()}
@@ -78,19 +106,23 @@ class PostModel(Extractor):
 
     def _outputs(self, examples: Sequence[Example]) -> dict[int, _Output]:
         """Run the network on examples, and give its output for each by its number."""
+        if not examples:
+            return {}
+        posts = PostArrays(examples, self.vectors)
+        if self.phrases is not None:
+            posts.look_up(self.phrases)
+        packed = self.network.wants_packed_posts
+        planned = list(_packed_batches(examples) if packed else _padded_batches(posts))
         graphdef, state = nnx.split(self.network)
-        size = _BATCH if len(examples) > 2 * _SMALL_BATCH else _SMALL_BATCH
-        groups = list(by_length(examples, range(len(examples)), size))
-        running = []
-        for group in groups:  # the device works on one batch while the host prepares the next
-            batch = make_batch([examples[i] for i in group], size, self.vectors, self.phrases)
-            running.append(_predict(graphdef, state, batch))
+        # The device works on one batch while the host prepares the next.
+        running = [_predict(graphdef, state, posts.batch(*batch)) for batch in planned]
         outputs = {}
-        for group, (scores, attention) in zip(groups, jax.device_get(running), strict=True):
-            for row, number in enumerate(group):
-                real = row, slice(len(examples[number].words))
-                weights = None if attention is None else attention[real]
-                outputs[number] = _Output(scores[real], weights)
+        for (numbers, shape), results in zip(planned, jax.device_get(running), strict=True):
+            scores, attention = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), results)
+            for number, start in zip(numbers.tolist(), posts.offsets(numbers, shape), strict=True):
+                own = slice(start, start + posts.lengths[number])
+                weights = None if attention is None else attention[own]
+                outputs[number] = _Output(scores[own], weights)
         return outputs
 
     def _joined(

@@ -23,6 +23,7 @@ from glocal_jax.posts.vocabulary import starting_vectors
 from glocal_jax.readers.documents import Document
 from glocal_jax.storage import models
 from glocal_jax.text.post_tokens import tokenise_post
+from glocal_jax.training import timing
 from glocal_jax.training.checkpoints.runs import Run
 
 
@@ -47,6 +48,7 @@ def train(
         run.say("no gaze is given, so attention is learned without reading times")
     config = config.updated(tagger={"attention": "human" if gaze else "learned"})
 
+    @timing.phase("preprocessing")
     def posts(documents: Iterable[Document]) -> list[Post]:
         return [post for d in documents if (post := from_phrases(d.text, d.phrases or ()))]
 
@@ -66,7 +68,9 @@ def train(
             base.vectors if base else starting_vectors(sentences, config.tagger, request.vectors)
         )
         weights = models.parameters_of(base.network) if base else None
-        PostModel(config, vectors, weights, base.phrases if base else None).save(run.start)
+        start = PostModel(config, vectors, weights, base.phrases if base else None)
+        with timing.phase("saving"):
+            start.save(run.start)
     model = PostModel.load(run.start)
     use_backend(model.network, request.backend)
     model.config = config

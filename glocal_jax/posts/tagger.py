@@ -9,6 +9,7 @@ from flax import nnx
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from glocal_jax.nn import BiLSTM, WordAttention, dropout
+from glocal_jax.ops import default_lstm_backend
 from glocal_jax.posts.batches import Batch
 from glocal_jax.posts.config import TaggerConfig
 from glocal_jax.posts.spans import MAX_SPAN, Label
@@ -17,8 +18,8 @@ _HIDDEN = 32
 
 
 def span_logits(
-    log_probabilities: Float[Array, "post time 5"], allowed: Bool[Array, "post time length"]
-) -> Float[Array, "post time length"]:
+    log_probabilities: Float[Array, "row time 5"], allowed: Bool[Array, "row time length"]
+) -> Float[Array, "row time length"]:
     """Give each span's log odds of being tagged as a keyphrase, against being tagged as none."""
     odds = log_probabilities - log_probabilities[..., Label.NOT, None]
     time = odds.shape[1]
@@ -31,7 +32,7 @@ def span_logits(
     return jnp.where(allowed, jnp.stack(logits, axis=-1), -1e9)
 
 
-def _at_ends(tokens: Float[Array, "post time x"]) -> Float[Array, "post time length x"]:
+def _at_ends(tokens: Float[Array, "row time x"]) -> Float[Array, "row time length x"]:
     """Give each span the row of its last token."""
     time, wide = tokens.shape[1], jnp.pad(tokens, ((0, 0), (0, MAX_SPAN), (0, 0)))
     return jnp.stack([wide[:, extra : extra + time] for extra in range(MAX_SPAN)], axis=2)
@@ -51,8 +52,8 @@ class PhraseScorer(nnx.Module):
         self.output = nnx.Linear(_HIDDEN, 1, use_bias=False, rngs=rngs)
 
     def __call__(
-        self, counts: Float[Array, "post time length 2"]
-    ) -> Float[Array, "post time length"]:
+        self, counts: Float[Array, "row time length 2"]
+    ) -> Float[Array, "row time length"]:
         seen, gold = counts[..., 0], counts[..., 1]
         share = (gold + 0.1) / (seen + 1)
         features = jnp.stack(
@@ -78,10 +79,27 @@ _USUAL_GAZE = 0.1  # about the mean of N-ATRT
 _HUMAN_WEIGHTS = {False: [(0.7, 0.3)], True: [(0.4, 0.2), (0.2, 0.2)]}
 
 
+def _sum_of_post(x: Float[Array, "row time"], batch: Batch) -> Array:
+    """Give each token the sum over its post."""
+    if batch.posts is None:
+        return x.sum(axis=1, keepdims=True)
+    return jax.ops.segment_sum(x[0], batch.posts, len(batch.posts))[batch.posts][None]
+
+
+def _log_softmax_in_post(logits: Float[Array, "row time length"], batch: Batch) -> Array:
+    """Normalise over all the spans of each post."""
+    if batch.posts is None:
+        return nnx.log_softmax(logits, axis=(1, 2))
+    highest = jax.lax.stop_gradient(logits[0]).max(axis=1)
+    highest = jax.ops.segment_max(highest, batch.posts, len(batch.posts))[batch.posts]
+    shifted = logits - highest[None, :, None]
+    return shifted - jnp.log(_sum_of_post(jnp.exp(shifted).sum(axis=2), batch))[..., None]
+
+
 class LayerOutput(NamedTuple):
-    log_probabilities: Float[Array, "post time tag"]
-    raw_attention: Float[Array, "post time"] | None  # Eq. 3
-    attention: Float[Array, "post time"] | None  # Eq. 5
+    log_probabilities: Float[Array, "row time tag"]
+    raw_attention: Float[Array, "row time"] | None  # Eq. 3
+    attention: Float[Array, "row time"] | None  # Eq. 5
 
 
 class _Layer(nnx.Module):
@@ -106,13 +124,16 @@ class _Layer(nnx.Module):
             odds = _USUAL_GAZE / (1 - _USUAL_GAZE)
             self.attention.score.bias = nnx.Param(jnp.full(1, np.log(odds), jnp.float32))
 
-    def predict(self, states: Array, lengths: Array) -> LayerOutput:
+    def predict(self, states: Array, batch: Batch) -> LayerOutput:
         raw = weights = None
         if self.attention is not None:
+            # A row may hold several posts, so Eq. 5's sum is taken here and not by the layer.
+            raw = self.attention(states, batch.lengths)[0] * batch.real
+            weights = raw / _sum_of_post(raw, batch).clip(1e-12)
             # The paper does not say how attention reaches the tags. Here it scales each state,
             # by its weight times the post's length, so that even attention changes nothing.
-            raw, weights = self.attention(states, lengths)
-            states = states * (weights * lengths[:, None])[..., None]
+            lengths = _sum_of_post(batch.real.astype(raw.dtype), batch)
+            states = states * (weights * lengths)[..., None]
         return LayerOutput(
             nnx.log_softmax(self.output(jnp.tanh(self.hidden(states)))), raw, weights
         )
@@ -137,6 +158,14 @@ class Tagger(nnx.Module):
         self.layers = nnx.List(_Layer(config, *size, rngs) for size in sizes)
         self.phrases = PhraseScorer(rngs) if config.phrase_table else None
 
+    @property
+    def wants_packed_posts(self) -> bool:
+        """Say whether the LSTMs run on the C++ kernel. A scan would crawl along one long row."""
+        backend = self.speller.backend
+        if backend == "auto" and self.words.dtype == jnp.float32:
+            backend = default_lstm_backend(jax.default_backend())
+        return backend == "native"
+
     def _embed(self, batch: Batch, key: Key) -> Float[Array, "type feature"]:
         sizes = jnp.sum(batch.spelling > 0, axis=1)
         by_byte = self.speller.project(self.bytes[...])
@@ -153,24 +182,24 @@ class Tagger(nnx.Module):
     def __call__(self, batch: Batch, key: Key = None) -> list[LayerOutput]:
         """Give each layer's output. The last has the five tags."""
         keys = [None] * 4 if key is None else list(jax.random.split(key, 4))
-        rate, first = self.config.dropout, self.layers[0].lstm
-        by_type = first.project(dropout(self._embed(batch, keys[0]), rate, keys[1]))
-        states = first.recur([_take(table, batch.types) for table in by_type], batch.lengths)
+        rate = self.config.dropout
+        states = dropout(self._embed(batch, keys[0]), rate, keys[1])  # so far, of types
         outputs = []
         for number, layer in enumerate(self.layers):
-            states = layer.lstm(states, batch.lengths) if number else states
-            states = dropout(states, rate, keys[2 + number])
-            outputs.append(layer.predict(states, batch.lengths))
+            projected = layer.lstm.project(states)
+            if number == 0:
+                projected = [_take(by_type, batch.types) for by_type in projected]
+            states = dropout(layer.lstm.recur(projected, batch.real), rate, keys[2 + number])
+            outputs.append(layer.predict(states, batch))
         return outputs
 
-    def score_spans(self, last: LayerOutput, batch: Batch) -> Float[Array, "post time length"]:
+    def score_spans(self, last: LayerOutput, batch: Batch) -> Float[Array, "row time length"]:
         logits = span_logits(last.log_probabilities, batch.allowed)
         return logits if self.phrases is None else logits + self.phrases(batch.counts)
 
     def loss(self, batch: Batch, key: Key) -> tuple[Array, Array]:
         """Give Eq. 8 or 9, summed over posts, and the number of posts."""
-        config, outputs = self.config, self(batch, key)
-        real = jnp.arange(batch.types.shape[1])[None] < batch.lengths[:, None]
+        config, outputs, real = self.config, self(batch, key), batch.real
         human = config.attention == "human"
         weights = (
             _HUMAN_WEIGHTS[config.joint] if human else [(1 / len(outputs), 0.0)] * len(outputs)
@@ -185,17 +214,18 @@ class Tagger(nnx.Module):
                 errors = -wanted * output.log_probabilities
             total += word_weight * jnp.sum(errors * real[..., None])
             if human:
-                total += gaze_weight * jnp.sum(self._gaze_errors(output, batch.gaze) ** 2 * real)
+                total += gaze_weight * jnp.sum(self._gaze_errors(output, batch) ** 2 * real)
         if config.constrained:
             logits = self.score_spans(outputs[-1], batch)
-            total -= jnp.sum(nnx.log_softmax(logits, axis=(1, 2)) * batch.gold)
-        return total, jnp.sum(batch.lengths > 0)
+            total -= jnp.sum(_log_softmax_in_post(logits, batch) * batch.gold)
+        n_post = jnp.sum(real[:, 0]) + jnp.sum(real[:, 1:] & ~real[:, :-1])
+        return total, n_post
 
-    def _gaze_errors(self, output: LayerOutput, gaze: Array) -> Array:
+    def _gaze_errors(self, output: LayerOutput, batch: Batch) -> Array:
         assert output.raw_attention is not None and output.attention is not None
         if self.config.gaze_loss == "raw":
-            return output.raw_attention - gaze
-        return output.attention - gaze / gaze.sum(axis=1, keepdims=True).clip(1e-9)
+            return output.raw_attention - batch.gaze
+        return output.attention - batch.gaze / _sum_of_post(batch.gaze, batch).clip(1e-9)
 
 
 def _take(table: Array, index: Array) -> Array:

@@ -1,25 +1,24 @@
 """Train and score the post tagger."""
 
-import functools
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
-from jax.sharding import Mesh
-
 from glocal_jax.errors import InputError
 from glocal_jax.extraction.scores import Counts, count_sets
-from glocal_jax.graphs.batching.epochs import Batches, Tally, n_shard, send
-from glocal_jax.graphs.batching.prefetch import prefetched
-from glocal_jax.posts.batches import LENGTHS, Example, PackedPosts
+from glocal_jax.posts.batches import Example, PostArrays
+from glocal_jax.posts.epochs import PackedEpochs, PaddedEpochs
 from glocal_jax.posts.gaze import GazeLexicon
 from glocal_jax.posts.labelled import Post, plain
 from glocal_jax.posts.model import PostModel, pieces
 from glocal_jax.posts.spans import Span, label
 from glocal_jax.posts.tagger import Tagger
 from glocal_jax.text.post_tokens import PostToken, tokenise_post
-from glocal_jax.training import Epoch, TrainConfig, fit
+from glocal_jax.training import Epoch, fit, timing
+from glocal_jax.training.compiling import after_warming_up
+from glocal_jax.training.steps import PureLoss
+
+_LOSS = PureLoss(Tagger.loss)
+_WARM_UP = 64  # validation posts: enough to need the shape that all of them will take
 
 
 def encode(posts: Iterable[Post], gaze: GazeLexicon | None = None) -> Iterator[Example]:
@@ -42,6 +41,7 @@ def count_spans(
     return count_sets(found, [post.phrases for post in posts])
 
 
+@timing.phase("validation")
 def evaluate(model: PostModel, posts: Sequence[Post]) -> Counts:
     return _evaluate(model, posts, [tokenise_post(post.text) for post in posts])
 
@@ -65,36 +65,27 @@ def train(
     config = model.config.training
     if model.config.tagger.attention == "human" and gaze is None:
         raise ValueError("human attention needs a gaze lexicon")
-    examples = list(encode(posts, gaze))
-    if not any(example.labels is not None and example.labels.any() for example in examples):
-        raise InputError("no gold phrase occurs in its post, so nothing can be learned")
-    packed = PackedPosts(examples, model.vectors)
-    del examples
-    if model.phrases is not None:
-        model.phrases = model.phrases.plus(packed.phrase_keys())
-        packed.look_up(model.phrases)
-    batches = functools.partial(_epoch, packed, repeats, config, options.get("mesh"))
-    tokens = [tokenise_post(post.text) for post in validation]
+    with timing.phase("preprocessing"):
+        arrays = _encoded(model, posts, gaze)
+        tokens = [tokenise_post(post.text) for post in validation]
+        layout = PackedEpochs if model.network.wants_packed_posts else PaddedEpochs
+        batches = layout(arrays, repeats, config, options.get("mesh")).epoch
 
     def validate(_: Any) -> float:
         return _evaluate(model, validation, tokens).micro().f1
 
-    return fit(model.network, Tagger.loss, batches, validate, config, **options)
+    warm = after_warming_up(validate, lambda: model.tag(tokens[:_WARM_UP]))
+    return fit(model.network, _LOSS, batches, warm, config, **options)
 
 
-def _epoch(
-    posts: PackedPosts, repeats: int, config: TrainConfig, mesh: Mesh | None, number: int
-) -> Batches:
-    """Shuffle the posts, group those of like length, and shuffle the groups."""
-    random, n_post = np.random.default_rng([config.seed, number]), config.batch_size * n_shard(mesh)
-    order = random.permutation(len(posts.lengths) * repeats) % len(posts.lengths)
-    order = order[np.searchsorted(LENGTHS, posts.lengths[order]).argsort(stable=True)]
-    groups = np.split(order, range(n_post, len(order), n_post))
-    padded = sum(math.prod(posts.shape(group, n_post)) for group in groups)
-
-    def batch(group: np.ndarray) -> Any:
-        return send(lambda n: posts.batch(group, n_post, slice(n, None, n_shard(mesh))), mesh)
-
-    batches = (batch(groups[at]) for at in random.permutation(len(groups)))
-    tally = Tally(len(order), int(posts.lengths[order].sum()), padded)
-    return Batches(prefetched(batches, 2), tally, mesh)
+def _encoded(model: PostModel, posts: Iterable[Post], gaze: GazeLexicon | None) -> PostArrays:
+    """Encode the training posts, and add them to the model's phrase table."""
+    examples = list(encode(posts, gaze))
+    if not any(example.labels is not None and example.labels.any() for example in examples):
+        raise InputError("no gold phrase occurs in its post, so nothing can be learned")
+    arrays = PostArrays(examples, model.vectors)
+    del examples
+    if model.phrases is not None:
+        model.phrases = model.phrases.plus(arrays.phrase_keys())
+        arrays.look_up(model.phrases)
+    return arrays

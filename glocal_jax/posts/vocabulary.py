@@ -10,11 +10,13 @@ from glocal_jax.errors import require_gensim
 from glocal_jax.posts.config import TaggerConfig
 from glocal_jax.readers.vector_files import read_keyed_vectors
 from glocal_jax.text.vectors import WordVectors
+from glocal_jax.training import timing
 
 _MOST_WORDS = 40_000
 _MOST_READ = 400_000  # of a published file's words, which come most frequent first
 
 
+@timing.phase("preprocessing")
 def starting_vectors(
     sentences: Sequence[list[str]], config: TaggerConfig, source: str | Path | None = None
 ) -> WordVectors:

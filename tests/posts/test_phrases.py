@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import glocal_jax
-from glocal_jax.posts.batches import Example, PackedPosts, make_batch
+from glocal_jax.posts.batches import Example, PostArrays, make_batch
 from glocal_jax.posts.config import preset
 from glocal_jax.posts.labelled import from_phrases
 from glocal_jax.posts.model import PostModel
@@ -14,7 +14,7 @@ NO_VECTORS = WordVectors.from_stems([], np.zeros((0, 4)))
 
 
 def table_of(examples):
-    return PhraseTable.empty().plus(PackedPosts(examples, NO_VECTORS).phrase_keys())
+    return PhraseTable.empty().plus(PostArrays(examples, NO_VECTORS).phrase_keys())
 
 
 def counts(example, table):

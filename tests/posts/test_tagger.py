@@ -6,16 +6,19 @@ import pytest
 from flax import nnx
 
 import glocal_jax
-from glocal_jax.posts.batches import make_batch
+from glocal_jax import nn
+from glocal_jax.posts.batches import Example, PostArrays, Shape, make_batch
 from glocal_jax.posts.config import preset
+from glocal_jax.posts.epochs import PackedEpochs, PaddedEpochs
 from glocal_jax.posts.gaze import GazeLexicon
 from glocal_jax.posts.labelled import from_phrases
 from glocal_jax.posts.model import PostModel
 from glocal_jax.posts.spans import well_formed
 from glocal_jax.posts.tagger import Tagger, span_logits
 from glocal_jax.posts.training import encode, evaluate, train
+from glocal_jax.text.post_tokens import tokenise_post
 from glocal_jax.text.vectors import WordVectors
-from glocal_jax.training import data_mesh
+from glocal_jax.training import TrainConfig, data_mesh
 from glocal_jax.training.steps import initial_state, make_train_step
 from tests.oracles import assert_close
 
@@ -100,13 +103,52 @@ def test_it_learns_tags_and_gaze_and_survives_saving(name, parallel, tmp_path):
         assert max(weights, key=lambda w: w.weight)[:2] == (2, 6)
 
 
-@pytest.mark.slow
-def test_an_accelerator_s_wider_padding_changes_nothing(monkeypatch):
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    wide = make_batch(list(encode(map(post, range(3)), GAZE)), 4, VECTORS)
-    assert wide.types.shape == (4, 20)
-    network, loss = model_of("default").network, nnx.jit(lambda n, batch: n.loss(batch, None))
-    assert_close(loss(network, wide), loss(network, BATCH))
+@pytest.mark.parametrize("gaze_loss", ["raw", slow("normalised")])
+def test_packed_and_padded_posts_give_one_loss_and_gradient(gaze_loss):
+    model = model_of("default", gaze_loss=gaze_loss)
+    arrays, numbers = PostArrays(list(encode(map(post, range(5)), GAZE)), VECTORS), np.arange(5)
+    arrays.look_up(model.phrases.plus(arrays.phrase_keys()))
+    step = nnx.jit(nnx.value_and_grad(lambda n, batch: n.loss(batch, None), has_aux=True))
+    packed, padded = (
+        step(model.network, arrays.batch(numbers, shape))
+        for shape in (Shape(1, 48, 24, packed=True), Shape(6, 12, 72))
+    )
+    assert packed[0][1] == 5
+    assert_close(packed, padded)
+
+
+@pytest.mark.parametrize("parallel", [False, True])
+@pytest.mark.parametrize(("layout", "most_shapes"), [(PackedEpochs, 1), (PaddedEpochs, 3)])
+def test_an_epoch_holds_each_post_in_batches_of_few_shapes(layout, most_shapes, parallel):
+    random = np.random.default_rng(0)
+    lengths = random.gamma(5, 3.5, 700).astype(int).clip(1, 64)
+    words = ([f"w{n}" for n in random.zipf(1.3, length)] for length in lengths)
+    examples = [Example(own, gaze=np.full(len(own), n + 1.0)) for n, own in enumerate(words)]
+    mesh = data_mesh() if parallel else None
+    epochs = layout(PostArrays(examples, VECTORS), 1, TrainConfig(batch_size=16), mesh)
+    orders = []
+    for number in range(2):
+        batches = jax.device_get(list(epochs.epoch(number)))
+        owners = np.concatenate([batch.gaze[batch.gaze > 0] for batch in batches]).astype(int) - 1
+        np.testing.assert_array_equal(np.bincount(owners), lengths)
+        assert len({(batch.types.shape, batch.rows.shape) for batch in batches}) <= most_shapes
+        orders.append(owners.tolist())
+    assert orders[0] != orders[1]
+    if layout is PackedEpochs:
+        tally = epochs.epoch(0).tally
+        assert tally.real / tally.padded > 0.8
+
+
+@pytest.mark.parametrize("n_post", [3, slow(150)])
+def test_tagging_is_the_same_packed_and_padded(n_post):
+    model = model_of("default")
+    texts = [" ".join(f"w{n * k % 997}" for k in range(1 + n * 29 % 90)) for n in range(n_post)]
+    posts = [tokenise_post(text) for text in ["", *texts]]
+    packed = model.tag(posts)
+    nn.use_backend(model.network, "scan")
+    for (spans, weights), (others, expected) in zip(packed, model.tag(posts), strict=True):
+        assert [span[:2] for span in spans] == [span[:2] for span in others]
+        np.testing.assert_allclose(weights, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("platform", [slow("cuda"), "tpu"])
