@@ -29,12 +29,14 @@ from glocal_jax.storage.cache import cache_folder
 from glocal_jax.text.spacy_tags import spacy_tokeniser
 from glocal_jax.text.tokens import Tokens, tokenise
 from glocal_jax.text.vectors import WordVectors, read_vectors, stem_sentences, train_vectors
+from glocal_jax.training import timing
 from glocal_jax.training.checkpoints.runs import Run
 
 SKIP_GRAM_WIDTH = 300  # at least; the scorer takes the leading principal components
 _LEAST_COUNT = 8  # of a word with a vector
 
 
+@timing.phase("preprocessing")
 def skip_gram(documents: Iterable[Document], width: int, seed: int = 0) -> WordVectors:
     sentences = (s for document in documents for s in stem_sentences(tokenise(document.text)))
     width = max(width, SKIP_GRAM_WIDTH)
@@ -50,6 +52,7 @@ class Recipe:
     tokeniser: Callable[[str], Tokens] = tokenise
     pipeline: str = ""
 
+    @timing.phase("preprocessing")
     def collection(
         self, train: Callable[[], Iterable[Document]], validation: Iterable[Document]
     ) -> Collection:
@@ -78,9 +81,10 @@ class Recipe:
         if len(styles) > 1:
             scores = [training.validator(base.styled(s), collection.validation)() for s in styles]
             styles = (styles[scores.index(max(scores))],)
-        tables = Tables.count(collection.train, base.encoder.tables)
+        with timing.phase("preprocessing"):
+            tables = Tables.count(collection.train, base.encoder.tables)
+            usual = usual_familiarity(tables, (a for a, _ in collection.train))
         weights = models.parameters_of(base.network)
-        usual = usual_familiarity(tables, (a for a, _ in collection.train))
         return PaperModel(self.config, tables, base.encoder.vectors, weights, styles, usual)
 
 
@@ -134,14 +138,15 @@ def train(
             run.say("training word vectors")
             vectors = skip_gram(split.train(), config.network.vector_width, request.seed)
             model = recipe.new_model([collection], vectors)
-        model.save(run.start)
+        with timing.phase("saving"):
+            model.save(run.start)
     model = PaperModel.load(run.start, request.spacy)
     use_backend(model.network, request.backend)
     model.config = config
     collection = dataclasses.replace(
         collection, per_epoch=max(sizes[0], LEAST_PER_EPOCH), style=model.styles[0]
     )
-    run.say("encoding the documents and compiling the network, which can take a minute")
+    run.say("encoding the documents and compiling the network")
     history = training.train(model, [collection], **fit_options(run))
     measure = "F1" if config.network.scorer else "log likelihood"
     score = max(epoch.score for epoch in history)

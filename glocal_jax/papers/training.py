@@ -22,10 +22,14 @@ from glocal_jax.papers.examples import Example
 from glocal_jax.papers.model import PaperModel
 from glocal_jax.papers.ranking import best_first, with_unlisted
 from glocal_jax.readers.documents import Gold
-from glocal_jax.training import Epoch, fit
+from glocal_jax.training import Epoch, fit, timing
+from glocal_jax.training.compiling import after_warming_up
+from glocal_jax.training.steps import PureLoss
 
 _MOST_VALIDATED = 4096  # documents of a collection; they stay in memory
 _SAMPLE = 512  # documents that the batch shapes are fitted to
+_WORTH_COMPILING = 0.05  # the share of an epoch's work that a further shape of batch must save
+_WARM_UP = 64  # validation documents that are scored while the training step compiles
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,6 +47,7 @@ def keyed_gold(gold: Gold) -> list[list[int]]:
     return [gold_keys((forms,)).tolist() for forms in gold]
 
 
+@timing.phase("preprocessing")
 def coverage(documents: Iterable[Labelled]) -> tuple[int, int]:
     """Count the gold phrases that are among the candidates, and all gold phrases."""
     reached = total = 0
@@ -91,17 +96,20 @@ def train(
     feed = _feed(model, collections, options.get("mesh"))
     validated = [c for c in collections if c.validation] or collections
     validators = [validator(model.styled(c.style), c.validation) for c in validated]
-    loss = type(model.network).loss
+
+    def validate(_: object) -> float:
+        return float(np.mean([each() for each in validators]))
+
+    def warm_up() -> None:
+        validator(model, validated[0].validation[:_WARM_UP])()
+
+    loss, config = PureLoss(type(model.network).loss), model.config.training
     return fit(
-        model.network,
-        loss,
-        feed.epoch,
-        lambda _: float(np.mean([v() for v in validators])),
-        model.config.training,
-        **options,
+        model.network, loss, feed.epoch, after_warming_up(validate, warm_up), config, **options
     )
 
 
+@timing.phase("preprocessing")
 def _feed(model: PaperModel, collections: Sequence[Collection], mesh: Mesh | None) -> Feed:
     """Encode each training document once, into a data set that holds its phrases and labels too."""
     config, random = model.config.training, np.random.default_rng(model.config.training.seed)
@@ -134,21 +142,24 @@ def _feed(model: PaperModel, collections: Sequence[Collection], mesh: Mesh | Non
     # A batch holds `batch_size` documents' worth: their cuts come on top.
     per_document = max(len(order(0)) / sum(map(each_epoch, collections)), 1)
     sample = dataset.packed.sizes[order(0)[:_SAMPLE]]
-    buckets = Buckets.fit(sample, round(config.batch_size * per_document))
+    buckets = Buckets.fit(sample, round(config.batch_size * per_document), _WORTH_COMPILING)
     return Feed(dataset, buckets, order, mesh)
 
 
+@timing.phase("preprocessing")
 def validator(model: PaperModel, documents: Sequence[Labelled]) -> Callable[[], float]:
+    """Encode validation documents, and give a function that scores the model on them."""
     usable = [d for d in documents[:_MOST_VALIDATED] if len(d.analysis.keys)]
     if not usable:
         raise InputError("no validation document has a candidate phrase")
     examples = [model.encoder(*document) for document in usable]
-    if not model.config.network.scorer:
-        return lambda: log_likelihood(model.probabilities(examples), examples)
     analyses, golds = zip(*usable, strict=True)
 
-    def f1() -> float:
-        scores = map(with_unlisted, analyses, model.probabilities(examples))
-        return mean_f1(count_hits(analyses, scores, golds))
+    @timing.phase("validation")
+    def score() -> float:
+        probabilities = model.probabilities(examples)
+        if not model.config.network.scorer:
+            return log_likelihood(probabilities, examples)
+        return mean_f1(count_hits(analyses, map(with_unlisted, analyses, probabilities), golds))
 
-    return f1
+    return score

@@ -14,7 +14,6 @@ _EDGES_PER_NODE = 16  # that cost about as much as the node
 _MOST_SHAPES = 4
 _TRIAL = 1024  # examples in the trial epochs that shapes are chosen on
 _CANDIDATES = 24  # shapes that are tried, evenly spread over the trial batches' sizes
-_WORTH_COMPILING = 0.004  # the share of an epoch's work that a further shape must save
 
 
 class Buckets:
@@ -30,10 +29,11 @@ class Buckets:
         return cls(full, [_scaled(full, 0.25), _scaled(full, 0.5)])
 
     @classmethod
-    def fit(cls, sizes: SizeArray, batch_size: int) -> "Buckets":
+    def fit(cls, sizes: SizeArray, batch_size: int, least_saving: float = 0.004) -> "Buckets":
         """Size a full batch for `batch_size` examples, then add the shapes that save most padding.
 
         There are at most four in all, and together they hold every one of these examples.
+        Each is compiled, so a further one must save the share `least_saving` of an epoch's work.
         """
         full = _full_shape(sizes, batch_size)
         trial = _trial_batches(cls(full), sizes, batch_size)
@@ -48,7 +48,7 @@ class Buckets:
         while len(buckets.shapes) < _MOST_SHAPES:
             others = [shapes for shapes in buckets.shapes if shapes != full]
             best = min((cls(full, [*others, shapes]) for shapes in candidates), key=padded_cost)
-            if padded_cost(best) > (1 - _WORTH_COMPILING) * padded_cost(buckets):
+            if padded_cost(best) > (1 - least_saving) * padded_cost(buckets):
                 break
             buckets = best
         return buckets

@@ -1,5 +1,7 @@
 """The networks: the paper's word classifier, and the phrase scorers that ship."""
 
+import dataclasses
+
 from flax import nnx
 from jaxtyping import Array
 
@@ -7,12 +9,19 @@ from glocal_jax.papers.config import Config
 from glocal_jax.papers.networks.ensemble import Ensemble
 from glocal_jax.papers.networks.phrase_scorer import PhraseScorer
 from glocal_jax.papers.networks.word_classifier import WordClassifier
+from glocal_jax.training import TrainConfig
+from glocal_jax.training.compiling import initialised
 
 # Each has `scores`, `loss`, and `attention`: the first layer's α on each edge of the words.
 Network = WordClassifier | PhraseScorer | Ensemble
 
 
 def make_network(config: Config, vectors: Array) -> Network:
-    scorer = Ensemble if config.network.members > 1 else PhraseScorer
-    kind = scorer if config.network.scorer else WordClassifier
-    return kind(config, vectors, nnx.Rngs(config.training.seed))
+    """Make the untrained network that a config describes."""
+    rngs = nnx.Rngs(config.training.seed)
+    kind = PhraseScorer if config.network.scorer else WordClassifier
+    shape = dataclasses.replace(config, training=TrainConfig())  # all seeds share a compilation
+    if kind is WordClassifier or config.network.members == 1:
+        return initialised(kind, shape, vectors, rngs=rngs)
+    each = range(config.network.members)
+    return Ensemble([initialised(PhraseScorer, shape, vectors, rngs=rngs) for _ in each], vectors)
