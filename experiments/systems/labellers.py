@@ -32,6 +32,8 @@ from glocal_jax.storage.digests import digest
 from glocal_jax.text.layout import in_references
 from glocal_jax.text.tokens import tokenise
 from glocal_jax.training import fit
+from glocal_jax.training.compiling import initialised
+from glocal_jax.training.steps import PureLoss
 
 _CHUNK = 32  # words that the recurrence runs over before it starts afresh
 
@@ -127,13 +129,12 @@ def trained(
 
     train = in_order(splits.train, [model.encoder(*d, counted=True) for d in collection.train])
     validation = in_order(splits.validation, [model.encoder(*d) for d in collection.validation])
-    network = SequenceLabeller(
-        job.config.labeller, config.network, model.network.vectors[...], nnx.Rngs(job.seed)
-    )
+    settings, vectors = (job.config.labeller, config.network), model.network.vectors[...]
+    network = initialised(SequenceLabeller, *settings, vectors, rngs=nnx.Rngs(job.seed))
     job.set_up(network)
     job.history = fit(
         network,
-        SequenceLabeller.loss,
+        PureLoss(SequenceLabeller.loss),
         Batcher(train, training.batch_size, shuffle=True, seed=job.seed, mesh=job.mesh),
         lambda _: log_likelihood(_probabilities(network, validation), validation),
         training,

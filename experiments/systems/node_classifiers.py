@@ -22,6 +22,7 @@ from glocal_jax.nn import functional as F
 from glocal_jax.nn.common.degrees import read_weights
 from glocal_jax.settings import BelowOne, Checked, Count, Sections
 from glocal_jax.training import TrainConfig
+from glocal_jax.training.compiling import initialised
 
 
 @dataclasses.dataclass(frozen=True)
@@ -107,7 +108,7 @@ class Classifier(nnx.Module):
 
 def run(jobs: Sequence[Job]) -> list[Result]:
     graph, n_feature, n_class = task(jobs[0])
-    make = functools.partial(Classifier, jobs[0].config.network, n_feature, n_class)
+    make = functools.partial(initialised, Classifier, jobs[0].config.network, n_feature, n_class)
     return train_on_whole_graph(jobs, make, sparse(graph))
 
 

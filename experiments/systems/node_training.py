@@ -16,6 +16,7 @@ from experiments.systems.together import fit_together
 from glocal_jax import ops
 from glocal_jax.errors import InputError
 from glocal_jax.graphs import Edges
+from glocal_jax.training import timing
 
 _STEPS = 10  # of an epoch, each on the whole graph
 
@@ -30,6 +31,7 @@ class WholeGraph(NamedTuple):
 Network = Callable[[WholeGraph, Array | None], Float[Array, "node n_class"]]
 
 
+@timing.phase("preprocessing")
 def task(job: Job) -> tuple[GraphsTuple, int, int]:
     """Give a job's graph, with its numbers of features and of classes."""
     if job.options.backend not in ("auto", *ops.BACKENDS):
@@ -63,6 +65,7 @@ def validator(graph: WholeGraph) -> Callable[[nnx.Module], Array]:
     return lambda model: -_evaluate(model, graph, graph.nodes["validation"])[0]
 
 
+@timing.phase("validation")
 def accuracies(model: nnx.Module, graph: WholeGraph) -> Result:
     return {
         "accuracy": float(_evaluate(model, graph, graph.nodes["test"])[1]),
@@ -70,12 +73,19 @@ def accuracies(model: nnx.Module, graph: WholeGraph) -> Result:
     }
 
 
+@timing.phase("preprocessing")
+def on_device(graph: WholeGraph) -> WholeGraph:
+    """Put a graph on the device, with its edges grouped once, so that no step groups them."""
+    words = None if graph.words is None else graph.words.grouped()
+    return jax.device_put(graph._replace(edges=graph.edges.grouped(), words=words))
+
+
 def train_on_whole_graph(
-    jobs: Sequence[Job], make: Callable[[nnx.Rngs], nnx.Module], graph: WholeGraph
+    jobs: Sequence[Job], make: Callable[..., nnx.Module], graph: WholeGraph
 ) -> list[Result]:
     """Train and score a classifier for each job's seed."""
-    graph = jax.device_put(graph)
-    models = [make(nnx.Rngs(job.seed)) for job in jobs]
+    graph = on_device(graph)
+    models = [make(rngs=nnx.Rngs(job.seed)) for job in jobs]
     for job, model in zip(jobs, models, strict=True):
         job.set_up(model)
     fit_together(jobs, models, _loss, [graph] * _STEPS, validator(graph))

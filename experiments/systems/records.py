@@ -12,7 +12,7 @@ from flax import nnx
 from glocal_jax.errors import InputError
 from glocal_jax.storage import trees
 from glocal_jax.storage.folders import written_whole
-from glocal_jax.training import Epoch, TrainConfig, checks
+from glocal_jax.training import Epoch, TrainConfig, checks, timing
 from glocal_jax.training.history import best_epoch, finished
 from glocal_jax.training.variables import params_of
 
@@ -50,7 +50,7 @@ class Records:
                 self._best[n] = jax.tree.map(np.array, params_of(self._models[n]))
         if self._path:
             arrays: dict = trees.flatten(self._best, "best")
-            with written_whole(self._path) as file:
+            with timing.phase("saving"), written_whole(self._path) as file:
                 np.savez(file, histories=json.dumps(self.histories), **arrays)
 
     def restore_best(self) -> None:

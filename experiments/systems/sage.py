@@ -4,7 +4,6 @@ import dataclasses
 import functools
 from collections.abc import Sequence
 
-import jax
 from flax import nnx
 from jaxtyping import Array
 
@@ -17,6 +16,8 @@ from glocal_jax.errors import InputError
 from glocal_jax.graphs import Edges, Sample, Sampler
 from glocal_jax.settings import BelowOne, Checked, Count, Sections
 from glocal_jax.training import TrainConfig, fit
+from glocal_jax.training.compiling import initialised
+from glocal_jax.training.steps import PureLoss
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,15 +76,15 @@ def _sampled_loss(model: Sage, sample: Sample, key: Array) -> tuple[Array, Array
 
 def run_whole(jobs: Sequence[Job]) -> list[Result]:
     graph, n_feature, n_class = node_training.task(jobs[0])
-    make = functools.partial(Sage, jobs[0].config.network, n_feature, n_class)
+    make = functools.partial(initialised, Sage, jobs[0].config.network, n_feature, n_class)
     return node_training.train_on_whole_graph(jobs, make, WholeGraph(graph.nodes, Edges.of(graph)))
 
 
 def run_sampled(job: Job) -> Result:
     """Train on samples. Validation and the test see the whole graph."""
     graph, n_feature, n_class = node_training.task(job)
-    whole = jax.device_put(WholeGraph(graph.nodes, Edges.of(graph)))
-    model = Sage(job.config.network, n_feature, n_class, nnx.Rngs(job.seed))
+    whole = node_training.on_device(WholeGraph(graph.nodes, Edges.of(graph)))
+    model = initialised(Sage, job.config.network, n_feature, n_class, rngs=nnx.Rngs(job.seed))
     job.set_up(model)
     sampler = Sampler(
         graph._replace(edges=None),
@@ -95,7 +96,7 @@ def run_sampled(job: Job) -> Result:
     )
     validate = node_training.validator(whole)
     job.history = fit(
-        model, _sampled_loss, sampler, validate, job.config.training, **job.fit_options
+        model, PureLoss(_sampled_loss), sampler, validate, job.config.training, **job.fit_options
     )
     return node_training.accuracies(model, whole) | {"steps": len(sampler) * len(job.history)}
 

@@ -14,7 +14,7 @@ from experiments.runner import Job
 from experiments.systems.records import Records
 from glocal_jax.training import Epoch, fit
 from glocal_jax.training.history import best_epoch
-from glocal_jax.training.steps import Loss
+from glocal_jax.training.steps import Loss, PureLoss
 
 M = TypeVar("M", bound=nnx.Module)
 
@@ -23,7 +23,7 @@ class _Members(nnx.Module):
     def __init__(self, models: Sequence[nnx.Module], seeds: Sequence[int], loss: Loss) -> None:
         self.models = nnx.List(models)
         self.own_loss = loss
-        self.seeds = nnx.Variable(jnp.array(seeds, jnp.uint32))
+        self.seeds = nnx.Variable(jax.device_put(np.array(seeds, np.uint32)))
 
     def losses(self, batch: PyTree, step: Array) -> tuple[Float[Array, " member"], Array]:
         """Give each one's mean loss and count. Its dropout follows from its seed and the step."""
@@ -75,7 +75,7 @@ def fit_together(
         """Give the last epoch in which a model improved, so that `fit` waits for the slowest."""
         if waiting := records.waiting_for(number):
             batch, step = numbered(number)[-1]
-            losses, _counts = _losses(members, batch, jnp.asarray(step))
+            losses, _counts = _losses(members, batch, step)
             scores = {n: validate(models[n]) for n in waiting}
             losses, scores = jax.device_get((losses, scores))
             records.add({n: Epoch(number, float(losses[n]), float(scores[n])) for n in waiting})
@@ -88,7 +88,7 @@ def fit_together(
         warnings.filterwarnings("ignore", "validate gave the same")  # its score is no real one
         whole = fit(
             members,
-            _Members.loss,
+            PureLoss(_Members.loss),
             numbered,
             validate_each,
             config,

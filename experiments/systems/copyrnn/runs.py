@@ -32,6 +32,8 @@ from glocal_jax.graphs.batching.epochs import send
 from glocal_jax.papers.training import mean_f1
 from glocal_jax.storage.digests import content_digest
 from glocal_jax.training import fit
+from glocal_jax.training.compiling import initialised
+from glocal_jax.training.steps import PureLoss
 
 _MOST_VALIDATION = 100  # documents of each corpus
 _SEARCHED_AT_A_TIME = 4  # documents
@@ -113,7 +115,9 @@ def trained(job: Job) -> tuple[CopyRNN, Vocabulary]:
     train, validation = ([vocabulary.number(t, depth) for t in own] for own in (texts, held_out))
     if not any(len(example.targets) for example in train):
         raise InputError(f"no gold phrase has fewer than copyrnn.depth = {depth} words")
-    model = CopyRNN(config.copyrnn, _starting_embeddings(job, vocabulary), nnx.Rngs(job.seed))
+    model = initialised(
+        CopyRNN, config.copyrnn, _starting_embeddings(job, vocabulary), rngs=nnx.Rngs(job.seed)
+    )
     job.set_up(model)
     size, share = config.training.batch_size, job.on_each_device(config).training.batch_size
 
@@ -128,7 +132,9 @@ def trained(job: Job) -> tuple[CopyRNN, Vocabulary]:
         total, count = np.sum(jax.device_get(losses), axis=0)
         return -total / max(count, 1)
 
-    job.history = fit(model, CopyRNN.loss, batches, validate, config.training, **job.fit_options)
+    job.history = fit(
+        model, PureLoss(CopyRNN.loss), batches, validate, config.training, **job.fit_options
+    )
     return model, vocabulary
 
 
