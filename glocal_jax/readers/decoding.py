@@ -1,70 +1,84 @@
-"""Bytes to text. chardet names the encoding, unless the user has."""
+"""Turn bytes into text. chardet names the encoding, unless the user has."""
 
 import codecs
+import re
 from collections.abc import Iterable, Iterator
 
 from glocal_jax.errors import InputError
 
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-# Only Windows-1252 is read. chardet considers the others so that they are refused, not garbled.
+# chardet answers with the nearest of these, so a code page that is left out would be garbled.
+# Without ISO-8859-1, it often takes English with one accented name for cp850.
 _CODE_PAGES = (
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
-    *("koi8-r", "cp932", "gb18030", "cp949", "big5"),
+    *("cp1252", "iso-8859-1", "mac-roman", "cp850", "cp1250", "cp1251", "koi8-r", "cp866"),
+    *("cp1253", "cp1254", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "big5"),
 )
-_TIE = 0.08  # in chardet's confidence; on a few words, all the Latin code pages are this close
+_FIRST_BEYOND_ASCII = re.compile(rb"[\x01-\x7f]*+[\x80-\xff]")  # in a file that is not UTF-16
+_STRAYS_AS_CP1252 = "glocal_jax.cp1252"
 
 
-def _unsettled(name: str) -> InputError:
-    return InputError(
-        f"{name}: not a text file, or damaged, or in another encoding; "
-        "name that with --encoding, as in --encoding cp1250"
-    )
+def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
+    """Read a stray byte in UTF-8 as what it nearly always is: text pasted in from Windows."""
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
 
-def _detected(data: bytes, name: str, declared: bool) -> str:
+codecs.register_error(_STRAYS_AS_CP1252, _as_cp1252)
+
+
+def _is_mostly_utf8(data: bytes) -> bool:
+    """Say whether UTF-8's characters are as many as the stray bytes. chardet allows no stray."""
+    valid = data.decode("utf-8", "ignore")
+    n_beyond_ascii = len(valid) - len(valid.encode("ascii", "ignore"))
+    return n_beyond_ascii >= max(len(data) - len(valid.encode()), 1) and b"\0" not in data
+
+
+def _detected(data: bytes, declared: bool) -> str:
     import chardet
 
-    ranking = chardet.detect_all(
+    if not declared and (first := _FIRST_BEYOND_ASCII.match(data)):
+        data = data[max(first.end() - 200, 0) :]  # chardet weighs only the first 16 kB
+    encoding = chardet.detect(
         data,
-        ignore_threshold=True,
         max_bytes=len(data) + 1,
         include_encodings=None if declared else _UNICODE + _CODE_PAGES,
         prefer_superset=True,
         compat_names=False,
-    )
-    best = ranking[0]
-    tied = [each["encoding"] for each in ranking if best["confidence"] - each["confidence"] < _TIE]
-    if "cp1252" in tied:
-        return "cp1252"
-    if best["encoding"] and (best["encoding"] in _UNICODE or declared or data.isascii()):
-        return best["encoding"]
-    raise _unsettled(name)
+    )["encoding"]
+    if encoding is None:
+        raise UnicodeError("the bytes are not text")
+    return encoding
 
 
 def decode_blocks(
     blocks: Iterable[bytes], name: str, encoding: str | None = None, declared: bool = False
 ) -> Iterator[str]:
-    """Decode a stream. Line ends are kept, and a BOM is dropped.
+    """Decode a stream. Line ends are kept, and a byte order mark is dropped.
 
     Args:
-        blocks: the bytes, in pieces.
+        blocks: the bytes, in pieces that do not end within a character of UTF-8.
         name: what to call the file in an error.
         encoding: the one that the user named.
         declared: whether it is HTML or XML that names its own code page, which may be any.
     """
-    blocks = iter(blocks)
+    decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
     try:
         for block in blocks:
-            chosen = encoding or _detected(block, name, declared)
-            decoder = codecs.getincrementaldecoder(chosen)()
-            text = decoder.decode(block)
+            if not encoding and _is_mostly_utf8(block):
+                text = block.decode("utf-8", _STRAYS_AS_CP1252)
+            else:
+                chosen = decoder or codecs.getincrementaldecoder(_detected(block, declared))()
+                text = chosen.decode(block)
+                # A block of plain ASCII says nothing of the encoding of the rest.
+                if declared or not block.isascii() or len(text) != len(block):
+                    decoder = chosen
             yield text.removeprefix("\ufeff")
-            # A block of plain ASCII says nothing of the encoding. Any other speaks for the rest.
-            if encoding or not block.isascii() or len(text) != len(block):
-                yield from map(decoder.decode, blocks)
-                yield decoder.decode(b"", final=True)
+        yield decoder.decode(b"", final=True) if decoder else ""
     except UnicodeError as error:
-        raise _unsettled(name) from error
+        raise InputError(
+            f"{name}: not a text file, or damaged, or in another encoding; "
+            "name that with --encoding, as in --encoding cp1250"
+        ) from error
 
 
 def decode(data: bytes, name: str, encoding: str | None = None) -> str:

@@ -26,7 +26,8 @@ def test_files_decode_as_people_save_them(tmp_path, encoding):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 def test_a_few_words_are_enough(encoding):
-    texts = "é|café|está|enää|µm|£5|37 °C|crème brûlée|São Paulo|señor Muñoz|på sjøen|it’s|più così"
+    texts = "é|café|está|enää|µm|£5|37 °C|crème brûlée|São Paulo|señor Muñoz|på sjøen|it’s “so”"
+    texts += "|più così"
     for text in texts.split("|"):
         assert decode(text.encode(encoding), "f") == text
 
@@ -64,19 +65,68 @@ def test_plain_ascii_may_quote_another_code_page(read):
     assert read("a.jsonl", json.dumps({"text": text})) == [text]
 
 
+FRENCH = "La qualité de l'eau dépend des réseaux. À Genève, la société a étudié les fuites."
+GERMAN = "Für größere Städte wurde die Überwachung der Behälter geprüft."
+RUSSIAN = "Мы измеряли эрозию болот в девяти местах."
+JAPANESE = "太陽電池の研究について説明します。"
+ENGLISH = "The rate of marsh erosion rose with wave energy in every year of the survey."
+
+
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
+        *((text, name) for text in (FRENCH, GERMAN) for name in ("cp1252", "mac-roman", "cp850")),
+        *((RUSSIAN, name) for name in ("cp1251", "koi8-r", "cp866", "utf-16-le")),
         ("Wyniki badań są ważne dla ochrony środowiska.", "cp1250"),
-        ("Мы измеряли эрозию болот в девяти местах.", "cp1251"),
-        ("太陽電池の研究について説明します。", "shift_jis"),
-        ("Μετρήσαμε τη διάβρωση των ελών σε εννέα θέσεις.", "cp1253"),
         ("Měřili jsme erozi břehů na devíti místech při řece Vltavě.", "cp1250"),
+        ("Μετρήσαμε τη διάβρωση των ελών σε εννέα θέσεις.", "cp1253"),
+        (JAPANESE, "shift_jis"),
     ],
 )
-@pytest.mark.parametrize(("name", "header"), [("a.txt", ""), ("a.csv", "text\n")])
-def test_another_code_page_must_be_named(read, text, encoding, name, header):
-    data = (header + text).encode(encoding)
-    assert "--encoding" in read(name, data)[0]
-    assert read(name, data, encoding=encoding) == [text]
-    assert "--encoding" in read(name, data, encoding="utf-8")[0]
+@pytest.mark.parametrize(("n_before", "n_row"), [(0, 1), (0, 300), (300, 3)])
+def test_a_table_is_read_in_the_code_pages_that_excel_writes(read, text, encoding, n_before, n_row):
+    texts = [ENGLISH] * n_before + [text] * n_row
+    data = "\r\n".join(["id;text", *(f"1;{text}" for text in texts)]).encode(encoding)
+    assert read("a.csv", data) == texts
+
+
+@pytest.mark.parametrize("name", ["Müller", "García", "Gödel", "37°C", "Lévy", "5 ± 2", "it’s"])
+def test_english_from_windows_keeps_its_one_accent(name):
+    text = f"{ENGLISH} {name} {ENGLISH}" + ENGLISH * 5
+    assert decode(text.encode("cp1252"), "f") == text
+
+
+def test_a_named_encoding_is_used_and_not_second_guessed(read):
+    data = RUSSIAN.encode("iso-8859-5")
+    assert read("a.txt", data, encoding="iso-8859-5") == [RUSSIAN]
+    assert "--encoding" in read("a.txt", data, encoding="utf-8")[0]
+
+
+@pytest.mark.parametrize("text", [FRENCH, RUSSIAN, JAPANESE, f"Müller: {ENGLISH}"])
+@pytest.mark.parametrize(("stray", "shown"), [(b"\x92", "’"), (b"\xe9", "é"), (b"\x81", "\ufffd")])
+@pytest.mark.parametrize(("n_before", "n_after"), [(0, 1), (0, 6000), (6000, 2)])
+def test_a_stray_byte_in_utf8_harms_no_other_character(read, text, stray, shown, n_before, n_after):
+    line = f"{text}\n"
+    data = line.encode() * n_before + b"caf" + stray + b"\n" + line.encode() * n_after
+    expected = f"{line * n_before}caf{shown}\n{line * n_after}"
+    assert read("a.txt", data) == [expected]
+    assert read("a.txt", data, lines=True) == expected.splitlines()
+
+
+def test_a_stray_byte_does_not_decide_for_the_utf8_far_below_it(read):
+    data = b"caf\xe9\n" + f"{ENGLISH}\n".encode() * 6000 + FRENCH.encode()
+    first, *_, last = read("a.txt", data, lines=True)
+    assert (first, last) == ("café", FRENCH)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (f"L’école. {FRENCH}", "mac-roman"),
+        (f"«\u00a0Un été\u00a0». {FRENCH}", "cp1252"),
+        (f"Её опыт. {RUSSIAN}", "cp1251"),
+    ],
+)
+def test_a_code_page_may_spell_a_utf8_character_by_chance(text, encoding):
+    assert not text.encode(encoding).decode("utf-8", "ignore").isascii()
+    assert decode(text.encode(encoding), "f") == text
