@@ -38,9 +38,8 @@ def add_reading(parser: argparse.ArgumentParser, lines: bool = True) -> None:
     )
     group.add_argument(
         "--text-column",
-        default="text",
         metavar="NAME",
-        help="of a table or JSON record; default: text",
+        help="the column or field of text, or several as title,body; default: text",
     )
     if lines:
         group.add_argument(

@@ -176,6 +176,8 @@ def format_of(source: Source) -> Format:
     named = how.kind or next(by_suffix, "text")
     rivals = (FORMATS[kind] for kind in _rivals(named, given=bool(how.kind)))
     found = next((r for r in rivals if re.match(r.opening, opening, re.DOTALL)), FORMATS[named])
+    if found is FORMATS["html"] and named in ("excel", "csv"):  # as web applications export tables
+        return FORMATS["excel"]
     by_line = how.lines and named in ("text", "markdown") and not found.records
     return _LINES if by_line else found
 

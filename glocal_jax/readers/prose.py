@@ -7,8 +7,22 @@ _MARK = re.compile(
     rf"[\[(]?(?:\d{{1,3}}|[a-z]|[{_SIGNS}]+)"
     rf"(?:(?:\s*[,;\u2010-\u2014\u2212-]\s*)(?:\d{{1,3}}|[a-z])|,?[{_SIGNS}])*+[\]),]?"
 )
+_FULL_STOP = re.compile(r"""[.!?\u2026]["'\u201d\u00bb)\]]?(?:[\s<]|$)""")
 _LAST_WORD = re.compile(r"[^\W_]*$")
 _UNITS = frozenset({"mol", "min", "sec", "sin", "cos", "tan", "log", "chi", "inch", "mile"})
+
+
+def is_prose(text: str) -> bool:
+    """Say whether a text has a sentence, unlike a name, a heading or a list of terms."""
+    start = text[:2000]
+    if start.count(" ") < 2:
+        return "\u3002" in start  # the full stop of Chinese and Japanese
+    words = max((piece.split() for piece in re.split("[;|]", start)), key=len)
+    n_word = sum(any(map(str.isalpha, word)) for word in words[:40])
+    is_capitalised = all(word != word.lower() for word in words if word[:1].isalpha())
+    return n_word >= (3 if _FULL_STOP.search(start) else 12) and (
+        not is_capitalised or start.isupper()
+    )
 
 
 def is_mark(before: str, raised: str) -> bool:

@@ -13,7 +13,7 @@ from typing import Any
 
 from glocal_jax.errors import InputError
 from glocal_jax.readers import limits
-from glocal_jax.readers.decoding import decode, decode_blocks
+from glocal_jax.readers.decoding import decode_blocks
 
 _BLOCK = 1 << 18  # bytes that are read at a time
 _OPENING = 1 << 14  # bytes by which a file's format is known
@@ -36,7 +36,7 @@ class Reading:
     """How to read files."""
 
     kind: str | None = None  # a key of FORMATS; by default the file's opening and name decide
-    text_column: str = "text"  # of a table or a JSON object
+    text_column: str | None = None  # of records, or several with commas; by default, as declared
     lines: bool = False  # whether each line of a text file is a document
     encoding: str | None = None
     is_word: Callable[[str], bool] | None = None  # a dictionary, to restore a PDF's ligatures
@@ -44,11 +44,12 @@ class Reading:
 
 @dataclasses.dataclass(frozen=True)
 class Source:
-    """Its content can be taken once: as `data`, `text`, `markup`, `markup_blocks` or `lines`."""
+    """An open file, to be read once: as `data`, `text`, `markup`, `markup_blocks` or `lines`."""
 
     path: str
     how: Reading
     file: io.BufferedReader
+    size: int = 0  # in bytes as it is stored; 0 for a pipe
 
     @property
     def is_compressed(self) -> bool:
@@ -59,38 +60,47 @@ class Source:
         head = self.file.peek(_OPENING)[:_OPENING]
         return head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff").decode("latin_1")
 
-    def data(self, limit: int = limits.MAX_TEXT_BYTES) -> bytes:
-        """Read up to `limit` bytes. A compressed file always has the limit of text."""
-        limit = limits.MAX_TEXT_BYTES if self.is_compressed else limit
+    def data(self, limit: int | None = None) -> bytes:
+        """Read all the bytes, which may be no more than `limit`: by default, that of text."""
         data = io.BytesIO()
-        while block := self.file.read(_BLOCK):
-            data.write(block)
-            limits.check_size(data.tell(), limit, self.path, self.is_compressed)
+        data.writelines(self._blocks(limit or limits.MAX_TEXT_BYTES))
         return data.getvalue()
 
-    def text(self, limit: int = limits.MAX_TEXT_BYTES) -> str:
-        self._check_is_text()
-        return decode(self.data(limit), self.path, self.how.encoding)
+    def text(self, limit: int | None = None) -> str:
+        """Read all the text, of no more than `limit` bytes."""
+        return "".join(self._decoded(limit or limits.MAX_TEXT_BYTES))
 
     def markup(self) -> str:
         """Read HTML or XML, which may declare any encoding."""
-        return "".join(self.markup_blocks(whole=True))
+        return "".join(self.markup_blocks(limits.MAX_TEXT_BYTES))
 
-    def markup_blocks(self, whole: bool = False) -> Iterator[str]:
+    def markup_blocks(self, limit: int | None = None) -> Iterator[str]:
+        """Stream HTML or XML, by default of any size."""
+        return self._decoded(limit, bool(_DECLARES_CODE_PAGE.search(self.opening())))
+
+    def lines(self, longest: int | None = None) -> Iterator[str]:
+        """Stream the lines with their ends. One that is too long is cut, but stays too long."""
+        return _lines(self._decoded(None), longest or limits.MAX_CHARACTERS)
+
+    def _decoded(self, limit: int | None, declared: bool = False) -> Iterator[str]:
         self._check_is_text()
-        declared = bool(_DECLARES_CODE_PAGE.search(self.opening()))
-        blocks = [self.data()] if whole else self._blocks()
-        return decode_blocks(blocks, self.path, self.how.encoding, declared)
+        return decode_blocks(self._blocks(limit), self.path, self.how.encoding, declared)
 
-    def lines(self) -> Iterator[str]:
-        """Stream the lines with their ends. One over the limit is cut, but stays over it."""
-        self._check_is_text()
-        return _lines(decode_blocks(self._blocks(), self.path, self.how.encoding))
-
-    def _blocks(self) -> Iterator[bytes]:
-        """Read on to a line's end, so that a block's encoding is judged by whole lines."""
-        while block := self.file.read(_BLOCK):
-            yield block + self.file.readline(_BLOCK)
+    def _blocks(self, limit: int | None) -> Iterator[bytes]:
+        """Stream the bytes, in blocks that end with a line or at least with a UTF-8 character."""
+        if limit and self.is_compressed:
+            limit = min(limit, limits.MAX_ARCHIVE_BYTES)
+        elif limit:
+            limits.check_size(self.size, limit, self.path, unpacked=False)
+        n_byte = 0
+        while block := self.file.read(_BLOCK) + self.file.readline(_BLOCK):
+            for _ in range(3 * (not block.endswith(b"\n"))):
+                if b"\x80" <= self.file.peek(1)[:1] < b"\xc0":  # it continues a character
+                    block += self.file.read(1)
+            n_byte += len(block)
+            if limit:
+                limits.check_size(n_byte, limit, self.path, self.is_compressed)
+            yield block
 
     def _check_is_text(self) -> None:
         start = self.file.peek(8)
@@ -99,17 +109,19 @@ class Source:
                 raise InputError(f"{self.path}: not a text file: it is {kind}")
 
 
-def _lines(blocks: Iterable[str]) -> Iterator[str]:
-    line = ""  # the last so far, which the next block may continue
+def _lines(blocks: Iterable[str], longest: int) -> Iterator[str]:
+    pieces: list[str] = []  # of the last line so far, which the next block may continue
+    length = 0
     for block in blocks:
         for piece in io.StringIO(block, newline=""):
-            if line.endswith("\n") or (line.endswith("\r") and piece != "\n"):
-                yield line
-                line = ""
-            is_too_long = len(line) > limits.MAX_CHARACTERS
-            line = line[:-1] + piece[-1] if is_too_long else line + piece
-    if line:
-        yield line
+            end = pieces[-1][-1] if pieces else ""
+            if end == "\n" or (end == "\r" and piece != "\n"):
+                yield "".join(pieces)
+                pieces, length = [], 0
+            pieces.append(piece[-1] if length > longest else piece)
+            length += len(piece)
+    if pieces:
+        yield "".join(pieces)
 
 
 @contextlib.contextmanager
@@ -124,7 +136,7 @@ def opened(path: str, how: Reading) -> Iterator[Source]:
             stack.callback(file.detach)
             if file.peek(2).startswith(b"\x1f\x8b"):
                 file = stack.enter_context(io.BufferedReader(gzip.GzipFile(fileobj=file), _BLOCK))
-            yield Source(path, how, file)
+            yield Source(path, how, file, 0 if path == "-" else Path(path).stat().st_size)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path}: the gzip file is damaged or cut short") from error
     except OSError as error:

@@ -3,15 +3,19 @@
 import gzip
 import io
 import random
+import tracemalloc
 from pathlib import Path
 
 import pytest
 
+from glocal_jax.errors import InputError, Note
 from glocal_jax.readers import formats, limits
 from glocal_jax.readers.files import read_documents
 from glocal_jax.readers.source import Reading
 from tests.readers.samples import PAPER, SAMPLES
 
+# In these, text whose tag is gone cannot be told from another field, or from the preamble.
+MAY_LOSE_A_TAG = ("ris", "pubmed", "wos", "endnote", "refworks", "latex", "arxiv")
 each_format = pytest.mark.parametrize("kind", formats.FORMATS)
 
 
@@ -36,25 +40,60 @@ def test_each_format_comes_through_stdin(kind, monkeypatch):
     assert next(read_documents(["-"], Reading(kind))).text.split() == PAPER.split()
 
 
-@each_format
-def test_a_damaged_file_gives_documents_or_errors_that_name_it(documents, kind):
-    choose, whole = random.Random(0), as_bytes(SAMPLES[kind][1])
+def damaged_copies(whole):
+    """Cut the file short, drop a part of it, or repeat a part."""
+    choose = random.Random(0)
     for _ in range(25):
         start, end = sorted(choose.randrange(len(whole)) for _ in "ab")
-        data = choose.choice(
-            [whole[:end], whole[:start] + whole[end:], whole[:end] + whole[start:]]
-        )
-        for item in documents("damaged", data, kind=kind):
-            assert str(item).startswith("damaged") or isinstance(item.text, str)
+        yield choose.choice([whole[:end], whole[:start] + whole[end:], whole[:end] + whole[start:]])
+
+
+@each_format
+def test_a_damaged_file_gives_its_text_or_an_error_that_names_it(documents, kind):
+    """Where the damage spares the abstract's last sentence, it is read or there is a message."""
+    sentence = "marsh erosion stopped within one season"
+    for data in damaged_copies(as_bytes(SAMPLES[kind][1])):
+        found = documents("damaged", data, kind=kind)
+        errors = [str(item) for item in found if isinstance(item, InputError)]
+        texts = [item.text for item in found if not isinstance(item, InputError)]
+        assert found, data
+        assert all(error.startswith("damaged") for error in errors), errors
+        if kind not in MAY_LOSE_A_TAG and sentence.encode() in data and not errors:
+            assert sentence in " ".join(" ".join(texts).split()), data
+
+
+@each_format
+def test_a_file_that_is_cut_in_half_gives_the_start_of_its_text_or_an_error(documents, kind):
+    whole = as_bytes(SAMPLES[kind][1])
+    middle = whole.find(b"explains most")
+    first, *_ = documents("cut", whole[: middle if middle > 0 else len(whole) // 2], kind=kind)
+    if isinstance(first, InputError):
+        assert str(first).startswith("cut")
+        assert not isinstance(first, Note)
+    else:
+        assert first.text.replace('"', "").split() == PAPER.partition("explains")[0].split()
 
 
 @each_format
 def test_no_format_unpacks_past_the_limit(read, kind, monkeypatch):
     monkeypatch.setattr(limits, "MAX_TEXT_BYTES", 100)
+    monkeypatch.setattr(limits, "MAX_ARCHIVE_BYTES", 100)
     name, content = SAMPLES[kind]
     [first, *_] = read(name, gzip.compress(as_bytes(content)))
-    streams = kind in ("jsonl", "csv", "ris", "pubmed", "wos", "endnote", "refworks")
+    streams = kind in ("csv", "ris", "pubmed", "wos", "endnote", "refworks")
     assert first.endswith("MB unpacked") != streams
+
+
+@pytest.mark.parametrize("name", ["a.pdf", "a.docx", "a.xlsx", "a.txt"])
+def test_a_file_over_the_limit_is_refused_before_it_is_read(tmp_path, name):
+    with (tmp_path / name).open("wb") as file:
+        file.truncate(1_100_000_000)  # which takes no room on the disk
+    tracemalloc.start()
+    [error] = read_documents([str(tmp_path / name)])
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert f"{name}: over the limit" in str(error)
+    assert peak < 40_000_000
 
 
 @pytest.mark.parametrize(

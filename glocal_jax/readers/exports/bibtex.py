@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator, Mapping
 
 import bibtexparser
-from bibtexparser.model import Block, Entry, ParsingFailedBlock, String
+from bibtexparser import model
+from bibtexparser.model import Block, ParsingFailedBlock
 
-from glocal_jax.errors import InputError
+from glocal_jax.errors import InputError, Note
 from glocal_jax.readers.documents import Document
 from glocal_jax.readers.fields import first_filled
-from glocal_jax.readers.records import reference
+from glocal_jax.readers.records import Entry, read_entry
 from glocal_jax.readers.source import Source
 
 _DOLLAR = re.compile(r"(?<!\\)\$")
@@ -60,8 +61,10 @@ def plain_text(value: str, place: str) -> str:
     return LatexText(place)(latex)
 
 
-# It logs each entry that it cannot parse, which is reported here with the file's name.
-logging.getLogger("bibtexparser").addHandler(logging.NullHandler())
+_OPENS_BLOCK = re.compile(r"(?m)^([ \t]*@)[ \t]*(\w+)(\s*)([{(])")
+_VALUE_MARK = re.compile(r"""\\.|[{}"#]|(?<=[}"])\s*+([\w-]++)\s*=(?=\s*[{"])""")
+_STRAY_FIELD = re.compile(r"""(?im)^[^%\n]*?\b(?:title|abstract)\s*=\s*[{"]""")
+_TEXT_FIELDS = {"title", "abstract"}
 
 
 class _Fields(Mapping[str, str]):
@@ -75,6 +78,9 @@ class _Fields(Mapping[str, str]):
             return re.sub(r"\\(?=[_%&#])|[{}]", "", "\n".join(self._written[name]))
         return "\n".join(plain_text(value, self._place) for value in self._written[name])
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._written
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._written)
 
@@ -82,10 +88,23 @@ class _Fields(Mapping[str, str]):
         return len(self._written)
 
 
-def _value(raw: str, strings: dict[str, str]) -> str:
-    """Take a field out of its braces or quotes, or look up the @string that it names."""
-    raw = raw.strip()
-    return raw[1:-1] if raw.startswith(("{", '"')) else strings.get(raw.lower(), raw)
+def _value(name: str, raw: str, strings: dict[str, str]) -> str:
+    """Join the parts that "#" separates: texts in braces or quotes, and the names of @strings."""
+    parts, start, depth, is_quoted = [], 0, 0, False
+    for mark in _VALUE_MARK.finditer(raw):
+        is_outside = depth == 0 and not is_quoted
+        depth += {"{": 1, "}": -1}.get(mark[0], 0)
+        is_quoted ^= mark[0] == '"' and depth == 0
+        if is_outside and mark[0] == "#":
+            parts.append(raw[start : mark.start()].strip())
+            start = mark.end()
+        elif is_outside and mark[1] and _TEXT_FIELDS & {name, mark[1].lower()}:
+            raise ValueError(f"the entry lacks a comma before {mark[1]}")
+    parts.append(raw[start:].strip())
+    return "".join(
+        part[1:-1] if part.startswith(("{", '"')) else strings.get(part.lower(), part)
+        for part in parts
+    )
 
 
 def _despite_repeats(block: Block) -> Block:
@@ -95,34 +114,52 @@ def _despite_repeats(block: Block) -> Block:
     return block
 
 
-def _document(entry: Entry, strings: dict[str, str], place: str, default_id: str) -> Document:
+def _blocks(text: str) -> list[Block]:
+    """Parse a file, without the parser's own log of the faults that `read` reports."""
+    # BibTeX allows a line break before an entry's brace, but the parser takes that for a comment.
+    text = _OPENS_BLOCK.sub(r"\1\2\4\3", re.sub(r"\r\n?", "\n", text))
+    log, nothing = logging.getLogger("bibtexparser.splitter"), logging.Filter("nothing")
+    log.addFilter(nothing)
+    try:
+        return list(map(_despite_repeats, bibtexparser.parse_string(text, parse_stack=[]).blocks))
+    finally:
+        log.removeFilter(nothing)
+
+
+def _document(
+    block: model.Entry, strings: dict[str, str], source: Source, number: int
+) -> Document | InputError:
+    place = f"{source.path}, line {number}"
     written: dict[str, list[str]] = {}
-    for field in entry.fields:
-        if value := " ".join(_value(field.value, strings).split()):
-            written.setdefault(field.key.lower(), []).append(value)
+    for field in block.fields:
+        name = field.key.lower()
+        if value := " ".join(_value(name, field.value, strings).split()):
+            written.setdefault(name, []).append(value)
     fields = _Fields(written, place)
-    return reference(
-        entry.key or default_id,
+    entry = Entry(
+        block.key or f"{source.path}:{number}",
         first_filled(fields, ("title", "booktitle")),
         first_filled(fields, ("abstract",)),
         first_filled(fields, ("author_keywords", "keywords", "keyword")),
         fields,
         commas=1,
     )
+    return read_entry(entry, source.how.text_column, place, written.items())
 
 
 def read(source: Source) -> Iterator[Document | InputError]:
-    text = re.sub(r"\r\n?", "\n", source.text())
     strings: dict[str, str] = {}
-    for block in map(_despite_repeats, bibtexparser.parse_string(text, parse_stack=[]).blocks):
+    for block in _blocks(source.text()):
         number = (block.start_line or 0) + 1
         place = f"{source.path}, line {number}"
-        if isinstance(block, String):
-            strings[block.key.lower()] = _value(block.value, strings)
-        elif isinstance(block, ParsingFailedBlock):
-            yield InputError(f"{place}: the entry has an unmatched brace or lacks a comma")
-        elif isinstance(block, Entry):
-            try:
-                yield _document(block, strings, place, f"{source.path}:{number}")
-            except InputError as error:
-                yield error
+        try:
+            if isinstance(block, model.Entry):
+                yield _document(block, strings, source, number)
+            elif isinstance(block, model.String):
+                strings[block.key.lower()] = _value("", block.value, strings)
+            elif isinstance(block, ParsingFailedBlock):
+                yield InputError(f"{place}: the entry has an unmatched brace or lacks a comma")
+            elif isinstance(block, model.ImplicitComment) and _STRAY_FIELD.search(block.comment):
+                yield Note(f"{place}: a title or an abstract is in no entry, and is left out")
+        except ValueError as error:
+            yield error if isinstance(error, InputError) else InputError(f"{place}: {error}")

@@ -11,7 +11,7 @@ from glocal_jax.errors import InputError
 from glocal_jax.readers.documents import Document
 from glocal_jax.readers.fields import first_filled
 from glocal_jax.readers.limits import MAX_CHARACTERS, too_long
-from glocal_jax.readers.records import reference
+from glocal_jax.readers.records import Entry, read_entry
 from glocal_jax.readers.source import Source
 
 _BARE_TAG = r"([A-Z][A-Z0-9])(?=\s|$)"
@@ -100,13 +100,14 @@ def _read(source: Source, dialect: _Dialect) -> Iterator[Document | InputError]:
             continue
         fields = record.fields(dialect)
         id_ = first_filled(fields, dialect.id.split()).partition("\n")[0]
-        yield reference(
+        entry = Entry(
             id_ or f"{source.path}:{record.number}",
             first_filled(fields, dialect.title.split()),
             first_filled(fields, dialect.abstract.split()),
             first_filled(fields, dialect.keywords.split()),
             {tag: value.replace("\n", "; ") for tag, value in fields.items()},
         )
+        yield read_entry(entry, source.how.text_column, f"{source.path}, line {record.number}")
     if not n_record:
         raise InputError(
             f"{source.path}: holds no {dialect.name} record, which starts with {dialect.start}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from glocal_jax.errors import InputError
 from glocal_jax.readers.documents import Document
 from glocal_jax.readers.markup.xml import (
     Element,
@@ -11,8 +12,10 @@ from glocal_jax.readers.markup.xml import (
     text_of,
     texts_at,
 )
-from glocal_jax.readers.records import reference
+from glocal_jax.readers.records import Entry, read_entry
 from glocal_jax.readers.source import Source
+
+_PUBMED_ABSTRACTS = ("Article/Abstract", "Abstract", "OtherAbstract")  # best first
 
 
 def _pubmed_fields(record: Element) -> dict[str, str]:
@@ -39,20 +42,21 @@ def _pubmed_fields(record: Element) -> dict[str, str]:
     }
 
 
-def read_pubmed(source: Source) -> Iterator[Document]:
+def read_pubmed(source: Source) -> Iterator[Document | InputError]:
     for record in stream_records(source, "PubmedArticle", "PubmedBookArticle"):
         fields = _pubmed_fields(record)
-        abstract = texts_at(record, "*/Article/Abstract/AbstractText")
-        yield reference(
+        abstracts = (texts_at(record, f"*/{path}/AbstractText") for path in _PUBMED_ABSTRACTS)
+        entry = Entry(
             fields["pmid"] or f"{source.path}:{record.sourceline}",
             first_at(record, "*/Article/ArticleTitle", "*/ArticleTitle", "*/Book/BookTitle"),
-            " ".join(abstract or texts_at(record, "*/Abstract/AbstractText")),
+            " ".join(next(filter(None, abstracts), [])),
             "\n".join(texts_at(record, "*/KeywordList/Keyword")),
             fields,
         )
+        yield read_entry(entry, source.how.text_column, f"{source.path}, line {record.sourceline}")
 
 
-def read_endnote(source: Source) -> Iterator[Document]:
+def read_endnote(source: Source) -> Iterator[Document | InputError]:
     for number, record in enumerate(stream_records(source, "record"), 1):
         fields = {tag_of(child): text_of(child).strip() for child in record if tag_of(child)}
         fields |= {
@@ -63,10 +67,11 @@ def read_endnote(source: Source) -> Iterator[Document]:
             "keywords": "; ".join(texts_at(record, "keywords/keyword")),
         }
         id_ = first_at(record, "accession-num", "electronic-resource-num", "rec-number")
-        yield reference(
+        entry = Entry(
             id_ or f"{source.path}:{number}",
             first_at(record, "titles/title"),
             first_at(record, "abstract"),
             fields["keywords"],
             fields,
         )
+        yield read_entry(entry, source.how.text_column, f"{source.path}, line {record.sourceline}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from html.entities import html5
-from typing import Any, TypeAlias
+from typing import IO, Any, TypeAlias
 
 from lxml import etree
 
@@ -65,6 +65,17 @@ def stream_records(source: Source, *tags: str) -> Iterator[Element]:
         raise _damaged(source.path, error) from error
 
 
+def stream_elements(file: IO[bytes], tag: str, name: str) -> Iterator[Element]:
+    """Yield each element with this tag from a file of a known size, and then forget it."""
+    try:
+        with file:
+            for _, element in etree.iterparse(file, tag=f"{{*}}{tag}", huge_tree=True, **_SAFE):
+                yield element
+                _forget(element)
+    except etree.XMLSyntaxError as error:
+        raise _damaged(name, error) from error
+
+
 def _forget(record: Element) -> None:
     record.clear(keep_tail=True)
     while record.getprevious() is not None and record.getparent() is not None:
@@ -74,6 +85,11 @@ def _forget(record: Element) -> None:
 def tag_of(element: Element) -> str:
     """Give the tag without its namespace. An entity has none."""
     return element.tag.rpartition("}")[2] if isinstance(element.tag, str) else ""
+
+
+def attribute(element: Element, name: str) -> str:
+    """Give an attribute, in whichever namespace this version of the format has it."""
+    return next((value for key, value in element.items() if key.rpartition("}")[2] == name), "")
 
 
 def is_raised(element: Element) -> bool:

@@ -1,17 +1,27 @@
-"""Excel's and LibreOffice's workbooks: a document for each row of each visible sheet."""
+"""Read a workbook of Excel or LibreOffice: a document for each row of each visible sheet.
+
+calamine gives the cells' values. It gives a cell with an error or with an uncomputed formula as
+an empty one, and it makes room for every cell up to the farthest. So the XML of an .xlsx or .ods
+file is first surveyed for such cells.
+"""
 
 import datetime
 import io
 import itertools
-import re
-from collections.abc import Iterator
+import posixpath
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import python_calamine as calamine
 
 from glocal_jax.errors import InputError, Note
 from glocal_jax.readers import limits
 from glocal_jax.readers.documents import Document
-from glocal_jax.readers.office.zipped import opened_zip, unpacked_part
+from glocal_jax.readers.markup.html import tables_in
+from glocal_jax.readers.markup.xml import Element, attribute, parse_xml, stream_elements, tag_of
+from glocal_jax.readers.office.zipped import opened_zip
 from glocal_jax.readers.source import Source
 from glocal_jax.readers.tables.table import (
     HEADER_ROWS,
@@ -22,89 +32,199 @@ from glocal_jax.readers.tables.table import (
     no_header,
 )
 
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c\s[^<>]*?\br="([A-Z]{1,3})(\d{1,9})"[^<>]*+(?<!/)>')
+_LARGEST_EXACT = 2**53  # of the whole numbers that a float holds
+_UNCOMPUTED = "a formula that was never computed; open and save the file in a spreadsheet program"
+_ROUNDED = "a number so long that workbooks round it; store such numbers as text"
+_OUT_OF_RANGE = "a date or a duration that is out of range"
+
+_Faults = dict[int, dict[int, str]]  # by row and column, both from 0
 
 
-def _check_span(sheet: bytes, path: str) -> None:
-    """calamine makes room for every cell up to the farthest, and aborts if there is none."""
-    n_row, columns = 0, set()
-    for cell in _FILLED_CELL.finditer(sheet):
-        n_row = max(n_row, int(cell[2]))
-        columns.add(cell[1])
-    last = max(columns, key=lambda letters: (len(letters), letters), default=b"")
-    n_column = sum(26**place * (letter - 64) for place, letter in enumerate(reversed(last)))
-    if n_row * n_column > limits.MAX_CELLS:
-        raise InputError(
-            f"{path}: a sheet reaches to {last.decode()}{n_row}, over the limit of "
-            f"{limits.MAX_CELLS:,} cells; clear any stray cell, or save it as CSV"
-        )
+class _Cell(NamedTuple):
+    """A cell that is not empty. Where an .ods file repeats one, this is the last of them."""
+
+    sheet: str
+    row: int
+    column: int
+    fault: str
+    n_row: int = 1
+    n_column: int = 1
 
 
-def _check_sizes(data: bytes, path: str) -> None:
-    limit = limits.MAX_ARCHIVE_BYTES
+def _column_at(reference: str) -> int:
+    """Give the column of a cell such as "AB7", from 0."""
+    letters = reference.rstrip("0123456789").upper().encode()
+    return sum(26**place * (letter - 64) for place, letter in enumerate(reversed(letters))) - 1
+
+
+def _column_name(column: int) -> str:
+    return (_column_name(column // 26 - 1) if column >= 26 else "") + chr(65 + column % 26)
+
+
+def _xlsx_fault(cell: Element, is_stale: bool) -> str:
+    """`is_stale` says that the file's writer has put 0 for each formula's result."""
+    if cell.get("t") == "e":
+        return f"the error {cell.findtext('{*}v')}"
+    if tag_of(cell[0]) != "f":
+        return ""
+    value = cell.findtext("{*}v")
+    is_uncomputed = (is_stale and value == "0") or (not value and cell.get("t") != "str")
+    return _UNCOMPUTED if is_uncomputed else ""
+
+
+def _xlsx_cells(archive: zipfile.ZipFile, path: str) -> Iterator[_Cell]:
+    book = parse_xml(archive.read("xl/workbook.xml"), path)
+    links = parse_xml(archive.read("xl/_rels/workbook.xml.rels"), path)
+    targets = {link.get("Id"): link.get("Target", "") for link in links}
+    is_stale = any(setting.get("fullCalcOnLoad") in ("1", "true") for setting in book)
+    for sheet in book.iterfind("{*}sheets/*"):
+        part = posixpath.normpath(posixpath.join("/xl", targets[attribute(sheet, "id")]))
+        if sheet.get("state", "visible") != "visible" or part[1:] not in archive.namelist():
+            continue
+        number = 0
+        for row in stream_elements(archive.open(part[1:]), "row", path):
+            number, column = int(row.get("r", number + 1)), -1
+            for cell in row:
+                column = _column_at(cell.get("r")) if cell.get("r") else column + 1
+                if len(cell):
+                    yield _Cell(sheet.get("name"), number - 1, column, _xlsx_fault(cell, is_stale))
+
+
+def _ods_fault(cell: Element) -> str:
+    if any(key.endswith("}value-type") and value == "error" for key, value in cell.items()):
+        return f"the error {''.join(cell.itertext()).strip()}"
+    return _UNCOMPUTED if attribute(cell, "formula") and not len(cell) else ""
+
+
+def _ods_cells(archive: zipfile.ZipFile, path: str) -> Iterator[_Cell]:
+    last_rows: defaultdict[str, int] = defaultdict(lambda: -1)
+    for row in stream_elements(archive.open("content.xml"), "table-row", path):
+        sheet = attribute(next(row.iterancestors("{*}table"), row), "name")
+        n_row, column = int(attribute(row, "number-rows-repeated") or 1), -1
+        last_rows[sheet] += n_row
+        for cell in row:
+            n_column = int(attribute(cell, "number-columns-repeated") or 1)
+            column += n_column
+            if len(cell) or attribute(cell, "value-type") or attribute(cell, "formula"):
+                yield _Cell(sheet, last_rows[sheet], column, _ods_fault(cell), n_row, n_column)
+
+
+def _faults_of(cells: Iterable[_Cell], path: str) -> dict[str, _Faults]:
+    """Gather each sheet's faults, and refuse a sheet that reaches too far."""
+    faults: dict[str, _Faults] = {}
+    for sheet, own in itertools.groupby(cells, lambda cell: cell.sheet):
+        rows = faults[sheet] = defaultdict(dict)
+        last_row = last_column = 0
+        for cell in own:
+            last_row, last_column = max(last_row, cell.row), max(last_column, cell.column)
+            if (last_row + 1) * (last_column + 1) > limits.MAX_CELLS:
+                raise InputError(
+                    f"{path}: a sheet reaches to {_column_name(last_column)}{last_row + 1}, over "
+                    f"the limit of {limits.MAX_CELLS:,} cells; clear any stray cell, or save as CSV"
+                )
+            if cell.fault:
+                for up, left in itertools.product(range(cell.n_row), range(cell.n_column)):
+                    rows[cell.row - up][cell.column - left] = cell.fault
+    return faults
+
+
+def _surveyed(data: bytes, path: str) -> dict[str, _Faults]:
+    """Check a zipped workbook's sizes, and find the cells that hold no value."""
     with opened_zip(data, path, "a workbook") as archive:
         parts = [part for part in archive.infolist() if part.filename.endswith((".xml", ".bin"))]
-        limits.check_size(sum(part.file_size for part in parts), limit, path, unpacked=True)
-        for part in parts:
-            if "worksheets/" in part.filename:
-                _check_span(unpacked_part(archive, part.filename, path, limit), path)
+        size = sum(part.file_size for part in parts)
+        limits.check_size(size, limits.MAX_ARCHIVE_BYTES, path, unpacked=True)
+        if "content.xml" in archive.namelist():
+            return _faults_of(_ods_cells(archive, path), path)
+        if "xl/workbook.xml" in archive.namelist():
+            return _faults_of(_xlsx_cells(archive, path), path)
+        return {}
 
 
-def _as_shown(cell: object) -> str:
-    """A workbook keeps every number as a float, even a year or an id."""
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    if isinstance(cell, datetime.date | datetime.time):
-        return cell.isoformat()
-    return str(cell)
+def _is_rounded(value: object) -> bool:
+    return isinstance(value, float) and abs(value) >= _LARGEST_EXACT
 
 
-def _sheets(source: Source) -> dict[str, list[list]]:
-    """Give the cells of each visible sheet that has any."""
+def _as_shown(value: object) -> str:
+    """Spell a cell's value. A workbook keeps every number as a float, even a year or an id."""
+    if isinstance(value, float) and value.is_integer() and not _is_rounded(value):
+        return str(int(value))
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    return str(value)
+
+
+def _row(number: int, values: list, faults: dict[int, str]) -> TableRow:
+    texts = list(map(_as_shown, values))
+    rounded = {at: _ROUNDED for at, value in enumerate(values) if _is_rounded(value)}
+    return TableRow(number, texts, 1, sum(map(len, texts)), rounded | faults)
+
+
+def _rows(sheet: calamine.CalamineSheet, faults: _Faults) -> Iterator[TableRow]:
+    """Yield the rows that hold anything."""
+    n_row = sheet.end[0] + 1 if sheet.end else 0
+    rows = sheet.iter_rows() if n_row else iter([])
+    margin = [""] * (sheet.start[1] if sheet.start else 0)
+    for at in range(max(n_row, max(faults, default=-1) + 1)):
+        own = faults.get(at, {})
+        try:
+            values = next(rows, [])
+        except BaseException as error:  # a panic of calamine's is no Exception, and has no class
+            if type(error).__name__ not in ("OverflowError", "PanicException"):
+                raise
+            values, own = [], {limits.MAX_CELLS: _OUT_OF_RANGE}  # in a column that is not known
+        if own or values.count("") < len(values):
+            yield _row(at + 1, margin + values, own)
+
+
+def _sheets(source: Source) -> dict[str, list[TableRow]]:
+    """Give the rows of each visible sheet, or of each table of a page that poses as a workbook."""
+    if source.opening().lstrip().startswith("<"):
+        if not (tables := tables_in(source.markup(), source.path)):
+            raise InputError(f"{source.path}: not a workbook, but a page or XML with no table")
+        return {
+            f"table {n}": [_row(number, cells, {}) for number, cells in enumerate(table, 1)]
+            for n, table in enumerate(tables, 1)
+        }
     data = source.data(limits.MAX_ARCHIVE_BYTES)
-    if data.startswith(b"PK"):
-        _check_sizes(data, source.path)
+    faults = _surveyed(data, source.path) if data.startswith(b"PK") else {}
     try:
         with calamine.CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
-            sheets = {
-                sheet.name: workbook.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+            names = [
+                sheet.name
                 for sheet in workbook.sheets_metadata
                 if sheet.visible == calamine.SheetVisibleEnum.Visible
                 and sheet.typ == calamine.SheetTypeEnum.WorkSheet
+            ]
+            return {
+                name: list(_rows(workbook.get_sheet_by_name(name), faults.get(name, {})))
+                for name in names
             }
     except calamine.CalamineError as error:
         raise InputError(
             f"{source.path}: not a workbook, or one that is damaged or locked with a password"
         ) from error
-    return {name: cells for name, cells in sheets.items() if cells}
 
 
-def _rows(cells: list[list]) -> Iterator[TableRow]:
-    for number, values in enumerate(cells, 1):
-        texts = list(map(_as_shown, values))
-        yield TableRow(number, texts, 1, sum(map(len, texts)))
-
-
-def _header(cells: list[list], source: Source) -> TableRow | None:
-    for row in itertools.islice(_rows(cells), HEADER_ROWS):
+def _header_at(rows: list[TableRow], source: Source) -> int | None:
+    for at, row in enumerate(rows[:HEADER_ROWS]):
         if is_header(row.cells, source.how):
-            return row
+            return at
         if is_full(row.cells):
             break
     return None
 
 
 def read(source: Source) -> Iterator[Document | InputError]:
-    sheets = _sheets(source)
-    headers = {name: _header(cells, source) for name, cells in sheets.items()}
-    n_table = sum(header is not None for header in headers.values())
+    sheets = {name: rows for name, rows in _sheets(source).items() if rows}
+    headers = {name: _header_at(rows, source) for name, rows in sheets.items()}
+    n_table = sum(at is not None for at in headers.values())
     if n_table == 0:
-        rows = (row.cells for cells in sheets.values() for row in _rows(cells))
-        raise no_header(source.path, ",".join(next(filter(any, rows), [])), source.how)
-    for sheet, header in headers.items():
-        if header is None:
+        cells = (row.cells for rows in sheets.values() for row in rows)
+        raise no_header(source.path, ",".join(next(filter(any, cells), [])), source.how)
+    for sheet, at in headers.items():
+        if at is None:
             yield Note(f"{source.path}: the sheet {sheet!r} has no column of text, and is left out")
             continue
-        name = f"{source.path}:{sheet}" if n_table > 1 else source.path
-        below = itertools.islice(_rows(sheets[sheet]), header.number, None)
-        yield from Table(header, source.how, name, "row").documents(below)
+        name, rows = f"{source.path}:{sheet}" if n_table > 1 else source.path, sheets[sheet]
+        yield from Table(rows[at], source.how, name, "row").documents(rows[:at], rows[at + 1 :])

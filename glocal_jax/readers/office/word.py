@@ -17,7 +17,7 @@ from glocal_jax.readers import limits
 from glocal_jax.readers.decoding import decode
 from glocal_jax.readers.documents import Document
 from glocal_jax.readers.markup.html import visible_text
-from glocal_jax.readers.markup.xml import Element, first_at, parse_xml, tag_of, text_of
+from glocal_jax.readers.markup.xml import Element, attribute, first_at, parse_xml, tag_of, text_of
 from glocal_jax.readers.office.zipped import OLD_OFFICE, opened_zip, unpacked_part
 from glocal_jax.readers.prose import Prose
 from glocal_jax.readers.source import Source
@@ -32,11 +32,6 @@ _PARAGRAPH = "\n\n"
 class _Piece(NamedTuple):
     text: str
     raised: bool = False
-
-
-def attribute(element: Element, name: str) -> str:
-    """Give an attribute, in whichever namespace this version of the format has it."""
-    return next((value for key, value in element.items() if key.rpartition("}")[2] == name), "")
 
 
 def _is_on(switch: Element | None) -> bool:

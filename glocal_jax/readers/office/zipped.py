@@ -11,7 +11,15 @@ from glocal_jax.errors import InputError
 from glocal_jax.readers import limits
 
 OLD_OFFICE = b"\xd0\xcf\x11\xe0"  # how a .doc or .xls starts, and any Office file that is locked
-_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    KeyError,
+)
 
 
 @contextlib.contextmanager

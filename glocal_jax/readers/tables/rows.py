@@ -58,22 +58,26 @@ def _cells(line: str, delimiter: str, more: Callable[[], str]) -> list[str] | No
     return cells
 
 
-def _as_written(line: str, delimiter: str, width: int) -> list[str]:
-    """Split a line whose quotes are amiss. Some vendors fail to double those within a cell."""
-    if len(literal := line.split(delimiter)) == width:
-        return literal
-    mark = re.escape(delimiter)
+def _as_written(line: str, delimiter: str, width: int) -> list[str] | None:
+    """Split a line whose quotes are amiss. Some vendors fail to double those within a cell.
+
+    Give None if it has cells that are properly quoted, and still does not fit the header.
+    """
+    literal, mark = line.split(delimiter), re.escape(delimiter)
     cell = re.compile(rf'{mark}(?:"(.*?)"(?={mark}|$)|([^{mark}]*))')
     found = list(itertools.islice(cell.finditer(delimiter + line), width + 1))
     cells = [c[1].replace('""', '"') if c[1] else c[2] or "" for c in found]
-    return cells if len(cells) == width else literal
+    uses_quoting = delimiter != "\t" and any(delimiter in cell for cell in cells)
+    if len(cells) == width and (uses_quoting or len(literal) != width):
+        return cells
+    return None if uses_quoting and width else literal
 
 
 def split_rows(lines: Iterable[str], delimiter: str, width: int = 0) -> Iterator[TableRow]:
     """Read rows as RFC 4180 has them, but a quote that opens no proper cell is just text.
 
-    Tab-separated files are often written without quoting, so there, lines that each have `width`
-    cells are rows even if quotes enclose them.
+    Tab-separated files are often written without quoting, so there, lines that look like rows
+    of `width` cells are rows even if quotes enclose them.
     """
     lines = iter(lines)
     number, size = 1, 0
@@ -91,17 +95,28 @@ def split_rows(lines: Iterable[str], delimiter: str, width: int = 0) -> Iterator
         """A quote that is open for long, or into lines where one failed, will never close."""
         return "" if again or size > MAX_CHARACTERS else next_line()
 
-    def are_rows() -> bool:
-        full = (line.count("\t") == width - 1 > 0 and line[0].isalnum() for line in raw)
-        return delimiter == "\t" and len(raw) > 1 and all(full) and '""' not in "".join(raw)
+    def are_rows(cells: list[str]) -> bool:
+        """Say whether a quote that seems to hold tabs is only the text of rows without quoting."""
+        if delimiter != "\t" or width < 2 or '""' in "".join(raw):
+            return False
+        if len(raw) == 1:
+            return len(cells) < width == raw[0].count("\t") + 1
+        filled = [line for line in raw if line.strip()]
+        is_indented = all(line[0].isspace() for line in filled[1:]) and not raw[0][0].isspace()
+        n_tabbed = sum(0 < line.count("\t") < width for line in filled)
+        holds_tabs = any("\t" in cell for cell in cells) and not is_indented
+        return n_tabbed > 0.8 * len(filled) and (holds_tabs or len(cells) > width)
 
     while first := next_line():
         cells = _cells(first, delimiter, continuation)
-        if cells is None or are_rows():
+        if cells is None or are_rows(cells):
             again.extendleft(reversed(raw[1:]))
             del raw[1:]
             cells, size = _as_written(first.rstrip("\r\n"), delimiter, width), len(first)
-        yield TableRow(number, cells, len(raw), size)
+        if cells is None:
+            yield TableRow(number, [], 1, size, {width: "a quote that is never closed"})
+        else:
+            yield TableRow(number, cells, len(raw), size)
         number, size = number + len(raw), 0
         raw.clear()
 
@@ -134,4 +149,5 @@ def read(source: Source) -> Iterator[Document | InputError]:
     n_above = header.number + header.n_line - 1
     rows = split_rows(itertools.chain(top[n_above:], lines), delimiter, len(header.cells))
     numbered = (row._replace(number=n_above + row.number) for row in rows)
-    return Table(header, source.how, source.path, "line").documents(numbered)
+    above = split_rows(top[: header.number - 1], delimiter)
+    return Table(header, source.how, source.path, "line").documents(above, numbered)

@@ -1,21 +1,16 @@
 """A table's rows as documents: a user's own, or an export from Scopus, OpenAlex and the like."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
-from glocal_jax.errors import InputError
+from glocal_jax.errors import InputError, Note
 from glocal_jax.readers.documents import Document
-from glocal_jax.readers.exports.export_text import plain_abstract
-from glocal_jax.readers.fields import TITLES, field_key
+from glocal_jax.readers.fields import field_key
 from glocal_jax.readers.limits import MAX_CHARACTERS, too_long
-from glocal_jax.readers.records import (
-    ABSTRACTS,
-    DATABASE_IDS,
-    exported_record,
-    is_export,
-    own_record,
-)
+from glocal_jax.readers.prose import is_prose
+from glocal_jax.readers.records import TEXT, read_record, text_fields
 from glocal_jax.readers.source import Reading
 
 HEADER_ROWS = 40  # the header is sought this far down
@@ -26,12 +21,13 @@ class TableRow(NamedTuple):
     cells: list[str]
     n_line: int
     n_character: int
+    # By column, what a cell holds that cannot be read, as "the error #N/A".
+    faults: Mapping[int, str] = MappingProxyType({})
 
 
 def is_header(cells: list[str], how: Reading) -> bool:
     """Say whether a row names the text's column or, if the user chose none, an export's."""
-    names, column = list(map(field_key, cells)), field_key(how.text_column)
-    return column in names or (column == Reading.text_column and is_export(names))
+    return bool(text_fields(cells, how.text_column))
 
 
 def is_full(cells: list[str]) -> bool:
@@ -42,9 +38,8 @@ def is_full(cells: list[str]) -> bool:
 def no_header(name: str, first_row: str, how: Reading) -> InputError:
     if not first_row:
         return InputError(f"{name}: the table is empty")
-    return InputError(
-        f'{name}: no column "{how.text_column}" in {first_row[:100]!r}; name one with --text-column'
-    )
+    missing = f'no column "{how.text_column or TEXT}" in {first_row[:100]!r}'
+    return InputError(f"{name}: {missing}; name one with --text-column")
 
 
 def _repeats_header(cells: list[str], names: list[str]) -> bool:
@@ -72,43 +67,55 @@ def _with_funding_fitted(cells: list[str], names: list[str]) -> list[str]:
 
 @dataclasses.dataclass(frozen=True)
 class Table:
-    """What is known once the header is found."""
+    """A table whose header has been found."""
 
     header: TableRow
     how: Reading
     name: str  # of the file, and of the sheet if there are several
     row_word: str  # what a message calls a row: "line" or "row"
 
-    def documents(self, rows: Iterable[TableRow]) -> Iterator[Document | InputError]:
-        """Read the text column, named in any case. With none, read each title and abstract."""
-        names, column = list(map(field_key, self.header.cells)), field_key(self.how.text_column)
-        if names.count(column) > 1:
-            raise InputError(f'{self._place(self.header)}: two columns are named "{column}"')
-        text_columns = (column,) if column in names else TITLES + ABSTRACTS
-        n_needed = 1 + max(at for at, name in enumerate(names) if name in text_columns)
-        for row in rows:
+    def documents(
+        self, above: Iterable[TableRow], below: Iterable[TableRow]
+    ) -> Iterator[Document | InputError]:
+        """Yield a document or an error for each row below the header that is not blank."""
+        names = list(map(field_key, self.header.cells))
+        text_names = text_fields(names, self.how.text_column)
+        if len(text_names) == 1 and names.count(text_names[0]) > 1:
+            raise InputError(f'{self._place(self.header)}: two columns are named "{text_names[0]}"')
+        if lost := [row for row in above if any(map(is_prose, row.cells))]:
+            yield Note(f"{self._place(lost[0])}: what stands above the header is left out")
+        of_text = {at for at, name in enumerate(names) if name in text_names}
+        for row in below:
             cells = _with_funding_fitted(row.cells, names)
+            is_blank = not any(cell.strip(" \x1a") for cell in cells)
             if row.n_character > MAX_CHARACTERS:
                 yield too_long(self._place(row))
-            elif not any(cell.strip(" \x1a") for cell in cells) or _repeats_header(cells, names):
+            elif row.faults and (is_blank or of_text & row.faults.keys()):
+                at = min(of_text & row.faults.keys() or row.faults)
+                yield InputError(f"{self._place(row)}: {_fault(names, row, at)}")
+            elif is_blank or _repeats_header(cells, names):
                 continue
-            elif any(cells[len(names) :]) or len(cells) < n_needed:
+            elif any(cells[len(names) :]) or len(cells) <= max(of_text):
                 yield InputError(
                     f"{self._place(row)}: {len(cells)} fields under a header of {len(names)}"
                 )
             else:
-                record = dict(zip(names, cells, strict=False))
-                yield _document(record, column, f"{self.name}:{row.number}")
+                yield self._document(row._replace(cells=cells), names)
+
+    def _document(self, row: TableRow, names: list[str]) -> Document | InputError:
+        pairs = zip(names, row.cells, strict=False)
+        fields = [(name, cell.strip() if name == "id" else cell) for name, cell in pairs]
+        default_id = f"{self.name}:{row.number}"
+        document = read_record(fields, self.how.text_column, self._place(row), default_id)
+        if isinstance(document, InputError) or not row.faults:
+            return document
+        faults = [_fault(names, row, at) for at in row.faults]
+        return dataclasses.replace(document, warnings=(*document.warnings, *faults))
 
     def _place(self, row: TableRow) -> str:
         return f"{self.name}, {self.row_word} {row.number}"
 
 
-def _document(record: dict[str, str], column: str, default_id: str) -> Document:
-    if column not in record:
-        return exported_record(record, default_id)
-    if "id" in record and column != "id":
-        record["id"] = record["id"].strip()
-    if column in TITLES + ABSTRACTS and record.keys() & DATABASE_IDS:
-        record[column] = plain_abstract(record[column])
-    return own_record(record, column, default_id)
+def _fault(names: list[str], row: TableRow, at: int) -> str:
+    cell = f'the cell under "{names[at]}"' if any(names[at : at + 1]) else "a cell"
+    return f"{cell} holds {row.faults[at]}"

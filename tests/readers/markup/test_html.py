@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from tests.readers.samples import ABSTRACT, PAPER, TITLE
@@ -74,3 +76,94 @@ def test_a_list_within_a_table_is_kept(read, cell):
 def test_a_page_may_be_saved_under_an_old_label(read, label, encoding, text):
     page = f'<meta charset="{label}"><p>{text} {ABSTRACT}'
     assert read("a.html", page.encode(encoding)) == [f"{text} {ABSTRACT}\n"]
+
+
+HEADINGS = [
+    *("Introduction", "Related work", "Social networks", "Informed consent", "Main results"),
+    *("Hidden Markov models", "Comments", "Cookies", "Navigation in birds", "Author contributions"),
+    *("Shared memory", "Menu costs", "Viral load", "Tags", "Content", "Banner effects", "Outlook"),
+]
+# A section, and a page around the sections, as each program writes them.
+SECTIONS = {
+    "sphinx": (
+        '<section id="{id}"><h2>{heading}<a class="headerlink" href="#">¶</a></h2>{body}</section>',
+        '<script></script><div class="body" role="main"><section id="a"><h1>A</h1>{}</section>'
+        "</div>"
+        '<div class="sphinxsidebar" role="navigation"><p>Please search this site.</p></div>',
+    ),
+    "old sphinx": (
+        '<div class="section" id="{id}"><span id="label"></span><h2>{heading}</h2>{body}</div>',
+        '<script></script><div class="body"><h1>A</h1>{}</div>',
+    ),
+    "pandoc": (
+        '<h2 id="{id}">{heading}</h2>{body}',
+        '<meta name="generator" content="pandoc">'
+        '<header id="title-block-header"><h1>A</h1></header>{}',
+    ),
+    "quarto": (
+        '<section id="sec-{id}" class="level2"><h2 class="anchored">{heading}</h2>{body}</section>',
+        '<meta name="generator" content="quarto-1.4"><script></script>'
+        '<nav><p>Please search this site.</p></nav><main class="content"><h1>A</h1>{}</main>',
+    ),
+    "by hand": ('<div id="{id}"><h2>{heading}</h2>{body}</div>', "<article><h1>A</h1>{}</article>"),
+}
+
+
+def page_of(kind, bodies):
+    section, page = SECTIONS[kind]
+    sections = (
+        section.format(id=heading.lower().replace(" ", "-"), heading=heading, body=body)
+        for heading, body in bodies.items()
+    )
+    return "<!doctype html><title>A</title>" + page.format("".join(sections))
+
+
+@pytest.mark.parametrize("kind", SECTIONS)
+def test_a_section_is_kept_whatever_it_is_called(documents, kind):
+    texts = {heading: f"This part tells of {heading}. {ABSTRACT[:150]}" for heading in HEADINGS}
+    [page] = documents("a.html", page_of(kind, {h: f"<p>{text}</p>" for h, text in texts.items()}))
+    expected = ["A", *(part for pair in texts.items() for part in pair)]
+    assert (page.text.replace("¶", "").strip().split("\n\n"), page.warnings) == (expected, ())
+
+
+BLOCKS = (
+    *["<p>{}</p>"] * 4,
+    "<ul><li>{}</li></ul>",
+    "<blockquote><p>{}</p></blockquote>",
+    "<dl><dt>Term</dt><dd>{}</dd></dl>",
+    "<table><tr><td>{}</td></tr></table>",
+    "<figure><img src=a.png><figcaption>{}</figcaption></figure>",
+    "<details><summary>More</summary><p>{}</p></details>",
+    '<p><a href="/more">{}</a></p>',
+    '<div class="callout-icon note"><p>{}</p></div>',
+    "<div>{}</div>",
+)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_no_sentence_of_a_page_is_lost_or_repeated(documents, seed):
+    choose, sentences, bodies = random.Random(seed), [], {}
+    for heading in choose.sample(HEADINGS, choose.randint(2, 6)):
+        bodies[heading] = ""
+        for block in ["<p>{}</p>", *choose.choices(BLOCKS, k=choose.randrange(4))]:
+            words = choose.choices(
+                ABSTRACT.lower().replace(".", "").split(), k=choose.randint(4, 40)
+            )
+            sentences.append(f"Number {len(sentences)} says {' '.join(words)}.")
+            bodies[heading] += block.format(sentences[-1])
+    [page] = documents("a.html", page_of(list(SECTIONS)[seed % len(SECTIONS)], bodies))
+    assert [page.text.count(sentence) for sentence in sentences] == [1] * len(sentences)
+    assert sorted(sentences, key=page.text.index) == sentences
+
+
+def test_a_sites_boxes_stay_out_but_their_prose_gets_a_warning(documents):
+    page = f"""<script></script><section id="post"><h1>{TITLE}</h1><p>{ABSTRACT}</p></section>
+    <section id="comments"><h2>Comments</h2><ol><li><p>What a dull piece this is!</ol></section>"""
+    [found] = documents("a.html", page)
+    assert found.text == f"{PAPER}\n"
+    assert "'What a dull piece this is!'" in found.warnings[0]
+
+
+def test_pandocs_footnote_marks_are_dropped(read):
+    page = f'<article><p>{ABSTRACT}<a href="#fn1"><sup>1</sup></a></article>'
+    assert read("a.html", page) == [f"{ABSTRACT}\n"]

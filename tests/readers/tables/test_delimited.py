@@ -103,3 +103,29 @@ def test_scopus_rows_have_any_number_of_funding_texts(documents, funding):
     [record] = documents("a.csv", f"{header}\n{row}\n")
     assert (record.id, record.phrases) == ("2-s2.0-9", ("silt", "clay"))
     assert record.fields["funding text 1"] == " ".join(funding)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_each_line_of_a_tsv_without_quoting_is_a_row(read, seed):
+    choose = random.Random(seed)
+    texts = ['"Open the sluice', "wind", "(salt) marsh", "#mud", 'a pipe of 12"', '"Good" news']
+    texts = choose.choices(texts, k=8)
+    columns = choose.sample(["text", "id", "note"], 3)[: 2 + seed % 2]
+    columns += ["text"] * ("text" not in columns)
+    rows = [
+        {"text": text, "id": str(n), "note": choose.choice(["", 'of 5"'])}
+        for n, text in enumerate(texts)
+    ]
+    lines = ["\t".join(columns), *("\t".join(row[name] for name in columns) for row in rows)]
+    assert read("a.tsv", "\n".join(lines)) == texts
+
+
+def test_a_quoted_cell_of_a_tsv_may_hold_lines_and_tabs(read):
+    texts = ["One\nTwo", "if mud:\n\tdig\n\tdig again", "a\tb"]
+    rows = "".join(f'1\t"{text}"\n' for text in texts)
+    assert read("a.tsv", f"id\ttext\n{rows}") == texts
+
+
+def test_prose_above_the_header_gets_a_note(documents):
+    note, row = documents("a.csv", "id,body\n1,The marsh is eroding.\n2,text\n3,Mud\n")
+    assert (type(note), str(note).partition(": ")[0], row.text) == (Note, "a.csv, line 2", "Mud")
