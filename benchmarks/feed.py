@@ -1,4 +1,4 @@
-"""How the feed scales: compilations, padding, memory, and the wait in training `papers`."""
+"""How the feed scales: compilations, padding, memory, digests, and waiting in `papers`."""
 
 import argparse
 import concurrent.futures
@@ -7,11 +7,13 @@ import multiprocessing
 import os
 import tempfile
 import time
-from collections.abc import Iterator
+import timeit
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
 from benchmarks.workloads import word_graphs
 from glocal_jax import graphs
@@ -21,6 +23,8 @@ from glocal_jax.bench.workloads.cases import Case
 from glocal_jax.bench.workloads.graphs import examples as workloads
 from glocal_jax.bench.workloads.graphs import stand_ins
 from glocal_jax.bench.workloads.graphs.networks import Network
+from glocal_jax.graphs.convert.edge_lists import make_graph
+from glocal_jax.graphs.data.digests import Watch
 from glocal_jax.training import TrainConfig, fit
 
 _COMPILE = "/jax/core/compile/backend_compile_duration"
@@ -124,7 +128,37 @@ def papers(data: str | None) -> dict[str, Any]:
     return speed._asdict() | {"examples_per_second": speed.examples_per_second}
 
 
-PARTS = {part.__name__: part for part in (scaling, papers, memory)}
+def _seconds(call: Callable[[], object]) -> float:
+    return min(timeit.repeat(call, number=1, repeat=3))
+
+
+def digests(_: str | None) -> dict[str, Any]:
+    """Time the digest of 2 GB, beside one plain read, and a loader's check for changed graphs."""
+    rows = np.random.default_rng(0).random((2**12, 128), np.float32)
+    ring = np.arange(len(rows))
+    one = make_graph(len(rows), ring, np.roll(ring, 1), nodes=rows)
+    copies = 2 * 10**9 // rows.nbytes + 1
+    features = np.tile(rows, (copies, 1))
+    sampler = graphs.Sampler(make_graph(len(features), [], [], features), (5,), on_device=False)
+    figures = {
+        "gigabytes": features.nbytes / 1e9,
+        "read": _seconds(features.view(np.int64).max),
+        "array": _seconds(sampler.digest),
+    }
+    del sampler, features
+    dataset = graphs.Dataset([one] * copies)
+    figures["dataset"] = timeit.timeit(dataset.digest, number=1)  # it is kept after the first
+    with tempfile.TemporaryDirectory() as scratch:
+        dataset.save(Path(scratch, "set"))
+        figures["saved"] = timeit.timeit(graphs.Dataset.load(Path(scratch, "set")).digest, number=1)
+
+    small = workloads.workload(stand_ins.small_graphs(20_000), stand_ins.SMALL)
+    listed = [jax.tree.map(np.array, graph) for graph in small]
+    watch = Watch(listed)
+    return figures | {"list": _seconds(lambda: watch.has_changed(listed))}
+
+
+PARTS = {part.__name__: part for part in (scaling, papers, memory, digests)}
 
 
 def main() -> None:

@@ -3,10 +3,13 @@
 Checkpoints store digests, so a digest of given data must stay the same from release to release.
 """
 
+import collections
 import hashlib
+import math
 import numbers
 import operator
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import jax
 import numpy as np
@@ -105,31 +108,44 @@ class Watch:
     Args:
         tree: the graphs. Any item or array in them that is added, removed or replaced is a change.
         copied: those of its arrays in which a new value is a change too; by default all.
+        most_bytes: about the most to read at one look. Each look then takes the next stretch of
+            every array. By default each reads everything.
     """
 
-    def __init__(self, tree: PyTree, copied: PyTree = None) -> None:
+    def __init__(self, tree: PyTree, copied: PyTree = None, most_bytes: float = math.inf) -> None:
         self._leaves, self._structure = jax.tree.flatten(tree)
         leaves = self._leaves if copied is None else jax.tree.leaves(copied)
         arrays = [np.asarray(leaf) for leaf in leaves if _can_change(leaf)]
-        self._contiguous = [array for array in arrays if _is_plain(array)]
-        self._others = [array for array in arrays if not _is_plain(array)]
-        self._checksums = self._read()
-
-    def _read(self) -> list[int]:
-        """`crc32` takes most arrays as they are, which matters when they are many and small."""
-        return [*map(crc32, self._contiguous), *map(checksum, self._others)]  # type: ignore[arg-type]
+        n_look = math.ceil(sum(array.nbytes for array in arrays) / most_bytes)
+        stretches = [arrays] if n_look <= 1 else _stretches(arrays, n_look)
+        self._looks = collections.deque((arrays, _checksums(arrays)) for arrays in stretches)
 
     def has_changed(self, tree: PyTree) -> bool:
         leaves, structure = jax.tree.flatten(tree)
         is_same = structure == self._structure and all(map(operator.is_, leaves, self._leaves))
-        return not is_same or self._read() != self._checksums
+        arrays, checksums = self._looks[0]
+        if not is_same or _checksums(arrays) != checksums:
+            return True
+        self._looks.rotate(-1)
+        return False
+
+
+def _stretches(arrays: list[np.ndarray], count: int) -> Iterable[Sequence[np.ndarray]]:
+    return zip(*(np.array_split(array, count) for array in arrays), strict=True)
+
+
+def _checksums(arrays: Sequence[Any]) -> list[int]:
+    """`crc32` takes most arrays as they are, which is far quicker when they are many and small."""
+    checksums = []
+    for array in arrays:
+        try:
+            checksums.append(crc32(array))
+        except (BufferError, ValueError):  # it is not contiguous, or of a type such as bfloat16
+            checksums.append(checksum(array))
+    return checksums
 
 
 def _can_change(leaf: object) -> bool:
     if isinstance(leaf, np.ndarray):
         return not is_frozen(leaf)
     return hasattr(leaf, "__array__") and not isinstance(leaf, jax.Array | np.generic)
-
-
-def _is_plain(array: np.ndarray) -> bool:
-    return array.flags.c_contiguous and array.dtype.kind != "V"

@@ -158,3 +158,15 @@ def test_a_sampler_gives_the_new_values_of_its_graph(on_device):
     assert neighbours_features() == [8, 9]
     graph.nodes["x"] = -graph.nodes["x"]
     assert neighbours_features() == [-8, -9]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, jnp.bfloat16])
+def test_a_watch_on_a_budget_sees_a_rewritten_array_at_once_and_any_row_in_turn(dtype):
+    array = np.zeros((40, 2), dtype)
+    watch = digests.Watch(array, most_bytes=array.nbytes / 4)
+    assert not any(watch.has_changed(array) for _ in range(5))
+    array[0] = 1
+    assert [watch.has_changed(array) for _ in range(5)] == [False] * 3 + [True] * 2
+    watch = digests.Watch(array, most_bytes=array.nbytes / 4)
+    array[:, 1] = 2
+    assert watch.has_changed(array)
