@@ -132,7 +132,7 @@ def _counts(given: ArrayLike, field: str, name: str) -> list[int]:
 
 
 def owner_of(ends: Int[Array, " owner"], n_row: int) -> Int[Array, " row"]:
-    """Give each row's owner from where the owners' rows end, with no loop and no scatter."""
+    """Give the group of each row, where group i is the rows from `ends[i - 1]` to `ends[i]`."""
     method = "scan_unrolled" if len(ends) > 8 else "compare_all"  # a scan of one step is a loop
     return jnp.searchsorted(ends, jnp.arange(n_row), side="right", method=method)
 

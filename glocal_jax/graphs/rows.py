@@ -44,7 +44,7 @@ def device_rows(array: Array | np.ndarray, indices: Int[Array, " row"], fill: in
 
 
 def running_sum(counts: Int[Array, " n"]) -> Int[Array, " n"]:
-    """On CPU a plain loop runs four times as fast as `cumsum`, and compiles faster too."""
+    """Give the cumulative sum. On CPU, a plain loop runs and compiles faster than `cumsum`."""
     if not len(counts):
         return counts
 

@@ -42,6 +42,7 @@ class PlannedBatch(NamedTuple):
 
 
 def plan(sizes: SizeArray, order: Numbers, buckets: Buckets, n_shard: int) -> list[PlannedBatch]:
+    """Cut examples, in this order, into batches, and choose each one's padded shape."""
     bounds, totals = buckets.cut(sizes[order])
     shards = [order[start:end] for start, end in itertools.pairwise(bounds)]
     shard_sizes = [[Shape(*part) for part in total] for total in totals.tolist()]
@@ -55,6 +56,7 @@ def plan(sizes: SizeArray, order: Numbers, buckets: Buckets, n_shard: int) -> li
 
 
 def fits_on_device(dataset: Dataset, mesh: Mesh | None) -> bool:
+    """Say whether a set should be kept on the device, when the user has not said."""
     if mesh is not None and mesh.is_multi_process:
         return False  # all hosts must choose alike, and each needs only its share
     if dataset.packed.offsets.max() > MOST_ROWS:
@@ -154,7 +156,7 @@ class Feed:
         return numbers
 
     def _sent(self, numbers: Callable[[int], np.ndarray]) -> np.ndarray | Array:
-        """A jitted call takes a NumPy array more quickly than `device_put` does."""
+        """Send numbers to a mesh. For one device, leave it to `jit`, which is quicker at it."""
         return numbers(0) if self._mesh is None else send(numbers, self._mesh)
 
     def _gather_on_device(self, batch: PlannedBatch) -> PyTree[GraphsTuple]:
@@ -169,7 +171,10 @@ class Feed:
         return tuple(shapes), min(len(planned), STEPS_PER_CALL)
 
     def _program(self, batch: PlannedBatch) -> tuple[tuple[Sizes, ...], int]:
-        """Any other shape gets a program of its own, so that none compiles twice."""
+        """Give the shapes and the number of steps of the program that runs a batch.
+
+        A shape that the first epoch lacked gets a program of its own, so that none compiles twice.
+        """
         usual_shapes, _ = self._usual_program
         return self._usual_program if batch.shapes in usual_shapes else ((batch.shapes,), 1)
 

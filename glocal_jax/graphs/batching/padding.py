@@ -95,12 +95,12 @@ def gather_on_host(
 
 @dataclasses.dataclass(frozen=True)
 class DeviceGather:
-    """`gather_on_host` under `jit`, as a function that `jit` can compare with another."""
+    """Gathers a padded batch under `jit`. It is a dataclass so that equal ones share a program."""
 
     shapes: Sizes
 
     def __call__(self, packed: Packed, numbers: Int[Array, " example"]) -> PyTree[GraphsTuple]:
-        """`numbers` has a fixed length, and is filled up with -1."""
+        """Give the examples with these numbers. A -1 stands for no example."""
         with jax.named_scope("gather_batch"):
             offsets = jnp.asarray(packed.offsets)
             starts = offsets[..., jnp.maximum(numbers, 0)]

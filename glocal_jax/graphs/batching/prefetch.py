@@ -20,8 +20,8 @@ def checked_depth(prefetch: int) -> int:
 def prefetched(items: Iterable[T], depth: int, bundle: int = 1) -> Iterator[T]:
     """Yield items in order, with up to `depth` bundles of them made ahead.
 
-    Waking a thread takes as long as making a small batch, hence the bundles. An error is raised in
-    place of the bundle that it belongs to.
+    A bundle has several items, as waking a thread takes as long as making a small batch.
+    An error is raised in place of the bundle that it belongs to.
     """
     iterator = iter(items)
     if depth <= 0:

@@ -296,6 +296,7 @@ def _attribute(data: Any, name: str, value: Any, graph: GraphsTuple) -> _Attribu
     # PyG joins graphs along this axis. None declares an attribute of the whole graph.
     axis = data.__cat_dim__(name, value) if hasattr(data, "__cat_dim__") else 0
     bounds, n_graph = _bounds(data, name), len(graph.n_node)
+    counts = None  # each graph's rows, if a `Batch` knows them
     if (parts := _by_graph(data, name, value)) is not None:
         arrays = [_rows(part, axis) for part in parts]
         filled = [array for array in arrays if len(array)] or arrays[:1]
@@ -303,13 +304,13 @@ def _attribute(data: Any, name: str, value: Any, graph: GraphsTuple) -> _Attribu
             raise _UnfitError("its shape differs between the graphs")
         array = np.concatenate(filled)
         counts = np.array([len(array) for array in arrays])
+    elif bounds is None:
+        array = _rows(value, axis)
     else:
-        array = _rows(value, axis or 0 if bounds is not None else axis)
-        is_as_batched = bounds is not None and (len(bounds), bounds[-1]) == (
-            n_graph + 1,
-            len(array),
-        )
-        counts = np.diff(bounds) if is_as_batched and name not in _DECLARED else None  # type: ignore[arg-type]
+        array = _rows(value, axis or 0)  # for None, the batch has stacked them already
+        is_as_batched = len(bounds) == n_graph + 1 and bounds[-1] == len(array)
+        if is_as_batched and name not in _DECLARED:
+            counts = np.diff(bounds)
     array = _in_our_form(name, array)
 
     sizes = {"nodes": graph.n_node, "edges": graph.n_edge, "globals": np.ones_like(graph.n_node)}

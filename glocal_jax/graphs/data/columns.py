@@ -17,7 +17,10 @@ _BLOCK = 16 << 20  # bytes that are read at a time
 
 
 class Column:
-    """Rows appended to one array. Its file has no name, so even a killed process leaves none."""
+    """An array that is built by appending rows, in memory and then in a temporary file.
+
+    The file has no name, so even a killed process leaves nothing behind.
+    """
 
     def __init__(self, like: np.ndarray) -> None:
         self._dtype = like.dtype
@@ -91,7 +94,7 @@ def is_frozen(array: np.ndarray) -> bool:
 
 
 def large_maps(arrays: PyTree[ArrayLike]) -> list[np.ndarray]:
-    """Give the memory-mapped arrays among these, if together they are too large to stay."""
+    """Give the memory-mapped arrays among these, if together they exceed `MOST_RESIDENT`."""
     on_host = [leaf for leaf in jax.tree.leaves(arrays) if isinstance(leaf, np.ndarray)]
     maps = [array for array in on_host if _map_of(array) is not None]
     return maps if sum(array.nbytes for array in maps) > MOST_RESIDENT else []

@@ -1,4 +1,4 @@
-"""Many graphs as a few arrays."""
+"""A data set of many graphs, packed into a few arrays."""
 
 import contextlib
 import functools
@@ -18,7 +18,7 @@ from glocal_jax.graphs.data.examples import Example, check_collection, read_all
 from glocal_jax.graphs.data.packing import Packed, pack
 from glocal_jax.graphs.dtypes import is_integer_mask
 
-# The most that is held unpacked.
+# Graphs are packed a chunk at a time.
 _CHUNK_EXAMPLES = 128
 _CHUNK_BYTES = 2 << 20  # few enough to be joined while they are still in the CPU's cache
 _FEW = 4  # graphs: of so few, a draw with replacement may well take only graphs 0 and 1
@@ -35,8 +35,8 @@ class Dataset(Sequence[Example]):
     Args:
         graphs: any iterable of GraphsTuples with the same fields. Their nodes, edges and globals
             may be any pytrees of arrays, with a row for each node, edge or graph. An item may also
-            be a tuple of graphs that belong together. They are read once, a few at a time, and an
-            array that passes 32 MB goes on growing in a temporary file.
+            be a tuple of graphs that belong together. They are read once, a few at a time, and
+            large arrays are kept in temporary files, so the set may be larger than memory.
 
     Raises:
         ValueError: a graph is malformed, or unlike the first. The message names it by its place.
@@ -134,7 +134,7 @@ class Dataset(Sequence[Example]):
     def load(
         cls, folder: str | Path, *, like: Example | None = None, verify: bool = True
     ) -> "Dataset[Example]":
-        """Map a saved data set into memory. Opening one runs no code of its choosing.
+        """Open a saved data set. Its arrays are memory-mapped, and no code in the folder is run.
 
         Args:
             folder: what `save` wrote.

@@ -1,19 +1,18 @@
-"""The stored format of a data set: a JSON header beside raw arrays. No pickle.
+"""The stored format of a data set: a JSON header beside raw arrays.
 
 folder/glocal.json   {"format": 2, "kind": "dataset", "metadata": {"tree": ...}, "arrays": [...],
                       "crc32": ...}
 folder/N.bin         the bytes of the header's array N, in C order and little-endian
 
 The arrays are the leaves of the tree, in order, and then the offsets. Format 1 lacks only the
-header's own checksum.
+header's own checksum. The tree is described in JSON and names no class, so opening a data set
+imports and runs nothing of its choosing.
 """
 
 import collections
 import functools
 import itertools
-import json
 import math
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -46,14 +45,17 @@ def save(packed: Packed, checksums: Sequence[int], folder: str | Path) -> None:
             entry = {"type": array.dtype.name, "shape": array.shape, "crc32": checksums[number]}
             entries.append(entry)
         header = {"format": FORMAT, "kind": KIND, "metadata": {"tree": tree}, "arrays": entries}
-        folders.write_header(draft, header | {"crc32": header_checksum(header)})
+        folders.write_header(draft, header)
 
 
 def load(
     folder: str | Path, like: PyTree[GraphsTuple] | None, verify: bool
 ) -> tuple[Packed, list[int]]:
     """Give the arrays, and the checksums that were saved with them."""
-    header = _checked_header(folder)
+    fields = {"kind", "metadata", "arrays"}
+    header = folders.read_header(folder, "data set", FORMAT, fields, checked_from=2)
+    if header["kind"] != KIND:
+        raise InputError(f"{folder}: holds a {header['kind']!r}, not a {KIND!r}")
     with folders.as_damage(folder):
         description = header["metadata"]["tree"]
         arrays = [
@@ -70,22 +72,6 @@ def load(
     if describe(placeholders) != description:
         raise InputError(f"{folder}: its graphs have other fields than the one given as like")
     return Packed(jax.tree.unflatten(jax.tree.structure(placeholders), arrays), offsets), checksums
-
-
-def header_checksum(header: Mapping[str, object]) -> int:
-    """Sum up the header's values, so that its layout and its line ends may change."""
-    fields = {name: value for name, value in header.items() if name != "crc32"}
-    return zlib.crc32(json.dumps(fields, sort_keys=True, separators=(",", ":")).encode())
-
-
-def _checked_header(folder: str | Path) -> dict[str, Any]:
-    header = folders.read_header(folder, "data set", FORMAT, {"kind", "metadata", "arrays"})
-    if header["kind"] != KIND:
-        raise InputError(f"{folder}: holds a {header['kind']!r}, not a {KIND!r}")
-    has_no_checksum = header["format"] == 1 and "crc32" not in header
-    if not has_no_checksum and header.get("crc32") != header_checksum(header):
-        raise InputError(f"{folder}: damaged: the checksum of {folders.HEADER} differs")
-    return header
 
 
 def _opened(path: Path, entry: Mapping[str, Any], verify: bool) -> np.ndarray:

@@ -122,7 +122,8 @@ class Watch:
 
     def has_changed(self, tree: PyTree) -> bool:
         leaves, structure = jax.tree.flatten(tree)
-        is_same = structure == self._structure and all(map(operator.is_, leaves, self._leaves))
+        is_alike = structure == self._structure  # type: ignore[operator]
+        is_same = is_alike and all(map(operator.is_, leaves, self._leaves))
         arrays, checksums = self._looks[0]
         if not is_same or _checksums(arrays) != checksums:
             return True

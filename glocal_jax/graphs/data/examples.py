@@ -1,6 +1,6 @@
-"""Read a user's examples safely.
+"""Read a user's examples from a list, a sequence or a stream.
 
-An example is a GraphsTuple, or a pytree of them, its parts, which belong together.
+An example is a GraphsTuple, or a pytree of them that belong together. Those are its parts.
 """
 
 import os
@@ -76,7 +76,7 @@ def read_at(examples: Sequence[Example], numbers: Iterable[int]) -> Iterator[Exa
 
 
 def _copied(example: Example) -> Example:
-    """A source may refill its arrays for the next example, while this one waits for its batch."""
+    """Copy an example, since its source may refill the same arrays for the next one."""
     leaves, structure = jax.tree.flatten(example)
     copies = [np.asanyarray(leaf).copy() if hasattr(leaf, "__array__") else leaf for leaf in leaves]
     return jax.tree.unflatten(structure, copies)

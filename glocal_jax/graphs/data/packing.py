@@ -29,7 +29,12 @@ _FEATURES = {"nodes": NODE, "edges": EDGE, "globals": GRAPH}
 
 
 class Packed(NamedTuple):
-    """`joined` is like one example, with the rows of all. Edges count from their own node 0."""
+    """Many examples, laid end to end.
+
+    Attributes:
+        joined: one example with the rows of all. Edges still number their own example's nodes.
+        offsets: where each example's nodes, edges and graphs begin, and where the last one's end.
+    """
 
     joined: PyTree[GraphsTuple]
     offsets: Int[np.ndarray, "part 3 example+1"]

@@ -34,7 +34,7 @@ def infer_layerwise(
 
     Each layer runs over the whole graph before the next begins, on a block of receivers at a time,
     so no node's output is computed twice. Only one block is on the device. A layer's outputs stay
-    on the host, and past 32 MB in a temporary file.
+    on the host, and in a temporary file if they are large.
 
     Args:
         graph: one graph. Only its senders, receivers and counts are read.

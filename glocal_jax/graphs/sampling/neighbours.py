@@ -116,6 +116,7 @@ def plan_hops(
 
 
 def unmerged_hops(fanouts: Sequence[int], batch_size: int) -> tuple[Hop, ...]:
+    """Size hops in which each drawn neighbour has a row of its own."""
     hops = []
     n_receiver = batch_size
     for fanout in fanouts:
@@ -132,7 +133,10 @@ def merged_hops(
     fanouts: Sequence[int],
     batch_size: int,
 ) -> tuple[Hop, ...]:
-    """Make room for the receivers of the highest degrees. Only a seed can be among them twice."""
+    """Size hops in which each node has one row, for the worst case: the highest degrees.
+
+    Only a seed can have several rows, if it is given several times.
+    """
     further_copies = np.maximum(np.bincount(seeds, minlength=len(degrees)) - 1, 0)
     all_degrees = np.repeat(degrees, 1 + np.minimum(further_copies, batch_size))
     most_rows = len(degrees) + batch_size  # padding among the seeds takes rows too
@@ -182,7 +186,7 @@ def draw_distinct(
 
 
 def random_bits(key: UInt32[Array, "2"], shape: tuple[int, ...]) -> UInt32[Array, "..."]:
-    """Hash each position with the key. On CPU, Threefry would take a second to compile a hop."""
+    """Give random bits by hashing each position with the key. JAX's own compile slowly on CPU."""
     bits = jnp.arange(math.prod(shape), dtype=jnp.uint32).reshape(shape)
     for word in key:  # a round is MurmurHash3's finaliser
         bits ^= word
@@ -208,7 +212,7 @@ def _repeats(picks: Int[Array, "node count"]) -> Bool[Array, "node count"]:
 def _taken_of_few(
     picks: Int[Array, "node count"], owners: Int[Array, "node count"]
 ) -> Bool[Array, "node count"]:
-    """Go step by step, with a node's flags in the bits of one integer."""
+    """Say which picks are taken already, step by step, with a node's flags in one integer."""
     count = picks.shape[1]
     step_bits = (np.uint32(1) << np.arange(count, dtype=np.uint32))[None, :]
     owner_bits = jnp.where(owners >= 0, np.uint32(1) << owners.astype(jnp.uint32), 0)
@@ -224,7 +228,7 @@ def _taken_of_few(
 def _taken_of_many(
     picks: Int[Array, "node count"], owners: Int[Array, "node count"]
 ) -> Bool[Array, "node count"]:
-    """A step that is no repeat has its owner's answer, found by pointer jumping."""
+    """Say which picks are taken already: a repeat is, and any other is if its owner's was."""
     answers = jnp.where(_repeats(picks), _TAKEN, owners)
     for _ in range((picks.shape[1] - 1).bit_length()):  # each round doubles a pointer's reach
         pointed_at = jnp.take_along_axis(answers, jnp.maximum(answers, 0), axis=1, mode="clip")

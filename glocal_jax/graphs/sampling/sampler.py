@@ -92,7 +92,7 @@ class SampledGraph(NamedTuple):
 
 
 class SeedBatch(NamedTuple):
-    """All that differs from one sample to the next. Leading axes hold several."""
+    """A sample's seeds and random keys. With leading axes, those of several samples."""
 
     ids: Int[np.ndarray, "*batch seed"]
     mask: Bool[np.ndarray, "*batch seed"]
@@ -118,7 +118,7 @@ _draw_sample = jax.jit(draw_sample, static_argnames="hops")
 
 @dataclasses.dataclass(frozen=True)
 class SampleBuilder:
-    """Draws a sample and gathers its features, as a function that `jit` can compare."""
+    """Draws a sample and gathers its features. It is a dataclass so that `jit` can compare it."""
 
     hops: tuple[Hop, ...]
 
@@ -336,6 +336,7 @@ def _checked_seeds(seeds: ArrayLike | None, n_node: int) -> Int[np.ndarray, " se
 
 
 def fits_on_device(arrays: PyTree[np.ndarray], mesh: Mesh | None) -> bool:
+    """Say whether arrays should be copied to the device, when the user has not said."""
     leaves = jax.tree.leaves(arrays)
     on_host = [leaf for leaf in leaves if not isinstance(leaf, jax.Array)]
     stats = _local_device(mesh).memory_stats() or {}
@@ -361,7 +362,7 @@ def _select(seeds: SeedBatch, steps: int | np.ndarray, shard: int) -> SeedBatch:
 
 
 class DeviceSamples:
-    """The whole graph is on each device, and only seeds and keys cross to it."""
+    """Makes samples from a copy of the graph on each device. Only seeds and keys are sent."""
 
     def __init__(self, graph: SampledGraph, hops: tuple[Hop, ...], mesh: Mesh | None) -> None:
         narrowed = jax.tree.map(lambda a: a.astype(device_type(a.dtype), copy=False), graph)
@@ -391,7 +392,7 @@ class DeviceSamples:
 
 
 class HostSamples:
-    """Features stay on the host, where a thread fetches their rows ahead.
+    """Makes samples whose features stay on the host, where a thread fetches their rows ahead.
 
     The draws are those of `DeviceSamples`. They are made on the device if the edges fit there.
     A map's pages are left for the system to reclaim: a sample touches most of them, so releasing
@@ -430,7 +431,7 @@ def _node_rows(features: PyTree[np.ndarray], ids: np.ndarray) -> PyTree[np.ndarr
 
 
 def _edge_rows(features: PyTree[np.ndarray], ids: np.ndarray) -> PyTree[np.ndarray]:
-    """An absent edge's id is out of range, and its row is zeros."""
+    """Gather edges' features. An absent edge, whose id is out of range, gets zeros."""
 
     def gather(array: np.ndarray) -> np.ndarray:
         present = ids < len(array)

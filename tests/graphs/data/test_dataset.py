@@ -15,6 +15,7 @@ import pytest
 
 from glocal_jax import InputError, graphs
 from glocal_jax.graphs.data import columns, dataset, dataset_files
+from glocal_jax.storage import folders
 from tests.oracles import graph_from, random_graph
 
 STORED = Path(__file__).parents[2] / "stored"
@@ -156,7 +157,7 @@ def test_any_damage_to_any_file_is_found(folder):
 def test_a_wrong_header_is_explained(folder, change, message):
     header = json.loads((folder / "glocal.json").read_text())
     change(header)
-    header["crc32"] = dataset_files.header_checksum(header)
+    header["crc32"] = folders.header_checksum(header)
     (folder / "glocal.json").write_text(json.dumps(header))
     with pytest.raises(InputError, match=message):
         graphs.Dataset.load(folder)
@@ -213,8 +214,9 @@ def test_a_header_of_format_1_may_not_make_every_edge_a_loop(tmp_path):
 def test_the_next_save_removes_the_draft_of_a_killed_one(tmp_path):
     program = """
 import os, sys
-from glocal_jax import graphs, stored
-stored.write_header = lambda *_: os._exit(9)
+from glocal_jax import graphs
+from glocal_jax.storage import folders
+folders.write_header = lambda *_: os._exit(9)
 graphs.Dataset.load(sys.argv[1]).save(sys.argv[2])
 """
     command = [sys.executable, "-c", program, STORED / "dataset2", tmp_path / "set"]
