@@ -18,7 +18,7 @@ from jaxtyping import Float
 from glocal_jax.errors import InputError, require
 from glocal_jax.posts.labelled import plain
 from glocal_jax.readers.archives import numbered_lines
-from glocal_jax.readers.tables.rows import split_line
+from glocal_jax.readers.tables.delimited import split_line
 
 PerMillion = Callable[[str], float]  # a word's frequency; 0 if unknown
 

@@ -149,7 +149,7 @@ FORMATS = {
         records=True,
     ),
     "csv": Format(
-        "tables.rows:read",
+        "tables.delimited:read",
         "a table",
         ".csv .tsv .tab",
         r'PT\t[A-Z\d\t]*\bTI\t|"?(?:Authors|PMID)"?[,;\t][^\r\n]*\bTitle"?[,;\t]',

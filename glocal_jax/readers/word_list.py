@@ -9,7 +9,7 @@ from glocal_jax.errors import InputError
 from glocal_jax.readers.fields import field_key
 from glocal_jax.readers.limits import MAX_ARCHIVE_BYTES
 from glocal_jax.readers.source import Reading, opened
-from glocal_jax.readers.tables.rows import split_line, split_rows
+from glocal_jax.readers.tables.delimited import split_line, split_rows
 
 _NO_ENTRY = re.compile(r"\s*(?:#(?:\W|$)|sep=|```)")  # a comment, but "#tag" is an entry
 _BULLET = re.compile(r"\A\s*[-*\u2022]\s+")

@@ -8,7 +8,7 @@ import pytest
 
 from glocal_jax.errors import Note
 from glocal_jax.readers.limits import MAX_CHARACTERS
-from glocal_jax.readers.tables.rows import split_rows
+from glocal_jax.readers.tables.delimited import split_rows
 
 
 @pytest.mark.parametrize("seed", range(12))
