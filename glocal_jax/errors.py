@@ -21,7 +21,7 @@ class InputError(ValueError):
 
 
 class Note(InputError):
-    """Something about a file that its owner should know. Nothing was lost, so nothing failed."""
+    """A remark about a file that was read in full. It is printed, and is no failure."""
 
 
 def require(module: str, extra: str) -> Any:

@@ -18,7 +18,7 @@ from glocal_jax.storage.digests import content_digest
 from glocal_jax.training import data_mesh
 from glocal_jax.training.checkpoints.runs import Run
 
-# Documents, or 8 times as many posts: a small set is gone through repeatedly.
+# An epoch has at least this many documents, or 8 times as many posts: a small set is repeated.
 LEAST_PER_EPOCH = 128
 NOTHING_TO_LEARN = "no gold phrase matches a candidate in its text, so nothing can be learned"
 _MAY_CHANGE = ("epochs", "backend")  # when a run is resumed
@@ -93,19 +93,24 @@ class Request:
         # A resumed run keeps its own copy of the vectors, so their file need not be there.
         files = {
             f"contents of {path}": content_digest(path)
-            for path in (self.vectors, self.gaze, self.frequencies)
+            for path in (self.vectors, self.gaze, self.frequencies, self.spacy)
             if path and Path(path).exists()
         }
         return options | {"data": digest.hexdigest(), "split": sizes} | files
 
     def applied_to(self, config: Any) -> Any:
+        """Give a model's config with the requested learning rate, epochs and seed."""
         rate = self.learning_rate or (_TUNING_RATE if self.start else config.training.learning_rate)
         epochs = self.epochs or config.training.epochs
         return config.updated(training={"learning_rate": rate, "epochs": epochs, "seed": self.seed})
 
 
 class Split:
-    """Training and validation documents. Texts with the same `words` fall on one side."""
+    """Divides documents into training and validation, by a hash of each text.
+
+    Without `validation`, a fifth of `data` is held out. Texts with the same `words` fall on the
+    same side, so a validation document's copy is never trained on.
+    """
 
     def __init__(
         self,
@@ -149,6 +154,7 @@ def say_comparison(run: Run, measure: str, starting: float, new: float) -> None:
 
 
 def say_reach(run: Run, sizes: tuple[int, int], reached: int, total: int) -> None:
+    """Say how much data there is and how much of its gold can be learned, or refuse it if none."""
     if not sizes[0] and not total:
         raise InputError("no document is left to train on: each is also in the validation data")
     run.say(f"{sizes[0]:,} documents to train on and {sizes[1]:,} to validate on")
@@ -158,6 +164,7 @@ def say_reach(run: Run, sizes: tuple[int, int], reached: int, total: int) -> Non
 
 
 def fit_options(run: Run) -> dict[str, Any]:
+    """Give the arguments that make `fit` save to the run, report to it and use all devices."""
     mesh = data_mesh() if jax.device_count() > 1 else None
     return {
         "checkpoints": run.checkpoints,

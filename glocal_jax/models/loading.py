@@ -1,4 +1,4 @@
-"""Open a model or an unsupervised method. JAX is imported only then."""
+"""`glocal_jax.load`. JAX is imported only when a model that needs it is opened."""
 
 import functools
 import inspect
@@ -27,7 +27,9 @@ def load(
     spacy: str | None = None,
     backend: str = "auto",
 ) -> Extractor:
-    """Open a shipped model, an unsupervised method or a trained model's folder. No code in it runs.
+    """Open a shipped model, an unsupervised method or a trained model's folder.
+
+    A folder holds only settings and arrays, so opening one never runs code from it.
 
     Args:
         model: "papers" or "posts"; one of the methods "tfidf", "textrank", "positionrank",

@@ -1,4 +1,4 @@
-"""Train either kind of model on a user's documents. JAX is imported only then."""
+"""`glocal_jax.train`: a model for papers or posts, from a user's labelled documents."""
 
 import importlib
 import os
@@ -49,7 +49,8 @@ def train(
         The saved model.
 
     Raises:
-        InputError: for a bad document or option, before anything is trained.
+        InputError: for a bad document or option, or if `out` holds anything but an unfinished
+            run of the same documents and options. Nothing has then been trained or changed.
 
     Example:
         >>> import glocal_jax

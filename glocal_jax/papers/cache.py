@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import importlib.metadata
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Sequence
@@ -14,7 +15,7 @@ from glocal_jax.graphs.convert.edge_lists import make_graph
 from glocal_jax.papers.analysis import Analysis, analyse
 from glocal_jax.papers.config import Config
 from glocal_jax.readers.documents import Document, Gold
-from glocal_jax.storage.digests import code_digest
+from glocal_jax.storage.digests import code_digest, content_digest
 from glocal_jax.storage.folders import written_whole
 from glocal_jax.text.dotted_names import with_dotted_names
 from glocal_jax.text.tokens import Tokens, tokenise
@@ -26,6 +27,14 @@ _CODE = ("text/**/*", "papers/*.py", "papers/features/*.py", "graphs/walks.py")
 class Labelled(NamedTuple):
     analysis: Analysis
     gold: Gold
+
+
+def _version_of(pipeline: str) -> str | None:
+    """Tell apart spaCy pipelines of one name: a package by its version, a folder by its files."""
+    try:
+        return f"{pipeline} {importlib.metadata.version(pipeline)}"
+    except importlib.metadata.PackageNotFoundError:
+        return content_digest(pipeline)
 
 
 def _write(path: Path, analysis: Analysis) -> None:
@@ -73,7 +82,8 @@ class CachedCorpus(Sequence[Labelled]):
         tokeniser: Callable[[str], Tokens] = tokenise,
         pipeline: str = "",
     ) -> None:
-        settings = repr((code_digest(*_CODE), config.graph, config.scored, pipeline)).encode()
+        code = code_digest(*_CODE), pipeline and _version_of(pipeline)
+        settings = repr((code, config.graph, config.scored)).encode()
         settings += b"dotted names" * config.phrases.dotted_names
         self._entries: list[tuple[Path, Gold]] = []
         for document in documents:

@@ -104,7 +104,8 @@ class FitIdentity:
 
         settings = dataclasses.asdict(config)
         self._settings = {name: settings[name] for name in settings if name not in _MAY_CHANGE}
-        self._arguments = {"optimizer": _stages(optimiser_state), "validates": validates}
+        self._arguments: dict[str, Any] = {"validates": validates}
+        self._arguments["optimizer"] = _stages(optimiser_state)
         self._modes = _attributes(model, _MODES)
 
     def read(self, checkpoints: str | os.PathLike) -> None:
@@ -120,10 +121,11 @@ class FitIdentity:
         elif self._is_list:
             self._take_epoch(_Epoch(0).of(self._epoch_of(0)))
 
-    def _take_loader(self, loader: Loader) -> None:
+    def _take_loader(self, loader: Loader, number: int = 0) -> None:
+        """`number` is the epoch for which a function gave this loader; the next may differ."""
         self._loader = loader
         if data := loader.digest():  # else it is an iterator, which a look at a batch could use up
-            self._arguments["data"] = data
+            self._arguments |= {"data": data, "epoch": number}
             self._loss_program = self._traced(_first_batch(loader, self._mesh))
 
     def _take_epoch(self, read: "_Epoch") -> None:
@@ -141,7 +143,7 @@ class FitIdentity:
             return batches
         if isinstance(batches, Batches):
             if batches.loader:
-                self._take_loader(batches.loader)
+                self._take_loader(batches.loader, number)
             return batches
         if isinstance(batches, list | tuple):
             self._take_epoch(_Epoch(number).of(batches))
@@ -185,11 +187,13 @@ class FitIdentity:
             self._check_data(arguments, metadata.get("batching", {}))
 
     def check_same_loss(self, metadata: Mapping[str, Any], history: list[Epoch]) -> None:
-        """As `check_same_as`, for what the loss computes. The model's shapes must be the same."""
+        """As `check_same_as`, once the model is known to have the checkpoint's shapes."""
         if _computes_otherwise(metadata.get("programs", {}).get("loss", {}), self._loss_program):
             raise ValueError("its loss, its model's settings or data that they refer to differed")
-        goes_on = not finished(history, self._config)
-        if goes_on and difference(metadata.get("modes", {}), self._modes):
+        if finished(history, self._config):
+            if change := self.other_batching(metadata):  # nothing would be trained with the new
+                raise ValueError(f"it is finished, and its batches were made with {change}")
+        elif difference(metadata.get("modes", {}), self._modes):
             raise ValueError(
                 "its dropout or normalisation was in another mode; after model.eval(), call "
                 "model.train()"
@@ -198,17 +202,28 @@ class FitIdentity:
     def _check_data(self, earlier: Identity, batching: Identity) -> None:
         if "batches" in earlier:
             self._check_batches(earlier, batching.get("devices") == n_shard(self._mesh))
-        elif "batch_size" in batching:  # a loader made them
-            if self._loader is None:
-                batches = self._epoch_of(0)
-                if not isinstance(batches, Batches):
-                    raise ValueError(f"{_OTHER_DATA}, which a Batcher or a Sampler gave")
-                batches.close()
-                if batches.loader:
-                    self._take_loader(batches.loader)
-            is_other = difference(earlier, {"data": self._arguments.get("data")})
-            if is_other and self._loader and not self._loader.matches(earlier["data"]):
-                raise ValueError(_OTHER_DATA)
+        elif "batch_size" in batching:
+            self._check_loader(earlier)
+
+    def _check_loader(self, earlier: Identity) -> None:
+        number, is_from_function = earlier.get("epoch", 0), self._loader is None
+        if is_from_function and (loader := self._loader_of(number)):
+            self._take_loader(loader, number)
+        data = self._arguments.get("data")
+        if self._loader is None or earlier.get("data") in (None, data):
+            return
+        if self._loader.matches(earlier["data"]):
+            return
+        again = self._loader_of(number) if is_from_function else None
+        if again is None or again.digest() == data:  # else the function draws its data at random
+            raise ValueError(_OTHER_DATA)
+
+    def _loader_of(self, number: int) -> Loader | None:
+        batches = self._epoch_of(number)
+        if not isinstance(batches, Batches):
+            raise ValueError(f"{_OTHER_DATA}, which a Batcher or a Sampler gave")
+        batches.close()
+        return batches.loader
 
     def _check_batches(self, earlier: Identity, on_as_many_devices: bool) -> None:
         """Compare by the strictest digest that these batches give each time that they are read."""

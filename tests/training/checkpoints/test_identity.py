@@ -156,11 +156,23 @@ def test_a_list_is_compared_on_a_mesh_and_across_meshes(tmp_path):
     assert len(train([ROWS], loss=on_rows, checkpoints=tmp_path)[1]) == 2
 
 
-def test_batches_that_are_drawn_at_random_still_resume(tmp_path):
-    random = np.random.default_rng(0)
+@pytest.mark.parametrize("in_a_batcher", [False, True])
+def test_batches_that_are_drawn_at_random_still_resume(tmp_path, in_a_batcher):
+    seeds = iter(range(100))
+
+    def batches(epoch):
+        drawn = [random_graph(4, 4, seed=next(seeds))]
+        return graphs.Batcher(drawn).epoch(epoch) if in_a_batcher else drawn
+
     for epochs in (1, 2):
-        _, history = train(lambda _: [random.random(2)], checkpoints=tmp_path, epochs=epochs)
+        _, history = train(batches, loss=on_graphs, checkpoints=tmp_path, epochs=epochs)
     assert len(history) == 2
+
+
+def test_a_finished_run_is_not_given_for_other_batches(tmp_path):
+    train(checkpoints=tmp_path, **batcher(GRAPHS, batch_size=1))
+    with pytest.raises(InputError, match=r"is finished, .* with batch_size=1, not 2"):
+        train(checkpoints=tmp_path, **batcher(GRAPHS, batch_size=2))
 
 
 def test_after_an_upgrade_the_optimiser_is_known_by_its_constants(tmp_path, monkeypatch):
