@@ -7,11 +7,13 @@ from jraph import GraphsTuple
 
 from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
+from glocal_jax.graphs.sharding import on_any_mesh
 from glocal_jax.nn.common.arrays import as_beta, as_floats, checked_edges, sum_type
 from glocal_jax.nn.common.attention import with_dropout
 from glocal_jax.nn.common.graph_io import read_edges
 
 
+@on_any_mesh
 @jax.named_scope("attend")
 def attend(
     edges: Edges | GraphsTuple,

@@ -9,6 +9,7 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
+from glocal_jax.graphs.sharding import on_any_mesh
 from glocal_jax.nn.common import degrees
 from glocal_jax.nn.common.arrays import add_bias, project, sum_type
 from glocal_jax.nn.common.graph_io import ArrayOrGraph, read_field, read_one_kind, write_result
@@ -74,6 +75,8 @@ def init_cheb(
     return initialise(layout, key, param_dtype)
 
 
+@on_any_mesh
+@jax.named_scope("ChebConv")
 def cheb_conv(
     params: Params,
     x: ArrayLike | ArrayOrGraph,
@@ -118,28 +121,27 @@ def cheb_conv(
         >>> F.cheb_conv(params, x, edges).shape
         (3, 8)
     """
-    with jax.named_scope("ChebConv"):
-        features, edges = read_one_kind(x, edges, dtype)
-        wide = sum_type(features.dtype)
-        weights = degrees.read_weights(x, weights)
-        degrees.check_degrees(edges, weights, _out_degrees)
-        checked_weights = degrees.as_weights(weights, edges, wide)
-        norm = degrees.inverse_root(_out_degrees(edges, checked_weights, wide, backend))
-        scale = _scale(read_field(x, "globals", "lambda_max", lambda_max), edges, wide)
-        others = edges.without_self_loops()
+    features, edges = read_one_kind(x, edges, dtype)
+    wide = sum_type(features.dtype)
+    weights = degrees.read_weights(x, weights)
+    degrees.check_degrees(edges, weights, _out_degrees)
+    checked_weights = degrees.as_weights(weights, edges, wide)
+    norm = degrees.inverse_root(_out_degrees(edges, checked_weights, wide, backend))
+    scale = _scale(read_field(x, "globals", "lambda_max", lambda_max), edges, wide)
+    others = edges.without_self_loops()
 
-        def scaled_laplacian(rows: Array) -> Array:
-            sums = ops.aggregate(others, norm * rows, "sum", checked_weights, backend)
-            return (rows - norm * sums) * scale - rows
+    def scaled_laplacian(rows: Array) -> Array:
+        sums = ops.aggregate(others, norm * rows, "sum", checked_weights, backend)
+        return (rows - norm * sums) * scale - rows
 
-        # Clenshaw's recurrence, after the projections, so that the sums have the result's width.
-        out, *terms = (project(features, w, precision=precision) for w in params["kernel"])
-        if terms:
-            current, previous = terms[-1], jnp.zeros_like(out)
-            for term in reversed(terms[:-1]):
-                current, previous = term + 2 * scaled_laplacian(current) - previous, current
-            out += scaled_laplacian(current) - previous
-        return write_result(x, add_bias(out, params.get("bias")).astype(features.dtype))
+    # Clenshaw's recurrence, after the projections, so that the sums have the result's width.
+    out, *terms = (project(features, w, precision=precision) for w in params["kernel"])
+    if terms:
+        current, previous = terms[-1], jnp.zeros_like(out)
+        for term in reversed(terms[:-1]):
+            current, previous = term + 2 * scaled_laplacian(current) - previous, current
+        out += scaled_laplacian(current) - previous
+    return write_result(x, add_bias(out, params.get("bias")).astype(features.dtype))
 
 
 def _out_degrees(

@@ -12,6 +12,7 @@ from jraph import GraphsTuple
 
 from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
+from glocal_jax.graphs.sharding import on_any_mesh
 from glocal_jax.nn.common.arrays import Features
 from glocal_jax.nn.common.attention import (
     AttentionWeights,
@@ -103,6 +104,8 @@ def gat_conv(
     return_weights: Literal[True],
     **options: Unpack[GlocalOptions],
 ) -> tuple[ArrayOrGraph, AttentionWeights]: ...
+@on_any_mesh
+@jax.named_scope("GATConv")
 def gat_conv(
     params: Params,
     x: Features | GraphsTuple,
@@ -170,17 +173,16 @@ def gat_conv(
     """
     if beta is not None:
         raise TypeError("GATConv takes no beta; use GlocalConv")
-    with jax.named_scope("GATConv"):
-        nodes, edges = read_inputs(x, edges, dtype)
-        features = features_for_edge_kernel(params, x, edge_features, nodes, edges)
-        loops = adds_loops(self_loops, nodes, edges)
-        operands = gat_operands(
-            params, nodes, edges, features, loops, negative_slope, backend, precision
-        )
-        operands = with_dropout(operands, dropout, None if deterministic else key)
-        heads = attend_with_beta(params, nodes, operands, None, normalise_beta, backend, precision)
-        out = add_residual_and_bias(params, join_heads(heads, concat), nodes, precision)
-        return write_with_weights(x, out.astype(nodes.dtype), operands, return_weights, backend)
+    nodes, edges = read_inputs(x, edges, dtype)
+    features = features_for_edge_kernel(params, x, edge_features, nodes, edges)
+    loops = adds_loops(self_loops, nodes, edges)
+    operands = gat_operands(
+        params, nodes, edges, features, loops, negative_slope, backend, precision
+    )
+    operands = with_dropout(operands, dropout, None if deterministic else key)
+    heads = attend_with_beta(params, nodes, operands, None, normalise_beta, backend, precision)
+    out = add_residual_and_bias(params, join_heads(heads, concat), nodes, precision)
+    return write_with_weights(x, out.astype(nodes.dtype), operands, return_weights, backend)
 
 
 class GATConv(DropoutModule):

@@ -12,6 +12,7 @@ from jraph import GraphsTuple
 
 from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
+from glocal_jax.graphs.sharding import on_any_mesh
 from glocal_jax.nn.common.arrays import Features, Nodes, as_beta, project
 from glocal_jax.nn.common.attention import (
     AttentionWeights,
@@ -148,6 +149,8 @@ def gatv2_conv(
     return_weights: Literal[True],
     **options: Unpack[_Options],
 ) -> tuple[ArrayOrGraph, AttentionWeights]: ...
+@on_any_mesh
+@jax.named_scope("GATv2Conv")
 def gatv2_conv(
     params: Params,
     x: Features | GraphsTuple,
@@ -215,27 +218,26 @@ def gatv2_conv(
         >>> F.gatv2_conv(params, x, edges).shape
         (3, 16)
     """
-    with jax.named_scope("GATv2Conv"):
-        nodes, edges = read_inputs(x, edges, dtype)
-        features = features_for_edge_kernel(params, x, edge_features, nodes, edges)
-        factors = None
-        if use_beta or beta is not None:
-            factors = as_beta(read_field(x, "nodes", "beta", beta), edges.n_sender, nodes.dtype)
-        loops = adds_loops(self_loops, nodes, edges)
+    nodes, edges = read_inputs(x, edges, dtype)
+    features = features_for_edge_kernel(params, x, edge_features, nodes, edges)
+    factors = None
+    if use_beta or beta is not None:
+        factors = as_beta(read_field(x, "nodes", "beta", beta), edges.n_sender, nodes.dtype)
+    loops = adds_loops(self_loops, nodes, edges)
 
-        terms = _terms(params, nodes, edges, features, loops, negative_slope, backend, precision)
-        operands = ops.Attention(
-            terms.at_sender.reshape(edges.n_sender, *terms.attention.shape),
-            edges,
-            self_loops=loops,
-            edge_logits=ops.gatv2_logits(terms, backend),
-            beta=factors,
-            bfloat16=nodes.dtype == jnp.bfloat16,
-        )
-        operands = with_dropout(operands, dropout, None if deterministic else key)
-        heads = ops.attend(operands, backend)
-        out = add_residual_and_bias(params, join_heads(heads, concat), nodes, precision)
-        return write_with_weights(x, out.astype(nodes.dtype), operands, return_weights, backend)
+    terms = _terms(params, nodes, edges, features, loops, negative_slope, backend, precision)
+    operands = ops.Attention(
+        terms.at_sender.reshape(edges.n_sender, *terms.attention.shape),
+        edges,
+        self_loops=loops,
+        edge_logits=ops.gatv2_logits(terms, backend),
+        beta=factors,
+        bfloat16=nodes.dtype == jnp.bfloat16,
+    )
+    operands = with_dropout(operands, dropout, None if deterministic else key)
+    heads = ops.attend(operands, backend)
+    out = add_residual_and_bias(params, join_heads(heads, concat), nodes, precision)
+    return write_with_weights(x, out.astype(nodes.dtype), operands, return_weights, backend)
 
 
 def _terms(

@@ -11,6 +11,7 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
+from glocal_jax.graphs.sharding import on_any_mesh
 from glocal_jax.nn.common import degrees
 from glocal_jax.nn.common.arrays import add_bias, as_beta, project
 from glocal_jax.nn.common.graph_io import ArrayOrGraph, read_field, read_one_kind, write_result
@@ -67,6 +68,8 @@ def init_gcn(
     return initialise(layout, key, param_dtype)
 
 
+@on_any_mesh
+@jax.named_scope("GCNConv")
 def gcn_conv(
     params: Params,
     x: ArrayLike | ArrayOrGraph,
@@ -117,26 +120,25 @@ def gcn_conv(
         >>> F.gcn_conv(params, x, edges).shape
         (3, 8)
     """
-    with jax.named_scope("GCNConv"):
-        features, edges = read_one_kind(x, edges, dtype)
-        values = project(features, params["kernel"], precision=precision)
-        if use_beta or beta is not None:
-            beta = read_field(x, "nodes", "beta", beta)
-            values *= as_beta(beta, edges.n_sender, features.dtype)[:, None]
-        adds_loops = normalize if self_loops is None else self_loops
-        weights = degrees.read_weights(x, weights)
-        if normalize:
-            degrees.check_degrees(edges, weights, functools.partial(_degrees, adds_loops))
-        weights = degrees.as_weights(weights, edges, values.dtype)
+    features, edges = read_one_kind(x, edges, dtype)
+    values = project(features, params["kernel"], precision=precision)
+    if use_beta or beta is not None:
+        beta = read_field(x, "nodes", "beta", beta)
+        values *= as_beta(beta, edges.n_sender, features.dtype)[:, None]
+    adds_loops = normalize if self_loops is None else self_loops
+    weights = degrees.read_weights(x, weights)
+    if normalize:
+        degrees.check_degrees(edges, weights, functools.partial(_degrees, adds_loops))
+    weights = degrees.as_weights(weights, edges, values.dtype)
 
-        others, loop_weights = _split_loops(adds_loops, edges, weights, backend)
-        norm: Array | float = 1.0
-        if normalize:
-            degree = degrees.in_degrees(others, weights, values.dtype, backend) + loop_weights
-            norm = degrees.inverse_root(degree)
-        values *= norm
-        sums = ops.aggregate(others, values, "sum", weights, backend) + loop_weights * values
-        return write_result(x, add_bias(sums * norm, params.get("bias")).astype(features.dtype))
+    others, loop_weights = _split_loops(adds_loops, edges, weights, backend)
+    norm: Array | float = 1.0
+    if normalize:
+        degree = degrees.in_degrees(others, weights, values.dtype, backend) + loop_weights
+        norm = degrees.inverse_root(degree)
+    values *= norm
+    sums = ops.aggregate(others, values, "sum", weights, backend) + loop_weights * values
+    return write_result(x, add_bias(sums * norm, params.get("bias")).astype(features.dtype))
 
 
 def _split_loops(

@@ -10,6 +10,7 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
+from glocal_jax.graphs.sharding import on_any_mesh
 from glocal_jax.nn.common.arrays import Features, Nodes, sum_type
 from glocal_jax.nn.common.batch_norm import apply_mlp, mask_finder
 from glocal_jax.nn.common.graph_io import ArrayOrGraph, read_inputs, write_result
@@ -103,15 +104,16 @@ def gin_conv(
         >>> F.gin_conv(params, x, edges, mlp=jnp.tanh).shape
         (3, 5)
     """
+    nodes, edges = read_inputs(x, edges, dtype)
+    check_reduction("aggregate", aggregate)
     with jax.named_scope("GINConv"):
-        nodes, edges = read_inputs(x, edges, dtype)
-        check_reduction("aggregate", aggregate)
         values = nodes.senders.astype(sum_type(nodes.dtype))
         messages = ops.aggregate(edges, values, aggregate, backend=backend)
         rows = add_own_features(params.get("epsilon", eps), nodes, messages)
         return write_result(x, apply_mlp(mlp, rows, mask_finder(x, edges, mask)))
 
 
+@on_any_mesh
 def add_own_features(
     epsilon: ArrayLike, nodes: Nodes, messages: Array
 ) -> Float[Array, "receiver feature"]:

@@ -8,10 +8,11 @@ import jax.numpy as jnp
 from flax import nnx
 from flax.typing import Initializer, PrecisionLike
 from jax.typing import DTypeLike
-from jaxtyping import Array, ArrayLike, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
+from glocal_jax.graphs.sharding import on_any_mesh
 from glocal_jax.nn.common import degrees
 from glocal_jax.nn.common.arrays import Features, check_width, project, sum_type, zero_absent
 from glocal_jax.nn.common.batch_norm import apply_mlp, mask_finder
@@ -141,27 +142,40 @@ def gine_conv(
         >>> F.gine_conv(params, x, edges, jnp.ones((3, 2)), mlp=jnp.tanh).shape
         (3, 5)
     """
+    nodes, edges = read_inputs(x, edges, dtype)
+    check_reduction("aggregate", aggregate)
     with jax.named_scope("GINEConv"):
-        nodes, edges = read_inputs(x, edges, dtype)
-        check_reduction("aggregate", aggregate)
         values = nodes.senders.astype(sum_type(nodes.dtype))
-        if "edge_kernel" in params:
-            kernel, bias = params["edge_kernel"], params["edge_bias"]
-            check_width(values, kernel.shape[1])
-            rows = read_edge_features(x, edge_features, edges, kernel.shape[0], values.dtype)
-            rows = project(zero_absent(edges, rows), kernel, bias, precision=precision)
-        else:
-            rows = read_edge_features(x, edge_features, edges, values.shape[1], values.dtype)
+        width = params["edge_kernel"].shape[0] if "edge_kernel" in params else values.shape[1]
+        features = read_edge_features(x, edge_features, edges, width, values.dtype)
+        messages = _combine_messages(params, values, edges, features, aggregate, backend, precision)
+        rows = add_own_features(params.get("epsilon", eps), nodes, messages)
+        return write_result(x, apply_mlp(mlp, rows, mask_finder(x, edges, mask)))
 
-        if aggregate == "max":
-            each = jax.nn.relu(ops.at_senders(edges, values, backend=backend) + rows)
-            messages = ops.collect(edges, each, "max", backend)
-        else:
-            messages = ops.relu_sum(edges, values, at_edge=rows, backend=backend)
-        if aggregate == "mean":
-            messages /= degrees.in_degrees(edges, None, values.dtype, backend).clip(1)
-        combined = add_own_features(params.get("epsilon", eps), nodes, messages)
-        return write_result(x, apply_mlp(mlp, combined, mask_finder(x, edges, mask)))
+
+@on_any_mesh
+def _combine_messages(
+    params: Params,
+    values: Float[Array, "sender feature"],
+    edges: Edges,
+    edge_features: Float[Array, "edge feature"],
+    aggregate: Reduction,
+    backend: ops.Backend,
+    precision: PrecisionLike,
+) -> Float[Array, "receiver feature"]:
+    """Give the sum, mean or maximum of ReLU(x_j + e_ij)."""
+    at_edge = edge_features
+    if "edge_kernel" in params:
+        kernel, bias = params["edge_kernel"], params["edge_bias"]
+        check_width(values, kernel.shape[1])
+        at_edge = project(zero_absent(edges, edge_features), kernel, bias, precision=precision)
+    if aggregate == "max":
+        messages = jax.nn.relu(ops.at_senders(edges, values, backend) + at_edge)
+        return ops.collect(edges, messages, "max", backend)
+    sums = ops.relu_sum(edges, values, at_edge=at_edge, backend=backend)
+    if aggregate == "mean":
+        return sums / degrees.in_degrees(edges, None, sums.dtype, backend).clip(1)
+    return sums
 
 
 def _input_width(mlp: Any) -> int:

@@ -13,6 +13,7 @@ from jraph import GraphsTuple
 
 from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
+from glocal_jax.graphs.sharding import on_any_mesh
 from glocal_jax.nn.common.arrays import (
     Features,
     Nodes,
@@ -171,6 +172,8 @@ def glocal_conv(
     return_weights: Literal[True],
     **options: Unpack[GlocalOptions],
 ) -> tuple[ArrayOrGraph, AttentionWeights]: ...
+@on_any_mesh
+@jax.named_scope("GlocalConv")
 def glocal_conv(
     params: Params,
     x: Features | GraphsTuple,
@@ -237,18 +240,17 @@ def glocal_conv(
         >>> F.glocal_conv(params, x, edges, beta=jnp.array([0.5, 1.0, 1.5])).shape
         (3, 16)
     """
-    with jax.named_scope("GlocalConv"):
-        nodes, edges = read_inputs(x, edges, dtype)
-        features = features_for_edge_kernel(params, x, edge_features, nodes, edges)
-        beta = as_beta(read_field(x, "nodes", "beta", beta), edges.n_sender, nodes.dtype)
-        loops = adds_loops(self_loops, nodes, edges)
-        operands = gat_operands(
-            params, nodes, edges, features, loops, negative_slope, backend, precision
-        )
-        operands = with_dropout(operands, dropout, None if deterministic else key)
-        heads = attend_with_beta(params, nodes, operands, beta, normalise_beta, backend, precision)
-        out = add_residual_and_bias(params, join_heads(heads, concat), nodes, precision)
-        return write_with_weights(x, out.astype(nodes.dtype), operands, return_weights, backend)
+    nodes, edges = read_inputs(x, edges, dtype)
+    features = features_for_edge_kernel(params, x, edge_features, nodes, edges)
+    beta = as_beta(read_field(x, "nodes", "beta", beta), edges.n_sender, nodes.dtype)
+    loops = adds_loops(self_loops, nodes, edges)
+    operands = gat_operands(
+        params, nodes, edges, features, loops, negative_slope, backend, precision
+    )
+    operands = with_dropout(operands, dropout, None if deterministic else key)
+    heads = attend_with_beta(params, nodes, operands, beta, normalise_beta, backend, precision)
+    out = add_residual_and_bias(params, join_heads(heads, concat), nodes, precision)
+    return write_with_weights(x, out.astype(nodes.dtype), operands, return_weights, backend)
 
 
 def gat_operands(

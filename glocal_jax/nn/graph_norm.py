@@ -8,6 +8,7 @@ from jaxtyping import Array, ArrayLike, PRNGKeyArray
 from jraph import GraphsTuple
 
 from glocal_jax.graphs.edges import Edges
+from glocal_jax.graphs.sharding import on_any_mesh
 from glocal_jax.nn.common.arrays import add_bias, as_matrix, check_width, sum_type
 from glocal_jax.nn.common.graph_io import ArrayOrGraph, read_features, read_one_kind, write_result
 from glocal_jax.nn.common.modules import ConstructorSignature, get_params, set_params
@@ -43,6 +44,8 @@ def init_graph_norm(
     return initialise(layout, key, param_dtype)
 
 
+@on_any_mesh
+@jax.named_scope("GraphNorm")
 def graph_norm(
     params: Params,
     x: ArrayLike | ArrayOrGraph,
@@ -79,23 +82,22 @@ def graph_norm(
         >>> F.graph_norm(params, x, edges).shape
         (3, 5)
     """
-    with jax.named_scope("GraphNorm"):
-        if edges is None:
-            features = as_matrix(read_features(x))
-            own_sizes = x.n_node if isinstance(x, GraphsTuple) else None
-        else:
-            features, edges = read_one_kind(x, edges, None)
-            own_sizes = edges.n_node
-        check_width(features, params["scale"].shape[0])
-        graphs, sizes = membership(own_sizes if n_node is None else n_node, features.shape[0])
+    if edges is None:
+        features = as_matrix(read_features(x))
+        own_sizes = x.n_node if isinstance(x, GraphsTuple) else None
+    else:
+        features, edges = read_one_kind(x, edges, None)
+        own_sizes = edges.n_node
+    check_width(features, params["scale"].shape[0])
+    graphs, sizes = membership(own_sizes if n_node is None else n_node, features.shape[0])
 
-        rows = features.astype(sum_type(features.dtype))
-        scale, mean_scale = (jnp.asarray(params[n], rows.dtype) for n in ("scale", "mean_scale"))
-        mean = graphs.sum(rows) / sizes.clip(1)
-        centred = rows - graphs.take(mean * mean_scale[None])
-        variance = graphs.sum(centred**2) / sizes.clip(1)
-        out = centred * graphs.take(jax.lax.rsqrt(variance + epsilon) * scale[None])
-        return write_result(x, add_bias(out, params.get("bias")).astype(features.dtype))
+    rows = features.astype(sum_type(features.dtype))
+    scale, mean_scale = (jnp.asarray(params[n], rows.dtype) for n in ("scale", "mean_scale"))
+    mean = graphs.sum(rows) / sizes.clip(1)
+    centred = rows - graphs.take(mean * mean_scale[None])
+    variance = graphs.sum(centred**2) / sizes.clip(1)
+    out = centred * graphs.take(jax.lax.rsqrt(variance + epsilon) * scale[None])
+    return write_result(x, add_bias(out, params.get("bias")).astype(features.dtype))
 
 
 class GraphNorm(nnx.Module):

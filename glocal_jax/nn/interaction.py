@@ -12,6 +12,7 @@ from jraph import GraphsTuple
 
 from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
+from glocal_jax.graphs.sharding import on_any_mesh
 from glocal_jax.nn.common import degrees
 from glocal_jax.nn.common.arrays import Features, Nodes, check_width, project, zero_absent
 from glocal_jax.nn.common.graph_io import read_inputs, read_optional_edge_features, write_result
@@ -98,6 +99,8 @@ def init_interaction_network(
     return initialise(layout, key, param_dtype)
 
 
+@on_any_mesh
+@jax.named_scope("InteractionNetwork")
 def interaction_network(
     params: Params,
     x: Features | GraphsTuple,
@@ -148,43 +151,42 @@ def interaction_network(
         >>> F.interaction_network(params, x, edges).shape
         (3, 8)
     """
-    with jax.named_scope("InteractionNetwork"):
-        nodes, edges = read_inputs(x, edges, dtype)
-        check_reduction("aggregate", aggregate)
+    nodes, edges = read_inputs(x, edges, dtype)
+    check_reduction("aggregate", aggregate)
 
-        def linear(rows: Array, kernel: Array, bias: Array | None = None) -> Array:
-            return project(rows.astype(nodes.dtype), kernel, bias, precision=precision)
+    def linear(rows: Array, kernel: Array, bias: Array | None = None) -> Array:
+        return project(rows.astype(nodes.dtype), kernel, bias, precision=precision)
 
-        # A product with [e, x_j, x_i] is a sum of three, and two of them are one for each node.
-        on_edge, on_sender, on_receiver, on_node, on_messages = _split_kernels(params, nodes)
-        features = read_optional_edge_features(x, edge_features, edges, len(on_edge), nodes.dtype)
-        at_sender = linear(nodes.senders, on_sender)
-        at_receiver = linear(nodes.receivers, on_receiver, params["edge_hidden_bias"])
-        at_edge = None if features is None else linear(features, on_edge)
+    # A product with [e, x_j, x_i] is a sum of three, and two of them are one for each node.
+    on_edge, on_sender, on_receiver, on_node, on_messages = _split_kernels(params, nodes)
+    features = read_optional_edge_features(x, edge_features, edges, len(on_edge), nodes.dtype)
+    at_sender = linear(nodes.senders, on_sender)
+    at_receiver = linear(nodes.receivers, on_receiver, params["edge_hidden_bias"])
+    at_edge = None if features is None else linear(features, on_edge)
 
-        kernel, bias = params["edge_output_kernel"], params["edge_output_bias"]
-        new_edges = None
-        if update_edges or aggregate == "max":
-            hidden = ops.at_senders(edges, at_sender, backend=backend)
-            hidden += ops.at_receivers(edges, at_receiver, backend=backend)
-            hidden = jax.nn.relu(hidden if at_edge is None else hidden + at_edge)
-            messages = linear(hidden, kernel, bias)
-            from_messages = linear(ops.collect(edges, messages, aggregate, backend), on_messages)
-            if update_edges:
-                new_edges = zero_absent(edges, messages).astype(nodes.dtype)
-        else:
-            # The sum commutes with the next two products, so no edge needs a row, and they are one.
-            sums = ops.relu_sum(edges, at_sender, at_receiver, at_edge, backend=backend)
-            counts = degrees.in_degrees(edges, None, sums.dtype, backend)
-            if aggregate == "mean":
-                sums, counts = sums / counts.clip(1), counts.clip(max=1)
-            from_messages = linear(sums, linear(kernel, on_messages))
-            from_messages += counts * linear(bias[None], on_messages)
+    kernel, bias = params["edge_output_kernel"], params["edge_output_bias"]
+    new_edges = None
+    if update_edges or aggregate == "max":
+        hidden = ops.at_senders(edges, at_sender, backend=backend)
+        hidden += ops.at_receivers(edges, at_receiver, backend=backend)
+        hidden = jax.nn.relu(hidden if at_edge is None else hidden + at_edge)
+        messages = linear(hidden, kernel, bias)
+        from_messages = linear(ops.collect(edges, messages, aggregate, backend), on_messages)
+        if update_edges:
+            new_edges = zero_absent(edges, messages).astype(nodes.dtype)
+    else:
+        # The sum commutes with the next two products, so no edge needs a row, and they are one.
+        sums = ops.relu_sum(edges, at_sender, at_receiver, at_edge, backend=backend)
+        counts = degrees.in_degrees(edges, None, sums.dtype, backend)
+        if aggregate == "mean":
+            sums, counts = sums / counts.clip(1), counts.clip(max=1)
+        from_messages = linear(sums, linear(kernel, on_messages))
+        from_messages += counts * linear(bias[None], on_messages)
 
-        own = linear(nodes.receivers, on_node, params["node_hidden_bias"])
-        hidden = jax.nn.relu(own + from_messages)
-        out = linear(hidden, params["node_output_kernel"], params["node_output_bias"])
-        return write_result(x, out.astype(nodes.dtype), new_edges)
+    own = linear(nodes.receivers, on_node, params["node_hidden_bias"])
+    hidden = jax.nn.relu(own + from_messages)
+    out = linear(hidden, params["node_output_kernel"], params["node_output_bias"])
+    return write_result(x, out.astype(nodes.dtype), new_edges)
 
 
 def _split_kernels(params: Params, nodes: Nodes) -> tuple[Array, Array, Array, Array, Array]:

@@ -7,6 +7,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from jraph import GraphsTuple
 
 from glocal_jax.graphs.fields import is_traced, owner_of
+from glocal_jax.graphs.sharding import on_any_mesh
 from glocal_jax.nn.common.arrays import as_floats, sum_type
 from glocal_jax.nn.common.graph_io import features_in
 from glocal_jax.nn.common.parameters import Reduction, check_reduction
@@ -36,6 +37,7 @@ def _check_total(n_node: ArrayLike | None, n_row: int) -> None:
         )
 
 
+@on_any_mesh
 @jax.named_scope("pool")
 def pool(
     x: Float[ArrayLike, "node ..."] | GraphsTuple,

@@ -9,6 +9,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
+from glocal_jax.graphs.sharding import on_any_mesh
 from glocal_jax.nn.common.arrays import Features, Nodes, add_bias, check_width, project
 from glocal_jax.nn.common.graph_io import ArrayOrGraph, read_inputs, write_result
 from glocal_jax.nn.common.modules import ConstructorSignature, get_params, set_params
@@ -93,6 +94,8 @@ def init_sage(
     return initialise(layout, key, param_dtype)
 
 
+@on_any_mesh
+@jax.named_scope("SAGEConv")
 def sage_conv(
     params: Params,
     x: Features | ArrayOrGraph,
@@ -135,17 +138,16 @@ def sage_conv(
         >>> F.sage_conv(params, x, edges).shape
         (3, 8)
     """
-    with jax.named_scope("SAGEConv"):
-        nodes, edges = read_inputs(x, edges, dtype)
-        check_reduction("aggregate", aggregate)
-        out = _from_neighbours(params, nodes, edges, aggregate, backend, precision)
-        if "root_kernel" in params:
-            out += project(nodes.receivers, params["root_kernel"], precision=precision)
-        out = add_bias(out, params.get("bias"))
-        if normalize:
-            squared_length = jnp.sum(out**2, axis=1, keepdims=True)
-            out *= jax.lax.rsqrt(jnp.maximum(squared_length, _LEAST_LENGTH**2))
-        return write_result(x, out.astype(nodes.dtype))
+    nodes, edges = read_inputs(x, edges, dtype)
+    check_reduction("aggregate", aggregate)
+    out = _from_neighbours(params, nodes, edges, aggregate, backend, precision)
+    if "root_kernel" in params:
+        out += project(nodes.receivers, params["root_kernel"], precision=precision)
+    out = add_bias(out, params.get("bias"))
+    if normalize:
+        squared_length = jnp.sum(out**2, axis=1, keepdims=True)
+        out *= jax.lax.rsqrt(jnp.maximum(squared_length, _LEAST_LENGTH**2))
+    return write_result(x, out.astype(nodes.dtype))
 
 
 def _from_neighbours(

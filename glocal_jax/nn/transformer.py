@@ -13,6 +13,7 @@ from jraph import GraphsTuple
 
 from glocal_jax import ops
 from glocal_jax.graphs.edges import Edges
+from glocal_jax.graphs.sharding import on_any_mesh
 from glocal_jax.nn.common.arrays import (
     Features,
     Nodes,
@@ -151,6 +152,8 @@ def transformer_conv(
     heads: int,
     **options: Unpack[FunctionOptions],
 ) -> tuple[ArrayOrGraph, AttentionWeights]: ...
+@on_any_mesh
+@jax.named_scope("TransformerConv")
 def transformer_conv(
     params: Params,
     x: Features | GraphsTuple,
@@ -212,30 +215,29 @@ def transformer_conv(
     """
     if beta is not None:
         raise TypeError("TransformerConv takes no beta; PyG's option of that name is gated=")
-    with jax.named_scope("TransformerConv"):
-        nodes, edges = read_inputs(x, edges, dtype)
-        features = features_for_edge_kernel(params, x, edge_features, nodes, edges)
-        queries, keys, values = _queries_keys_values(params, nodes, heads, precision)
-        logits = ops.edge_dot(edges, keys, queries, backend)
-        if features is not None:
-            rows, kernel = _edge_rows(features, params["edge_kernel"], heads, precision)
-            if kernel is not None:
-                queries = jnp.einsum("nhw,fhw->nhf", queries, kernel, precision=precision)
-            logits += ops.edge_dot(edges.incidence(), rows, queries, backend)
+    nodes, edges = read_inputs(x, edges, dtype)
+    features = features_for_edge_kernel(params, x, edge_features, nodes, edges)
+    queries, keys, values = _queries_keys_values(params, nodes, heads, precision)
+    logits = ops.edge_dot(edges, keys, queries, backend)
+    if features is not None:
+        rows, kernel = _edge_rows(features, params["edge_kernel"], heads, precision)
+        if kernel is not None:
+            queries = jnp.einsum("nhw,fhw->nhf", queries, kernel, precision=precision)
+        logits += ops.edge_dot(edges.incidence(), rows, queries, backend)
 
-        bfloat16 = nodes.dtype == jnp.bfloat16
-        operands = ops.Attention(values, edges, edge_logits=logits, bfloat16=bfloat16)
-        operands = with_dropout(operands, dropout, None if deterministic else key)
-        sums = ops.attend(operands, backend)
-        if features is not None:
-            over_edges = dataclasses.replace(operands, values=rows, edges=edges.incidence())
-            from_edges = ops.attend(over_edges, backend)
-            if kernel is not None:
-                from_edges = jnp.einsum("nhf,fhw->nhw", from_edges, kernel, precision=precision)
-            sums += from_edges
+    bfloat16 = nodes.dtype == jnp.bfloat16
+    operands = ops.Attention(values, edges, edge_logits=logits, bfloat16=bfloat16)
+    operands = with_dropout(operands, dropout, None if deterministic else key)
+    sums = ops.attend(operands, backend)
+    if features is not None:
+        over_edges = dataclasses.replace(operands, values=rows, edges=edges.incidence())
+        from_edges = ops.attend(over_edges, backend)
+        if kernel is not None:
+            from_edges = jnp.einsum("nhf,fhw->nhw", from_edges, kernel, precision=precision)
+        sums += from_edges
 
-        out = _with_root(params, join_heads(sums, concat), nodes.receivers, precision)
-        return write_with_weights(x, out.astype(nodes.dtype), operands, return_weights, backend)
+    out = _with_root(params, join_heads(sums, concat), nodes.receivers, precision)
+    return write_with_weights(x, out.astype(nodes.dtype), operands, return_weights, backend)
 
 
 def _queries_keys_values(

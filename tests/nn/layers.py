@@ -84,9 +84,9 @@ LAYERS = {
     "sage max": Listed("SAGEConv", (4,), {"aggregate": "max", "project": True, "normalize": True}),
     "gin": Listed("GINConv", (), {"eps": 0.3}),
     "gine": Listed("GINEConv", (), EDGES | {"train_eps": True}, "features"),
-    "interaction": Listed("InteractionNetwork", (6, 7), {}),
+    "interaction": Listed("InteractionNetwork", (6, 8), {}),
     "interaction with edges": Listed(
-        "InteractionNetwork", (6, 7), EDGES | {"aggregate": "mean"}, "features"
+        "InteractionNetwork", (6, 8), EDGES | {"aggregate": "mean"}, "features"
     ),
     "gcn": Listed("GCNConv", (6,), {}, "weight", bipartite=False),
     "gcn unnormalised": Listed("GCNConv", (6,), {"normalize": False}, "weight", bipartite=False),

@@ -16,6 +16,7 @@ from jaxtyping import Array, ArrayLike, Bool
 from jraph import GraphsTuple
 
 from glocal_jax.graphs.edges import Edges
+from glocal_jax.graphs.sharding import on_any_mesh
 
 FindMask = Callable[[], Array | None]  # gives which nodes are real, or None if that is not known
 
@@ -30,6 +31,7 @@ def mask_finder(x: object, edges: Edges, mask: ArrayLike | None) -> FindMask:
     return functools.partial(_real_nodes, mask, edges, isinstance(x, GraphsTuple))
 
 
+@on_any_mesh
 def _real_nodes(mask: ArrayLike | None, edges: Edges, from_graph: bool) -> Array | None:
     n_node = edges.n_receiver
     if mask is not None:
