@@ -8,7 +8,25 @@ validation:
   unrecognized_links: warn
   anchors: warn
 exclude_docs: "*.py"
-hooks: [docs/api_reference.py]
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            docstring_options:
+              warnings: false  # the docstrings give shapes, and leave types to the signatures
+              returns_multiple_items: false
+              returns_named_value: false
+            docstring_section_style: list
+            extensions: [docs/example_sections.py]
+            filters: ["!^_", "^__call__$"]
+            merge_init_into_class: true
+            show_overloads: false
+            show_root_toc_entry: false
+            show_source: false
 
 theme:
   name: material
@@ -25,6 +43,7 @@ nav:
   - Use the layers:
       - Tutorial: tutorial.md
       - Layers: layers.md
+      - Coming from jraph: coming-from-jraph.md
       - Your own attention: own-attention.md
       - Data sets: datasets.md
       - The training loop: training-loop.md

@@ -19,7 +19,8 @@ def likes() -> tuple[Edges, Edges]:
     same_genre = random.integers(5, size=(USERS, 1)) == random.integers(5, size=ITEMS)
     liked = random.random((USERS, ITEMS)) < np.where(same_genre, 0.4, 0.005)
     links = random.permutation(np.argwhere(liked))
-    return Edges(*links[500:].T, USERS, ITEMS), Edges(*links[:500].T, USERS, ITEMS)
+    known = Edges(*links[500:].T, USERS, ITEMS).grouped()  # once, rather than in every step
+    return known, Edges(*links[:500].T, USERS, ITEMS)
 
 
 class Model(nnx.Module):

@@ -18,7 +18,8 @@ def communities() -> tuple[Array, graphs.Edges, Array]:
     chance = np.where(labels[:, None] == labels, 0.05, 0.003)
     senders, receivers = np.nonzero(random.random((NODES, NODES)) < chance)
     x = np.eye(CLASSES, 8)[labels] + random.normal(size=(NODES, 8))
-    return jnp.asarray(x), graphs.Edges(senders, receivers, NODES), jnp.asarray(labels)
+    edges = graphs.Edges(senders, receivers, NODES).grouped()  # once, rather than in every step
+    return jnp.asarray(x), edges, jnp.asarray(labels)
 
 
 class Model(nnx.Module):
