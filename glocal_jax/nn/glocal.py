@@ -149,7 +149,8 @@ def init_glocal(
     return initialise(layout, key, param_dtype)
 
 
-init_attention = init_glocal  # one name for GAT and Glocal, whose parameters are the same
+init_attention = init_glocal
+"""Another name for `init_glocal`, whose parameters serve `gat_conv` too."""
 
 
 @overload
