@@ -52,6 +52,7 @@ def read_files(path: Path) -> dict[PurePosixPath, bytes]:
 
 
 def is_sound(archive: Path) -> bool:
+    """Say whether an archive can be read to its end, and holds any file."""
     try:
         return bool(read_files(archive))
     except InputError:

@@ -1,4 +1,4 @@
-"""A text with its id and, for training and evaluation, its gold keyphrases."""
+"""The document: a text with its id and, for training and evaluation, its gold keyphrases."""
 
 import dataclasses
 from collections.abc import Mapping

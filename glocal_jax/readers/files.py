@@ -1,4 +1,4 @@
-"""Documents from the files that users name."""
+"""Find and read the documents in the files and folders that a user names."""
 
 import dataclasses
 import os

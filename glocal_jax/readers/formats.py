@@ -1,4 +1,4 @@
-"""The table of formats. The docs' list and `--input` come from it."""
+"""The table of formats, and the choice of one for a file. The docs and `--input` list it."""
 
 import dataclasses
 import pkgutil
@@ -12,7 +12,10 @@ from glocal_jax.readers.source import Source
 
 @dataclasses.dataclass(frozen=True)
 class Format:
-    """A reader takes a `Source`. It gives a document or, for `records`, yields them and errors."""
+    """A format and its reader, which takes a `Source`.
+
+    The reader returns one document. If `records` is true, it yields documents and errors instead.
+    """
 
     reader: str  # "module:function" in this package, imported when such a file is met
     about: str

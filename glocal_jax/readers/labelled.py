@@ -1,4 +1,4 @@
-"""A user's own labelled documents: records with keyphrases, or files beside key files."""
+"""Read a user's labelled documents: records with keyphrases, or files beside key files."""
 
 import dataclasses
 import re

@@ -11,19 +11,23 @@ MAX_CELLS = 30_000_000  # of a sheet, from A1 to its last row and column
 
 
 def too_long(name: str) -> InputError:
+    """Make the error for a text of more than `MAX_CHARACTERS`."""
     return InputError(f"{name}: over the limit of {MAX_CHARACTERS:,} characters; split it")
 
 
 def check_length(characters: int, name: str) -> None:
+    """Refuse a text of more than `MAX_CHARACTERS`."""
     if characters > MAX_CHARACTERS:
         raise too_long(name)
 
 
 def check_size(size: int, limit: int, name: str, unpacked: bool) -> None:
+    """Refuse more than `limit` bytes. `unpacked` says that they were counted after unpacking."""
     if size > limit:
         raise InputError(f"{name}: over the limit of {limit // 10**6:,} MB{' unpacked' * unpacked}")
 
 
 def check_elements(n_element: int, name: str) -> None:
+    """Refuse XML of more than `MAX_ELEMENTS`."""
     if n_element > MAX_ELEMENTS:
         raise InputError(f"{name}: over the limit of {MAX_ELEMENTS:,} XML elements; split it")

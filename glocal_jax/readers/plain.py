@@ -1,4 +1,4 @@
-"""Plain text: whole, or a document a line."""
+"""Read plain text: whole, or a document for each line."""
 
 import re
 from collections.abc import Iterator
@@ -17,6 +17,7 @@ _PRINTED_EXPORTS = {
 
 
 def read(source: Source) -> Document:
+    """Read a file as one document, unless it is an export that was laid out for printing."""
     text = source.text()
     for opening, advice in _PRINTED_EXPORTS.items():
         if not source.how.kind and re.match(opening, text):
@@ -25,7 +26,7 @@ def read(source: Source) -> Document:
 
 
 def read_lines(source: Source) -> Iterator[Document | InputError]:
-    """Blank lines are kept, so that output lines up with input."""
+    """Yield a document for each line, blank ones too, so that output lines up with input."""
     for number, line in enumerate(source.lines(), 1):
         if len(line) > MAX_CHARACTERS:
             yield too_long(f"{source.path}, line {number}")

@@ -53,6 +53,8 @@ _CITATIONS = re.compile(r" ?[\[(] ?\0[\0 ,;\u2013-]*+[\])]| ?\0(?:[ ,;\u2013-]{0
 
 
 class Prose:
+    """Collects pieces of text, and the ends of lines and paragraphs between them."""
+
     def __init__(self) -> None:
         self._pieces: list[str] = []
 
@@ -62,6 +64,7 @@ class Prose:
             self._pieces.append(re.sub(r"\s+", " ", text))
 
     def add_raised(self, text: str) -> None:
+        """Add a superscript, unless it is a citation or footnote mark."""
         before = "".join(piece[-20:] for piece in self._pieces[-4:])
         if not is_mark(before, text):
             self.add(raised_after(before, text))

@@ -64,6 +64,7 @@ def prose_by_field(fields: Fields) -> Counter[str]:
 
 
 def is_much_more(n_unread: int, n_read: int) -> bool:
+    """Say whether so many more characters are unread than read that a record is refused."""
     return n_unread > _MUCH_MORE * n_read
 
 
@@ -97,7 +98,7 @@ def _pieces(value: object) -> Iterator[str]:
 
 
 def _words_in_order(index: dict) -> list[str]:
-    """OpenAlex gives an abstract as the positions of each word."""
+    """Undo an index of words by position, which is how OpenAlex gives an abstract."""
     words = {
         position: word
         for word, positions in index.items()

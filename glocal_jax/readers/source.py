@@ -1,4 +1,4 @@
-"""An open file, as each format's reader gets it."""
+"""Open a file for a format's reader: through gzip, decoded, and within the limits of size."""
 
 import contextlib
 import dataclasses

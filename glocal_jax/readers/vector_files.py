@@ -1,4 +1,4 @@
-"""Published word vectors: GloVe, word2vec, fastText and ConceptNet, as gensim's KeyedVectors."""
+"""Read published word vectors as gensim's KeyedVectors: GloVe, word2vec, fastText, ConceptNet."""
 
 import re
 import struct
@@ -18,7 +18,7 @@ _DAMAGE = (OSError, ValueError, EOFError, NotImplementedError, AssertionError, s
 
 
 def _english(key: str) -> str | None:
-    """ConceptNet has keys such as "/c/en/graph". Its phrases and other languages go."""
+    """Give a key's word. Of ConceptNet's, such as "/c/en/graph", only English words are kept."""
     if not (found := re.fullmatch(r"/c/([a-z-]+)/(.+)", key)):
         return key
     return found[2] if found[1] == "en" and "_" not in found[2] else None
@@ -40,7 +40,7 @@ def _by_english_word(vectors: Any) -> Any:
 
 
 def _check_fasttext_vocabulary(file: BinaryIO) -> None:
-    """gensim would look for ever for the end of a word that is cut short."""
+    """Refuse a vocabulary that is cut short, on which gensim would never return."""
     _, missing = _FASTTEXT.unpack(file.read(_FASTTEXT.size))
     entry, block, at = re.compile(rb"(?s)[^\0]*+\0.{9}"), b"", 0
     while missing > 0:
@@ -79,14 +79,14 @@ def _read_text(lines: Iterable[bytes], limit: int | None) -> Any:
 
 
 def _is_binary(head: bytes) -> bool:
-    """Both of word2vec's formats have a header. In text, a line of numbers follows it."""
+    """Tell word2vec's binary format from its text, in which numbers follow the header."""
     header = _HEADER.match(head)
     numbers = header and rb"\s*[^\n]+?(?:[ \t]+[\d.eE+-]+){%d}\s*(\n|\Z)" % min(int(header[1]), 8)
     return bool(header and numbers and not re.match(numbers, head[header.end() :]))
 
 
 def _read_file(path: str, limit: int | None) -> Any:
-    """The content shows the format, whatever the file is called."""
+    """Read vectors in the format that the content shows, whatever the file is called."""
     from gensim.models import KeyedVectors
     from gensim.models.fasttext import load_facebook_vectors
     from gensim.utils import open as open_compressed

@@ -79,7 +79,7 @@ def _label_after_uri(line: str) -> str:
 
 
 def _first_column(lines: list[str], path: str) -> Iterable[str]:
-    """A list that was saved from a spreadsheet may have further columns."""
+    """Give each line's first cell. A list from a spreadsheet may have further columns."""
     if len(lines) == 1 and len(re.findall(r"[,;]\s*\w", lines[0])) > 1:
         raise InputError(f"{path}: the list is all on one line; put each entry on its own")
     if not path.lower().removesuffix(".gz").endswith(".csv"):

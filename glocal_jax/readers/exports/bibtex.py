@@ -53,6 +53,7 @@ def _with_prices_escaped(latex: str) -> str:
 
 
 def plain_text(value: str, place: str) -> str:
+    """Convert a field to plain text. It is LaTeX, but vendors leave "$", "%" and "&" unescaped."""
     if not re.search(r"[\\$~]|--|``|''", value):
         return value.replace("{", "").replace("}", "")
     from glocal_jax.readers.latex.text import LatexText
@@ -108,7 +109,7 @@ def _value(name: str, raw: str, strings: dict[str, str]) -> str:
 
 
 def _despite_repeats(block: Block) -> Block:
-    """Exports often repeat a key or a field. The parser keeps such an entry within its error."""
+    """Recover an entry that repeats a key or a field, which the parser holds within an error."""
     while isinstance(block, ParsingFailedBlock) and block.ignore_error_block:
         block = block.ignore_error_block
     return block
@@ -148,6 +149,7 @@ def _document(
 
 
 def read(source: Source) -> Iterator[Document | InputError]:
+    """Yield a document or an error for each entry."""
     strings: dict[str, str] = {}
     for block in _blocks(source.text()):
         number = (block.start_line or 0) + 1

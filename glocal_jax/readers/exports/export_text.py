@@ -81,6 +81,7 @@ def without_markup(field: str) -> str:
 
 
 def one_line(field: str) -> str:
+    """Give a title or a keyword as one line of plain text."""
     return " ".join(without_markup(field).split())
 
 

@@ -1,4 +1,4 @@
-"""Exports with a tag at the start of each field: RIS, PubMed, Web of Science and others."""
+"""Read exports that start each field with a tag: RIS, PubMed, Web of Science and others."""
 
 import dataclasses
 import functools
@@ -20,7 +20,7 @@ _RETYPED = str.maketrans("\u00a0\u2013", " -")  # by a web page or a word proces
 
 @dataclasses.dataclass(frozen=True)
 class _Dialect:
-    """Each field lists the tags that may hold it, best first."""
+    """One format's tags. Each part of a record lists the tags that may hold it, best first."""
 
     name: str
     tag: str  # a pattern for the start of a field, with the tag as its group
@@ -33,7 +33,7 @@ class _Dialect:
 
 
 class _Parser(rispy.RisParser):
-    """Gives each field as a list of its lines. All but wrapped ones start with a line end."""
+    """Parses a record into the lines of each field. A wrapped line starts with a space."""
 
     START_TAG = "start"
 
@@ -61,14 +61,14 @@ class _Record:
     size: int = 0
 
     def fields(self, dialect: _Dialect) -> dict[str, str]:
-        """rispy takes the first line for a type, and would drop a record that has no end tag."""
+        """Parse the fields. A start and an end tag are added, without which rispy drops text."""
         parser = _parser(dialect.tag, frozenset(self.tags - {"ER"}))
         [record] = parser.parse_lines(iter([parser.START_TAG, *self.lines, "ER  - "]))[:1]
         return {tag: "".join(record[tag]).strip() for tag in record if tag in self.tags}
 
 
 def _records(lines: Iterable[str], dialect: _Dialect) -> Iterator[_Record]:
-    """A record ends at its end tag, or where the next starts."""
+    """Gather lines into records. One ends at its end tag, or where the next starts."""
     pattern, record = re.compile(dialect.tag), None
     for number, line in enumerate(lines, 1):
         # Joined files have a BOM in their midst, and Web of Science at times writes "nullPT J".
@@ -115,25 +115,28 @@ def _read(source: Source, dialect: _Dialect) -> Iterator[Document | InputError]:
 
 
 def read_ris(source: Source) -> Iterator[Document | InputError]:
+    """Read RIS. Its keywords, KW, are gold."""
     tag = r"([A-Z][A-Z0-9])(?:  -| -(?=\s|$))"
     return _read(source, _Dialect("RIS", tag, "TY", "ID AN DO", "TI T1 CT BT", "AB N2", "KW", "ER"))
 
 
 def read_pubmed(source: Source) -> Iterator[Document | InputError]:
-    """OT holds the authors' keywords. MH, the indexers' headings, is not gold."""
+    """Read MEDLINE's format. The authors' keywords, OT, are gold, and MeSH headings are not."""
     tag = r"(?=.{4}-)([A-Z][A-Z0-9]{1,3}) *-(?=\s|$)"
     return _read(source, _Dialect("PubMed", tag, "PMID", "PMID", "TI BTI TT", "AB OAB", "OT"))
 
 
 def read_web_of_science(source: Source) -> Iterator[Document | InputError]:
-    """DE holds the authors' keywords. ID, which a program makes, is not gold."""
+    """Read Web of Science. The authors' keywords, DE, are gold, and Keywords Plus are not."""
     return _read(source, _Dialect("Web of Science", _BARE_TAG, "PT", "UT DI", "TI", "AB", "DE"))
 
 
 def read_refworks(source: Source) -> Iterator[Document | InputError]:
+    """Read RefWorks' tagged format."""
     return _read(source, _Dialect("RefWorks", _BARE_TAG, "RT", "ID DO", "T1", "AB", "K1"))
 
 
 def read_endnote(source: Source) -> Iterator[Document | InputError]:
+    """Read EndNote's tagged format."""
     tag = r"(%\S|ER(?=  -))(?=\s|$)"
     return _read(source, _Dialect("EndNote", tag, "%0", "%F %M %R", "%T", "%X", "%K"))

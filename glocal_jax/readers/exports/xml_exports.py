@@ -19,7 +19,7 @@ _PUBMED_ABSTRACTS = ("Article/Abstract", "Abstract", "OtherAbstract")  # best fi
 
 
 def _pubmed_fields(record: Element) -> dict[str, str]:
-    """The references of an article have DOIs too, so no path is left open."""
+    """Give an article's own fields. The paths are exact, since its references have DOIs too."""
     authors = (
         " ".join(name.text or "" for name in author.iterchildren("LastName", "Initials"))
         or first_at(author, "CollectiveName")
@@ -43,6 +43,7 @@ def _pubmed_fields(record: Element) -> dict[str, str]:
 
 
 def read_pubmed(source: Source) -> Iterator[Document | InputError]:
+    """Yield a document for each article or book, under its PMID."""
     for record in stream_records(source, "PubmedArticle", "PubmedBookArticle"):
         fields = _pubmed_fields(record)
         abstracts = (texts_at(record, f"*/{path}/AbstractText") for path in _PUBMED_ABSTRACTS)
@@ -57,6 +58,7 @@ def read_pubmed(source: Source) -> Iterator[Document | InputError]:
 
 
 def read_endnote(source: Source) -> Iterator[Document | InputError]:
+    """Yield a document for each record, under its accession number, DOI or record number."""
     for number, record in enumerate(stream_records(source, "record"), 1):
         fields = {tag_of(child): text_of(child).strip() for child in record if tag_of(child)}
         fields |= {

@@ -94,7 +94,7 @@ class _Macro(NamedTuple):
 
 
 class _Endless(Exception):
-    """A command uses itself, or multiplies."""
+    """Raised when a command expands to itself, or multiplies without end."""
 
 
 def _shape(count: str | None, default: str | None) -> str:
@@ -169,7 +169,7 @@ class _Expander:
         return end
 
     def _define(self, name: str | None, macro: _Macro) -> None:
-        """A new look for \\section, or a definition in TeX's internals, says nothing of prose."""
+        """Note a macro, unless it restyles a known command or uses TeX's internals."""
         name = (name or "").strip()
         if name[1:] not in PRINTS and not _INTERNALS.search(macro.body):
             self._macros[name] = macro
@@ -237,7 +237,7 @@ def _definitions(latex: str) -> tuple[dict[str, _Term], str]:
 
 
 def with_acronyms(latex: str, name: str) -> str:
-    """As LaTeX does, give an acronym in full where it is first used."""
+    """Write out the acronyms of glossaries, acronym and acro, in full where each is first used."""
     terms, latex = _definitions(latex)
     used: set[str] = set()
     length = 0

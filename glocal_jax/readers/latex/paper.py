@@ -54,11 +54,12 @@ _DEEPEST = 20  # of files within files
 
 
 def without_comments(latex: str) -> str:
+    """Drop comments, verbatim code and URLs."""
     return _UNREAD.sub(lambda found: found["kept"] or "", re.sub(r"\r\n?", "\n", latex))
 
 
 class Joiner:
-    """Each file is read once, so that none can repeat itself without end.
+    """Puts the files that a paper includes in their places. Each is read only once.
 
     `load` takes a path from the main file's folder, and gives its text or None.
     """
@@ -70,7 +71,7 @@ class Joiner:
         self.missing: list[str] = []
 
     def joined(self, latex: str, folder: str = "", depth: int = 0) -> str:
-        """`folder` is where the import package looks first."""
+        """Give the source with its included files, which are sought in `folder` first."""
         self._length += len(latex)
         check_length(self._length, self._name)
         latex = without_comments(latex)
@@ -132,10 +133,12 @@ def _beside(source: Source, relative: str) -> str | None:
 
 
 def joiner_for(source: Source) -> Joiner:
+    """Make a joiner that loads from the main file's folder."""
     return Joiner(source.path, Path(source.path).name, functools.partial(_beside, source))
 
 
 def read(source: Source) -> Document:
+    """Read a paper from its main file."""
     return paper(source.text(), joiner_for(source), source.path)
 
 
@@ -150,7 +153,7 @@ def is_main(latex: str) -> bool:
 
 
 def _members(source: Source) -> dict[str, bytes]:
-    """Links are not followed, and a sparse file counts in full."""
+    """Give the archive's files by path. Links are not followed."""
     data = source.data(limits.MAX_TEXT_BYTES)
     members, size = {}, 0
     try:
@@ -166,6 +169,7 @@ def _members(source: Source) -> dict[str, bytes]:
 
 
 def read_archive(source: Source) -> Document:
+    """Read the paper in a tar archive, as arXiv gives it. Nothing is written to disk."""
     members = _members(source)
 
     def text_at(path: str) -> str | None:

@@ -77,6 +77,7 @@ _ENVIRONMENTS = {
 
 @functools.cache
 def grammar() -> macrospec.LatexContextDb:
+    """Give the parser its own commands and those of the tables above."""
     context = latexwalker.get_default_latex_context_db()
     specs = [(name, args) for (args, _), names in _COMMANDS.items() for name in names.split()]
     context.add_context_category(
@@ -114,7 +115,7 @@ _symbols = functools.cache(latex2text.LatexNodes2Text)
 
 
 class LatexText:
-    """Converts the pieces of one file."""
+    """Converts pieces of LaTeX to prose. `name` is what an error calls their file."""
 
     def __init__(self, name: str) -> None:
         self._name = name

@@ -25,6 +25,8 @@ from glocal_jax.readers.source import Source
 
 @dataclasses.dataclass(frozen=True)
 class Schema:
+    """What the tags of one kind of XML mean for an article's prose."""
+
     blocks: frozenset[str]  # the tags that stand apart from the text around them
     skipped: frozenset[str]  # those that hold no prose
     cites: Callable[[Element], bool]  # whether an element points to a reference or a footnote
@@ -99,6 +101,7 @@ def _jats_document(article: Element, id_: str) -> Document:
 
 
 def read_jats(source: Source) -> Document:
+    """Read a file that holds one JATS article."""
     root = parse_xml(source.markup(), source.path)
     articles = [
         a for a in root.iter("{*}article") if any(a.find(p) is not None for p in _JATS_PARTS)
@@ -110,6 +113,7 @@ def read_jats(source: Source) -> Document:
 
 
 def read_jats_set(source: Source) -> Iterator[Document]:
+    """Yield a document for each article of one of PubMed Central's sets."""
     for number, article in enumerate(stream_records(source, "article"), 1):
         id_ = first_at(article, f"{_META}article-id")
         yield _jats_document(article, id_ or f"{source.path}:{number}")
@@ -131,6 +135,7 @@ _TEI = Schema(frozenset(_TEI_BLOCKS.split()), frozenset(_TEI_SKIPPED.split()), _
 
 
 def read_tei(source: Source) -> Document:
+    """Read a TEI file, without its references."""
     root = parse_xml(source.markup(), source.path)
     if tag_of(root) != "TEI":
         raise InputError(f"{source.path}: the XML is not one TEI document")

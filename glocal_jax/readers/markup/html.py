@@ -377,6 +377,7 @@ def _text(page: str, root: HtmlElement, content: list[HtmlElement], shown: Colle
 
 
 def read(source: Source) -> Document:
+    """Read a page, with a warning if prose that may be part of its text is left out."""
     page = source.markup()
     if (root := _parsed(page)) is None:
         return Document(source.path, visible_text(page) + "\n")

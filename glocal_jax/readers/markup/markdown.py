@@ -35,6 +35,7 @@ NOT_PROSE = re.compile(
 
 
 def blank(text: str) -> str:
+    """Replace all but the line ends by spaces."""
     return re.sub(r"[^\r\n]+", lambda run: " " * len(run[0]), text)
 
 
@@ -152,6 +153,7 @@ def _prose(text: str) -> str:
 
 
 def read(source: Source) -> Document:
+    """Read a file, with the fields of its front matter."""
     text = source.text().replace("\0", " ")
     front, fields = front_matter(text)
     body = text[len(front) :]

@@ -32,7 +32,7 @@ def _n_element(data: bytes) -> int:
 
 
 def parse_xml(content: str | bytes, name: str) -> Element:
-    """A string has been decoded already, so the encoding that it declares is ignored."""
+    """Parse XML whole. If it is a string, the encoding that it declares is ignored."""
     parser = etree.XMLParser(encoding="utf-8" if isinstance(content, str) else None, **_SAFE)
     data = content.strip().encode(errors="replace") if isinstance(content, str) else content
     limits.check_elements(_n_element(data), name)
@@ -107,6 +107,7 @@ def content_of(element: Element) -> Iterator[str | Element]:
 
 
 def text_of(element: Element) -> str:
+    """Give all the text within an element."""
     text = ""
     for part in content_of(element):
         if isinstance(part, str):

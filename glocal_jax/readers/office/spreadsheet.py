@@ -62,7 +62,7 @@ def _column_name(column: int) -> str:
 
 
 def _xlsx_fault(cell: Element, is_stale: bool) -> str:
-    """`is_stale` says that the file's writer has put 0 for each formula's result."""
+    """Say why a cell has no value, if so. With `is_stale`, the writer put 0 for each formula."""
     if cell.get("t") == "e":
         return f"the error {cell.findtext('{*}v')}"
     if tag_of(cell[0]) != "f":
@@ -216,6 +216,7 @@ def _header_at(rows: list[TableRow], source: Source) -> int | None:
 
 
 def read(source: Source) -> Iterator[Document | InputError]:
+    """Yield a document or an error for each row, and a note for a sheet with no column of text."""
     sheets = {name: rows for name, rows in _sheets(source).items() if rows}
     headers = {name: _header_at(rows, source) for name, rows in sheets.items()}
     n_table = sum(at is not None for at in headers.values())

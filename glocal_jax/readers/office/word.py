@@ -73,7 +73,7 @@ def _of_run(run: Element, embedded: Callable[[Element], str]) -> Iterator[_Piece
 
 
 def _runs_on(paragraph: Element) -> bool:
-    """A paragraph whose closing mark was deleted continues in the next."""
+    """Say whether a paragraph continues in the next, because its closing mark was deleted."""
     mark = paragraph.find("{*}pPr/{*}rPr")
     return mark is not None and any(tag_of(change) in ("del", "moveFrom") for change in mark)
 
@@ -112,7 +112,7 @@ _DEEPEST = 5  # of documents within documents
 
 
 class _WordFile:
-    """One file, and those that it embeds. Together they have the limit of one."""
+    """Reads one file and those that it embeds, which share one limit of size."""
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -150,7 +150,7 @@ class _WordFile:
         return parse_xml(data, self.path)
 
     def _embedded(self, archive: zipfile.ZipFile, name: str, depth: int) -> str:
-        """Programs that write Word files often put in a page, a text or another document."""
+        """Read a page, a text or another document that a program has put into the file."""
         data = self._part(archive, name) if name in archive.namelist() else b""
         suffix = posixpath.splitext(name)[1].lower()
         if data.startswith(b"PK") and depth < _DEEPEST:

@@ -1,4 +1,4 @@
-"""The parts of a ZIP archive, as Office documents are, within the size limits."""
+"""Read the parts of a ZIP archive, such as an Office document, within the limits of size."""
 
 import contextlib
 import io
@@ -35,6 +35,7 @@ def opened_zip(data: bytes, path: str, kind: str) -> Iterator[zipfile.ZipFile]:
 
 
 def unpacked_part(archive: zipfile.ZipFile, name: str, path: str, limit: int) -> bytes:
+    """Read one part, unless it unpacks to more than `limit` bytes."""
     limits.check_size(archive.getinfo(name).file_size, limit, path, unpacked=True)
     with archive.open(name) as file:
         return file.read(limit)

@@ -39,12 +39,13 @@ def _restored(word: str, is_word: IsWord) -> str:
 
 
 def _gapped_words(text: str) -> list[str]:
-    """An unnamed glyph that touches no small letter is a bullet, or part of a formula."""
+    """List the words with unnamed glyphs. With no small letter, it is a bullet or a formula."""
     words = dict.fromkeys(_GAPPED_WORD.findall(text)) if UNNAMED in text else {}
     return [word for word in words if len(word) > 2 and any(map(str.islower, word))]
 
 
 def with_ligatures(text: str, is_word: IsWord | None) -> str:
+    """Restore the ligatures, such as "fi", for which the fonts name no characters."""
     if is_word is None or not (words := _gapped_words(text)):
         return text
     restored = {word: _restored(word, is_word) for word in words[:_MOST_WORDS]}
@@ -52,6 +53,7 @@ def with_ligatures(text: str, is_word: IsWord | None) -> str:
 
 
 def gap_warnings(text: str) -> tuple[str, ...]:
+    """Give a warning if any word still has an unnamed glyph."""
     if not (words := _gapped_words(text)):
         return ()
     return (
@@ -97,7 +99,7 @@ def _largest_text(page: Page) -> str:
 
 
 def _paired_surrogates(text: str) -> str:
-    """PDFium gives a character beyond U+FFFF in two halves."""
+    """Join the two halves in which PDFium gives a character beyond U+FFFF."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 

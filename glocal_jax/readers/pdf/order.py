@@ -143,6 +143,7 @@ def _usual_drop(runs: list[Run]) -> float:
 
 
 def joined(pages: list[list[Run]]) -> Iterator[str]:
+    """Yield the text of each run, with a space, a line end or a blank line between runs."""
     previous = None
     for runs in pages:
         usual = _usual_drop(runs)

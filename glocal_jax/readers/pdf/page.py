@@ -33,6 +33,8 @@ _TURNS: list[Callable[[float, float], tuple[float, float]]] = [
 
 
 class Glyph(NamedTuple):
+    """One character and its place on the upright page."""
+
     text: str
     left: float
     right: float
@@ -56,7 +58,7 @@ def _font_name(textpage: pypdfium2.PdfTextPage, at: int) -> str:
 
 
 def _character(textpage: pypdfium2.PdfTextPage, at: int) -> str:
-    """Where a font names no character, PDFium gives the glyph's code: TeX's "fi" is a form feed."""
+    """Give a glyph's character, or `UNNAMED` where PDFium gives only its code in the font."""
     character = chr(min(pdfium.FPDFText_GetUnicode(textpage, at), 0x10FFFF))
     if " " <= character <= "~" or character in "\t\n\xa0":
         return character
@@ -73,7 +75,7 @@ def _character(textpage: pypdfium2.PdfTextPage, at: int) -> str:
 
 
 def _written(textpage: pypdfium2.PdfTextPage) -> Iterator[_Written]:
-    """A line runs where the matrix takes the x axis. The y axis may be slanted or mirrored."""
+    """Yield each glyph but spaces, with the direction in which its line runs."""
     matrix, spaced = pdfium.FS_MATRIX(), False
     for at in range(textpage.count_chars()):
         character = _character(textpage, at)
@@ -121,12 +123,14 @@ class Run(NamedTuple):
 
 
 class Page(NamedTuple):
+    """A page's height and its runs, in no order."""
+
     height: float
     runs: list[Run]
 
 
 def _counts_lines(column: list[Run], runs: list[Run]) -> bool:
-    """Line numbers rise in even steps, in a strip that the prose keeps clear of."""
+    """Say whether numbers count lines: they rise evenly, in a strip that is clear of prose."""
     column = sorted(column, key=lambda run: run.baseline)
     steps = Counter(int(b.text) - int(a.text) for a, b in itertools.pairwise(column))
     if max(steps[1], steps[5], steps[10]) < max(2, 0.7 * (len(column) - 1)):
@@ -182,7 +186,7 @@ def _accented(letter: Glyph, accent: Glyph) -> str | None:
 
 
 def _with_accents(glyphs: list[Glyph]) -> list[Glyph]:
-    """TeX sets an accent as a glyph of its own, which PDFium may put anywhere in the line."""
+    """Put accents on their letters. TeX sets each as a glyph, which may come anywhere."""
     used = set()
     for at in [at for at, glyph in enumerate(glyphs) if glyph.text in _ACCENTS]:
         near = (i for step in range(1, 120) for i in (at + step, at - step) if 0 <= i < len(glyphs))
@@ -257,6 +261,7 @@ def _end_numbers(glyphs: list[Glyph]) -> Iterator[list[Glyph]]:
 
 
 def read_page(page: pypdfium2.PdfPage) -> Page:
+    """Gather a page's glyphs into runs, without its line numbers."""
     height, glyphs = upright_glyphs(page)
     stretches = list(_stretches(_with_accents(glyphs)))
     runs = list(map(_run, stretches))

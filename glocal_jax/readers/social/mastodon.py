@@ -1,4 +1,4 @@
-"""The posts of a Mastodon archive: an ActivityPub outbox."""
+"""Read the posts of a Mastodon archive: an ActivityPub outbox."""
 
 from collections.abc import Iterator
 
@@ -11,6 +11,7 @@ from glocal_jax.readers.tables.json_records import parse_json
 
 
 def read(source: Source) -> Iterator[Document | InputError]:
+    """Yield a document for each of the user's own posts."""
     text = source.text(MAX_ARCHIVE_BYTES)
     try:
         outbox = parse_json(text)

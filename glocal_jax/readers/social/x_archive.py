@@ -1,4 +1,4 @@
-"""The posts of an X or Twitter archive: a script that assigns one JSON list."""
+"""Read the posts of an X or Twitter archive: a script that assigns one JSON list."""
 
 import html
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from glocal_jax.readers.tables.json_records import parse_json
 
 
 def read(source: Source) -> Iterator[Document | InputError]:
+    """Yield a document for each of the user's own posts."""
     name, _, value = source.text(MAX_ARCHIVE_BYTES).partition("=")
     try:
         items = parse_json(value.rstrip("; \t\r\n\x1a"))

@@ -92,7 +92,7 @@ def split_rows(lines: Iterable[str], delimiter: str, width: int = 0) -> Iterator
         return line
 
     def continuation() -> str:
-        """A quote that is open for long, or into lines where one failed, will never close."""
+        """Give the next line of a quoted cell, or "" if its quote will never close."""
         return "" if again or size > MAX_CHARACTERS else next_line()
 
     def are_rows(cells: list[str]) -> bool:
@@ -143,6 +143,7 @@ def _header(top: list[str], source: Source) -> tuple[TableRow, str]:
 
 
 def read(source: Source) -> Iterator[Document | InputError]:
+    """Yield a document or an error for each row. The delimiter is that of the header."""
     lines = source.lines()
     top = list(itertools.islice(lines, HEADER_ROWS))
     header, delimiter = _header(top, source)

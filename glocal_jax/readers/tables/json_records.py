@@ -55,7 +55,7 @@ def _declares_text(value: object, column: str | None) -> bool:
 
 
 def _rows_of_columns(value: dict) -> list[dict]:
-    """pandas writes a table as an object for each column, all with the rows' labels as keys."""
+    """Give the rows of a table that pandas wrote as an object for each column, if it is one."""
     first = next(iter(value.values()))
     if not all(isinstance(c, dict) and c.keys() == first.keys() for c in value.values()):
         return []
@@ -148,6 +148,7 @@ def _of_lines(lines: Iterable[str], source: Source) -> Iterator[Document | Input
 
 
 def read(source: Source) -> Iterator[Document | InputError]:
+    """Yield a document or an error for each record."""
     path, column = source.path, source.how.text_column
     if not _OPENS_A_VALUE.match(source.opening()):
         return _of_lines(source.lines(limits.MAX_ARCHIVE_BYTES), source)  # one may wrap a list

@@ -1,4 +1,4 @@
-"""A table's rows as documents: a user's own, or an export from Scopus, OpenAlex and the like."""
+"""Read the rows below a table's header as documents, from CSV, a workbook or a page."""
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,6 +17,8 @@ HEADER_ROWS = 40  # the header is sought this far down
 
 
 class TableRow(NamedTuple):
+    """A row's cells, and its place and size in the file."""
+
     number: int  # of its first line
     cells: list[str]
     n_line: int
@@ -31,11 +33,12 @@ def is_header(cells: list[str], how: Reading) -> bool:
 
 
 def is_full(cells: list[str]) -> bool:
-    """Such a row is no title above the table, so a "text" below it is only a value."""
+    """Say whether a row fills three cells or more, and so is no title above a table."""
     return len(cells) > 2 and all(map(str.strip, cells))
 
 
 def no_header(name: str, first_row: str, how: Reading) -> InputError:
+    """Make the error for a table in which no row names a column of text."""
     if not first_row:
         return InputError(f"{name}: the table is empty")
     missing = f'no column "{how.text_column or TEXT}" in {first_row[:100]!r}'
@@ -51,7 +54,7 @@ def _repeats_header(cells: list[str], names: list[str]) -> bool:
 
 
 def _with_funding_fitted(cells: list[str], names: list[str]) -> list[str]:
-    """Scopus writes a cell for each funding text, however many columns its header gives them."""
+    """Fit a row of Scopus's to its header. It has a cell for each of its funding texts."""
     if "eid" not in names:
         return cells
     funding = [at for at, name in enumerate(names) if name.startswith("funding")]
