@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 
@@ -58,14 +59,20 @@ def _in_folder(folder: str, how: Reading) -> Iterator[Document | InputError]:
 def read_labelled(data: str, how: Reading) -> Iterator[Document | InputError]:
     """Yield documents with their phrases, and an error for each that is bad or has no labels."""
     bare = 0
+    n_warned: Counter[str] = Counter()
     for item in _in_folder(data, how) if Path(data).is_dir() else read_documents([data], how):
         if isinstance(item, Document):
-            yield from (Note(f"{item.id}: warning: {warning}") for warning in item.warnings)
+            new = [warning for warning in item.warnings if warning not in n_warned]
+            yield from (Note(f"{item.id}: warning: {warning}") for warning in new)
+            n_warned.update(item.warnings)
         if isinstance(item, InputError) or item.phrases is not None:
             yield item
         elif isinstance(item, Reference):
             bare += 1
         else:
             yield InputError(f'{data}: document {item.id} has no "keyphrases" list of strings')
+    for warning, count in n_warned.items():
+        if count > 1:
+            yield Note(f"{data}: warning: for {count:,} documents in all: {warning}")
     if bare:
         yield Note(f"{data}: records with no keywords are left out: {bare:,}")

@@ -37,7 +37,9 @@ _METADATA = re.compile(
     r"|(?:title|name|journal|source|venue|publisher|editor|grant|sponsor|term|tag|mesh|right)s?$"
 )
 # In a database's export, so do its notes and its tags of two to four letters. N2 is an abstract.
-_NOTES = re.compile(r"^(?!n2$).{,4}$|note|annot|comment|review|custom|extra|addendum|published")
+_NOTES = re.compile(
+    r"^(?!N2$)(?:..|[A-Z]{3,4})$|note|annot|comment|review|custom|extra|addendum|published"
+)
 _LONGEST_REMARK = 100  # characters in such an export's other fields
 _VALUE_KEYS = {"text", "value", "#text", "content"}  # of an object that labels a piece of text
 
@@ -71,7 +73,7 @@ def is_much_more(n_unread: int, n_read: int) -> bool:
 def _objection(others: Fields, n_read: int, read: Sequence[str], is_database: bool) -> str:
     """Say why a record should not be read without its `others`, or give an empty string."""
     if is_database:
-        others = [(name, value) for name, value in others if not _NOTES.search(name.lower())]
+        others = [(name, value) for name, value in others if not _NOTES.search(name)]
         n_read = max(n_read, _LONGEST_REMARK // _MUCH_MORE)
     unread = prose_by_field(others)
     if not is_much_more(unread.total(), n_read):
@@ -225,7 +227,7 @@ def _exported(
     abstract = "\n\n".join(texts[key] for key in read[1:])
     is_web_of_science = "ti" in record  # its column ID holds keywords
     if column is None:
-        others = [(name, value) for name, value in fields if field_key(name) not in read]
+        others = [(key, value) for name, value in fields if (key := field_key(name)) not in read]
         is_database = is_web_of_science or not record.keys().isdisjoint(
             {*_DATABASE_IDS, "abstract note"}
         )

@@ -16,7 +16,7 @@ _BULLET = re.compile(r"\A\s*[-*\u2022]\s+")
 _UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\0\x1a\u200b\ufeff]")  # a terminal's colours among them
 
 _URI = r"<\w+:[^\s<>]*>|(?:https?://|urn:)[^\s,;\"]+"
-_AFTER_URI = re.compile(rf'\s*"?(?:{_URI})"?([\t,; ])')
+_AFTER_ID = re.compile(rf'\s*"?(?:{_URI}|(?:\d+|[A-Z]+[:_]?\d{{4,}})(?![\d ]|,\d))"?([\t,; ])')
 # A table's header, as `field_key` folds it. Annif writes "uri", "notation" and "label_en".
 _ID_COLUMN = re.compile(r"(?:concept |subject |term )?(?:uri|iri|url|id|code|notation)")
 _LABEL_COLUMN = re.compile(
@@ -25,7 +25,7 @@ _LABEL_COLUMN = re.compile(
 
 _RDF_XML = re.compile(r"\s*<(?:\?xml|!DOCTYPE|!--|(?:\w+:)?RDF\b)")
 _TURTLE = re.compile(
-    rf"(?im)^\s*(?:(?:@?prefix +[\w.-]*:|@?base) *<|(?:{_URI}|_:\w+)\s+(?:a\s|<\w+:))"
+    rf"(?im)^\s*(?:(?:@?prefix +[\w.-]*:|@?base) *<|(?:{_URI}|_:\w+)\s+(?:a\s+)?<\w+:)"
 )
 _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"|\s*\[\s*"')
 _LABELS = (
@@ -71,11 +71,11 @@ def _labels_under_header(lines: list[str]) -> list[str] | None:
     return None
 
 
-def _label_after_uri(line: str) -> str:
-    """Give the label of a line such as "<http://example.org/1>, a tab, salt marsh"."""
-    if not (uri := _AFTER_URI.match(line)):
+def _label_after_id(line: str) -> str:
+    """Give the cell after the URI or the number with which a line starts."""
+    if not (id_ := _AFTER_ID.match(line)):
         return line
-    return split_line(line[uri.end() :], "\t" if uri[1] == " " else uri[1])[0]
+    return split_line(line[id_.end() :], "\t" if id_[1] == " " else id_[1])[0]
 
 
 def _first_column(lines: list[str], path: str) -> Iterable[str]:
@@ -100,8 +100,8 @@ def _cells(text: str, path: str) -> Iterable[str]:
         return []
     if (labels := _labels_under_header(lines)) is not None:
         return labels
-    if 2 * sum(bool(_AFTER_URI.match(line)) for line in lines) >= len(lines):
-        return map(_label_after_uri, lines)
+    if 2 * sum(bool(_AFTER_ID.match(line)) for line in lines) >= len(lines):
+        return map(_label_after_id, lines)
     return _first_column(lines, path)
 
 

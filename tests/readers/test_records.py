@@ -53,11 +53,12 @@ def test_prose_beside_a_title_is_refused_with_the_options_that_settle_it(read, n
 
 
 @each_kind
-def test_an_abstract_beside_a_whole_paper_must_be_chosen(documents, name):
-    row = [TITLE, ABSTRACT, ABSTRACT * 9, "mud; silt"]
-    data = WRITERS[name](["title", "abstract", "paper", "keywords"], [row])
+@pytest.mark.parametrize("id_name", ["id", "PMID"])
+def test_an_abstract_beside_a_whole_paper_must_be_chosen(documents, name, id_name):
+    row = ["7", TITLE, ABSTRACT, ABSTRACT * 9, "mud; silt"]
+    data = WRITERS[name]([id_name, "title", "abstract", "BODY", "keywords"], [row])
     [error] = documents(name, data)
-    assert options_in(str(error)) == ["paper", "title,abstract"]
+    assert options_in(str(error)) == ["body", "title,abstract"]
     [chosen] = documents(name, data, text_column="title,abstract")
     assert (chosen.text, chosen.phrases) == (PAPER, ("mud", "silt"))
 

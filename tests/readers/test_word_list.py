@@ -35,6 +35,17 @@ def test_a_short_word_list_needs_no_encoding_named(tmp_path, words, encoding):
     assert read_word_list(str(tmp_path / "a.txt")) == words
 
 
+@pytest.mark.parametrize("terms", [("1,2-dioxin", "2,4-D"), ("1984 election",), ("IL6", "CD4")])
+def test_a_term_may_start_with_a_number(tmp_path, terms):
+    (tmp_path / "a.txt").write_text("".join(f"{term}\tnote\n" for term in terms))
+    assert read_word_list(str(tmp_path / "a.txt")) == terms
+
+
+def test_a_label_may_start_like_turtle(tmp_path):
+    (tmp_path / "a.tsv").write_text("<http://example.org/1>\ta priori\n")
+    assert read_word_list(str(tmp_path / "a.tsv")) == ("a priori",)
+
+
 def test_a_quote_in_a_list_swallows_no_line(tmp_path):
     (tmp_path / "a.txt").write_text('"open\nmud\n12"\n')
     assert read_word_list(str(tmp_path / "a.txt")) == ('"open', "mud", '12"')
@@ -48,6 +59,7 @@ VOCABULARIES = {
     "bare.csv": f'{ONE},salt marsh\n"{TWO}","flats, tidal"\n',
     "annif.csv": f'uri,notation,label_en,label_fi\n{ONE},5;1,salt marsh,\n{TWO},,,"flats, tidal"\n',
     "ids.csv": "ID;Preferred Label\nD1;salt marsh\nD2;flats, tidal\n",
+    "numbered.tsv": "D0001\tsalt marsh\n2\tflats, tidal\n",
     "labels-first.tsv": f"label\turi\nsalt marsh\t{ONE}\nflats, tidal\t{TWO}\n",
     "a.ttl": f"""# A thesaurus
         @prefix s: <{SKOS}> .

@@ -183,7 +183,9 @@ def _letters(text: str) -> str:
 
 def _opens_as_section(element: HtmlElement) -> bool:
     """Say whether an element starts with a heading, and is marked or named as its section."""
-    heading = next((child for child in element if len(child) or child.text), None)
+    heading = next((child for child in element if len(child) or (child.text or "").strip()), None)
+    if heading is not None and heading.tag == "header":
+        heading = next(heading.iterchildren(*_HEADINGS), None)
     if heading is None or heading.tag not in _HEADINGS:
         return False
     if element.tag == "section" or "section" in element.get("class", "").split():
@@ -192,7 +194,7 @@ def _opens_as_section(element: HtmlElement) -> bool:
 
 
 def _sections(root: HtmlElement) -> list[HtmlElement]:
-    """Find the sections of a text, which are nested, or stand in a row and have paragraphs.
+    """Find the sections of a text: nested ones, and those with paragraphs in a row or an article.
 
     A site's boxes, such as its readers' comments, stand alone or have their text deeper down.
     """
@@ -203,7 +205,8 @@ def _sections(root: HtmlElement) -> list[HtmlElement]:
         parent = section.getparent()
         paragraphs = (_shown(p) for p in section.iterchildren("p", "ul", "blockquote"))
         is_nested = parent in headed or section in n_within
-        return is_nested or (n_within[parent] > 1 and any(map(is_prose, paragraphs)))
+        has_company = n_within[parent] > 1 or parent.tag in ("article", "main")
+        return is_nested or (has_company and any(map(is_prose, paragraphs)))
 
     return list(filter(is_of_text, headed))
 
@@ -248,15 +251,16 @@ def _plain_part(root: HtmlElement) -> list[str]:
     return _paragraphs(holders, is_named)
 
 
-def _prune(root: HtmlElement) -> None:
+def _prune(root: HtmlElement, content: list[HtmlElement]) -> None:
     """Drop what is never a page's article, and mend what trafilatura would misread."""
     for element in root.xpath(_LEFT_OPEN):
         if 10 * sum(len(p.text_content()) for p in element.iter("p")) > 7 * len(
             root.text_content()
         ):
             element.tag = "div"
+    declared = {element for part in content for element in part.iter()}
     for element in root.xpath("//body//*[@id or @class or self::nav]"):
-        names = f"{element.get('id')} {element.get('class')}"
+        names = "" if element in declared else f"{element.get('id')} {element.get('class')}"
         if element.tag == "nav" or (_NOTICE.search(names) and len(element.text_content()) < 1000):
             element.drop_tree()
     for raised in list(root.iter("sup")):
@@ -382,7 +386,7 @@ def read(source: Source) -> Document:
     if (root := _parsed(page)) is None:
         return Document(source.path, visible_text(page) + "\n")
     content = _declared_content(root)
-    _prune(root)
+    _prune(root, content)
     shown = dict.fromkeys(_paragraphs(root.xpath(_OUTERMOST_MAINS) or [root], _is_beside_text))
     fields, text = _fields(root), _text(page, root, content, shown)
     document = Document(source.path, text + "\n", fields=fields)

@@ -78,7 +78,7 @@ def _xlsx_cells(archive: zipfile.ZipFile, path: str) -> Iterator[_Cell]:
     targets = {link.get("Id"): link.get("Target", "") for link in links}
     is_stale = any(setting.get("fullCalcOnLoad") in ("1", "true") for setting in book)
     for sheet in book.iterfind("{*}sheets/*"):
-        part = posixpath.normpath(posixpath.join("/xl", targets[attribute(sheet, "id")]))
+        part = posixpath.normpath(posixpath.join("/xl", targets.get(attribute(sheet, "id"), "")))
         if sheet.get("state", "visible") != "visible" or part[1:] not in archive.namelist():
             continue
         number = 0

@@ -63,7 +63,7 @@ def _rows_of_columns(value: dict) -> list[dict]:
 
 
 def _lists_in(
-    wrapper: dict, column: str | None, depth: int = 0
+    wrapper: dict, column: str | None, is_alone: bool = True, depth: int = 0
 ) -> tuple[list[tuple[str, list]], list[tuple[str, Any]]]:
     """Part an object's fields, at any depth, into its lists of records and all the others.
 
@@ -71,16 +71,14 @@ def _lists_in(
     strings that has no other text beside it.
     """
     lists, others = [], []
-    is_alone = sum(isinstance(value, str | list | dict) for value in wrapper.values()) == 1
+    is_alone &= sum(isinstance(value, str | list | dict) for value in wrapper.values()) == 1
     for name, value in wrapper.items():
         if isinstance(value, dict) and depth < _DEEPEST:
-            inner_lists, inner_others = _lists_in(value, column, depth + 1)
+            inner_lists, inner_others = _lists_in(value, column, is_alone, depth + 1)
             lists += inner_lists
             others.append((name, dict(inner_others)))
         elif isinstance(value, list) and any(
-            (is_alone and not depth) or is_prose(entry)
-            if isinstance(entry, str)
-            else _declares_text(entry, column)
+            is_alone or is_prose(entry) if isinstance(entry, str) else _declares_text(entry, column)
             for entry in value
         ):
             lists.append((name, value))
@@ -116,7 +114,7 @@ def _of_object(
     if unread := prose_by_field(others):
         [(most, _)] = unread.most_common(1)
         advice = "name the field of text with --text-column"
-        if column is None and is_much_more(unread.total(), prose_by_field(lists).total()):
+        if column is None and is_much_more(unread.total(), len(str(lists))):
             yield InputError(f'{place}: most of its prose is in "{most}"; {advice}')
             return
         yield Note(f'{place}: the prose in "{most}" is in no record, and is left out')

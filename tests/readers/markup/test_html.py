@@ -136,6 +136,7 @@ BLOCKS = (
     "<details><summary>More</summary><p>{}</p></details>",
     '<p><a href="/more">{}</a></p>',
     '<div class="callout-icon note"><p>{}</p></div>',
+    '<div class="admonition-informed-consent admonition"><p>{}</p></div>',
     "<div>{}</div>",
 )
 
@@ -154,6 +155,12 @@ def test_no_sentence_of_a_page_is_lost_or_repeated(documents, seed):
     [page] = documents("a.html", page_of(list(SECTIONS)[seed % len(SECTIONS)], bodies))
     assert [page.text.count(sentence) for sentence in sentences] == [1] * len(sentences)
     assert sorted(sentences, key=page.text.index) == sentences
+
+
+def test_an_articles_only_section_is_kept(read):
+    section = '<section id="consent"><header><h2>Consent</h2></header><p>All gave it in writing.'
+    [text] = read("a.html", f"<article><h1>{TITLE}</h1><p>{ABSTRACT}</p>{section}")
+    assert text == f"{PAPER}\n\nConsent\n\nAll gave it in writing.\n"
 
 
 def test_a_sites_boxes_stay_out_but_their_prose_gets_a_warning(documents):

@@ -86,6 +86,7 @@ def test_a_wrappers_own_prose_gets_a_note(documents):
 
 def test_a_wrapper_may_list_bare_texts(read):
     assert read("a.json", json.dumps({"count": 2, "data": ["One", "Two"]})) == ["One", "Two"]
+    assert read("a.json", json.dumps({"data": {"items": ["One"]}})) == ["One"]
     assert read("a.json", json.dumps({"status": "ok", "data": [ABSTRACT]})) == [ABSTRACT]
 
 
