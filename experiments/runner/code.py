@@ -95,6 +95,6 @@ def _roots(top: str, _path: tuple[str, ...], _folder: Path) -> list[Path]:
         spec = importlib.util.find_spec(top)
     except (ImportError, ValueError):
         return []
-    places = (spec.submodule_search_locations or [spec.origin]) if spec else []
+    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
     paths = [Path(place).resolve() for place in places if place]
     return [path.parent for path in paths if path.exists() and _is_own(path)]

@@ -406,8 +406,8 @@ def _of_loss(
         [jax.config.values[flag] for flag in flags],
         jax.local_devices()[0].device_kind,
         axes,
-        _attributes(nnx.merge(graphdef, state), ["backend"]),
-        sorted(program.kernels),
+        sorted(set(_attributes(nnx.merge(graphdef, state), ["backend"]).values())),
+        program.calls_kernels,
         [(leaf.shape, str(leaf.dtype)) for leaf in jax.tree.leaves(batch)],
     )
     return {"program": program.digest, "conditions": conditions}
@@ -427,12 +427,12 @@ class _Program:
     Attributes:
         digest: of the results, or None if the function cannot be traced.
         floats: the sizes of its floating-point constants.
-        kernels: the names of the C++ and CUDA kernels that it calls.
+        calls_kernels: whether it calls C++ or CUDA kernels, which another machine may lack.
     """
 
     def __init__(self, function: Callable, *shapes: PyTree, axes: Any = None) -> None:
         self.floats: set[float] = set()
-        self.kernels: set[str] = set()
+        self.calls_kernels = False
         self._known: dict[int, str] = {}  # programs within it, which may be called many times
         try:
             self.digest: str | None = self._name(jax.make_jaxpr(function, axis_env=axes)(*shapes))
@@ -451,8 +451,7 @@ class _Program:
             settings = {k: self._setting(v) for k, v in step.params.items() if k != "name"}
             name = digest(step.primitive.name, sorted(settings.items()), named(step.invars))
             names |= {value: f"{name} {n}" for n, value in enumerate(step.outvars)}
-            if "target_name" in step.params:
-                self.kernels.add(step.params["target_name"])
+            self.calls_kernels |= "target_name" in step.params
         return digest(named(jaxpr.outvars))
 
     def _constant(self, value: Any) -> str:
