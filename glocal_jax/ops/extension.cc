@@ -49,16 +49,10 @@ PyObject* Launcher(PyObject*, PyObject*) { return Capsule(cuda::kLaunch); }
 
 PyObject* AddKernel(PyObject*, PyObject* arguments) {
   const char* name;
-  unsigned long long context_of, push, pop, launch, context, function;
-  if (!PyArg_ParseTuple(arguments, "s(KKKK)KK", &name, &context_of, &push, &pop, &launch, &context,
-                        &function))
-    return nullptr;
-  cuda::Driver driver;
-  driver.context_of = reinterpret_cast<decltype(driver.context_of)>(context_of);
-  driver.push = reinterpret_cast<decltype(driver.push)>(push);
-  driver.pop = reinterpret_cast<decltype(driver.pop)>(pop);
-  driver.launch = reinterpret_cast<decltype(driver.launch)>(launch);
-  cuda::AddKernel(name, driver, reinterpret_cast<void*>(context), reinterpret_cast<void*>(function));
+  unsigned long long driver, context, function;
+  if (!PyArg_ParseTuple(arguments, "sKKK", &name, &driver, &context, &function)) return nullptr;
+  cuda::AddKernel(name, *reinterpret_cast<const cuda::Driver*>(driver),
+                  reinterpret_cast<void*>(context), reinterpret_cast<void*>(function));
   return Py_BuildValue("");
 }
 

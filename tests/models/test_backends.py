@@ -28,10 +28,12 @@ def test_a_stored_model_gives_its_phrases_on_each_back_end(backend, name):
 def test_training_runs_on_the_cuda_kernels_and_the_model_opens_anywhere(
     emulated_gpu, tmp_path, monkeypatch
 ):
-    from glocal_jax.ops.backends.cuda.launching import Module
+    from glocal_jax.ops.backends.cuda.launching import Kernel
 
-    launched, launch = set(), Module.launch
-    monkeypatch.setattr(Module, "launch", lambda *a, **k: launched.add(a[1]) or launch(*a, **k))
+    launched, launch = set(), Kernel.launch
+    monkeypatch.setattr(
+        Kernel, "launch", lambda *a, **k: launched.add(a[0].name) or launch(*a, **k)
+    )
     data = tmp_path / "labelled.jsonl"
     records = [
         {"text": f"The {thing} turns. A {thing} makes power.", "keyphrases": [thing]}

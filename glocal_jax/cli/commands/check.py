@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
     from glocal_jax.ops.verify.cases import CASES
 
     start = time.monotonic()
-    self_test.forget()
+    self_test.device_fault(test_again=True)
     info.run(arguments)
     print(flush=True)
     platform, devices = jax.default_backend(), jax.local_devices()

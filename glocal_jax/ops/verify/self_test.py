@@ -8,16 +8,57 @@ import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import jax
+import jax.numpy as jnp
+from jaxtyping import Array, PyTree
 
+from glocal_jax.graphs.edges import Edges
 from glocal_jax.ops.backends.cuda import driver, launching, nvrtc
+from glocal_jax.ops.backends.registry import Backend
+from glocal_jax.ops.operands import Attention
+from glocal_jax.ops.primitives import attend, gatv2_logits
+from glocal_jax.ops.verify import cases
+from glocal_jax.ops.verify.cases import Case, Size, attention_operands
+from glocal_jax.ops.verify.checking import faults
 from glocal_jax.storage.cache import cache_folder
 from glocal_jax.storage.folders import write_text_whole
 
-if TYPE_CHECKING:
-    from glocal_jax.ops.verify.cases import Case
+# Two fifths of each graph's edges go to one hub, whose pieces are joined in one step, two or three.
+# The larger graphs are sorted in two passes, and in the largest a warp takes several nodes.
+_BIPARTITE = Size(n_sender=43, n_receiver=19, n_edge=397)
+_SQUARE = Size(n_sender=1031, n_receiver=1031, n_edge=3001)
+_GIANT = Size(n_sender=1031, n_receiver=8209, n_edge=21_001)
+
+
+def _two_members(a: Attention, backend: Backend) -> Array:
+    both = jnp.stack([a.values, -a.values])
+    return jax.vmap(lambda values: attend(a.replacing(values=values), backend))(both)
+
+
+def _other_operands(draw: cases.Draw, edges: Edges) -> PyTree:
+    weighted = cases.aggregate_operands((2, 64), (2,))
+    builders = weighted, cases.edge_dot_operands(8, 16), cases.relu_sum_operands(128)
+    return [operands(draw, edges) for operands in builders]
+
+
+def _others(operands: PyTree, backend: Backend) -> list[Array]:
+    weighted, pairs, rectified = operands
+    reduced = cases.reduced("sum", "max")(weighted, backend)
+    return [*reduced, cases.dotted(pairs, backend), cases.relu_summed(rectified, backend)]
+
+
+# Every kernel, in the shapes that most programs use, and each way of sharing a row among lanes.
+CASES = [
+    Case("attention 8 x 16", attention_operands(8, 16, rate=0.25), attend, _SQUARE),
+    # These are the `papers` model's heads, so extraction then finds its kernels compiled.
+    Case("attention 8 x 8", attention_operands(8, 8), cases.trained_and_applied),
+    Case("wide attention", attention_operands(2, 136, edge_logits=True), attend, _BIPARTITE),
+    Case("bfloat16, vmap", attention_operands(3, 4, bfloat16=True), _two_members, tolerance=2e-2),
+    Case("GATv2 logits", cases.gatv2_operands(8, 16, 3), gatv2_logits, _BIPARTITE),
+    Case("mean of 128", cases.aggregate_operands((128,), None), cases.reduced("mean"), _GIANT),
+    Case("aggregate, edge_dot and relu_sum", _other_operands, _others, _BIPARTITE),
+]
 
 _PASSED = "passed"
 # The driver's names for a kernel that went wrong. Other errors, such as a full memory, may pass.
@@ -26,30 +67,27 @@ _REPORT = 'run `glocal check` to test again, and report its output; or use backe
 
 _this_thread = threading.local()
 _one_at_a_time = threading.Lock()  # threads that arrive together share one test and one verdict
+_known: list[str | None] = []  # this process's verdict, once it has one
 
 
-def device_fault() -> str | None:
-    """Say why the kernels cannot be used on this process's GPUs, or give None."""
+def device_fault(*, test_again: bool = False) -> str | None:
+    """Say why the kernels cannot be used on this process's GPUs, or give None.
+
+    An earlier verdict stands, unless `test_again`. Other processes keep theirs meanwhile.
+    """
     if getattr(_this_thread, "is_testing", False):  # the test itself names the cuda back end
         return None
     with _one_at_a_time:
-        return _fault()
+        if test_again or not _known:
+            _known[:] = [_fault(test_again)]
+        return _known[0]
 
 
-def forget() -> None:
-    """Drop the verdict, in this process and on disk, so that the test runs again."""
-    _fault.cache_clear()
-    if not launching.device_fault():
-        with contextlib.suppress(OSError):
-            _verdict_path().unlink()
-
-
-@functools.cache
-def _fault() -> str | None:
+def _fault(test_again: bool) -> str | None:
     if reason := launching.device_fault():
         return reason
     path = _verdict_path()
-    verdict = _read(path)
+    verdict = None if test_again else _read(path)
     if verdict is None:
         try:
             verdict = _test()
@@ -100,10 +138,6 @@ def _test() -> str:
 
     JAX keeps its trace and mesh for each thread, so new threads are outside the caller's `jit`.
     """
-    from glocal_jax.ops.verify.self_test_cases import (
-        CASES,  # it imports the table that names this module
-    )
-
     with ThreadPoolExecutor(len(CASES), "glocal_self_test") as pool:
         for kind, device in _one_of_each_kind().items():
             for fault in pool.map(functools.partial(_first_fault, device), CASES):
@@ -112,9 +146,7 @@ def _test() -> str:
     return _PASSED
 
 
-def _first_fault(device: jax.Device, case: "Case") -> str | None:
-    from glocal_jax.ops.verify.checking import faults
-
+def _first_fault(device: jax.Device, case: Case) -> str | None:
     _this_thread.is_testing = True
     with (  # a user may have set these for all threads
         jax.disable_jit(False),

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from unittest import mock
 
-from glocal_jax.ops.backends.cuda.launching import Module
+from glocal_jax.ops.backends.cuda.launching import Kernel
 from glocal_jax.ops.verify import self_test
 from tests.ops.cuda import emulation
 
@@ -29,7 +29,7 @@ def main(builds, module, *arguments):
     with (
         emulation.emulated_as_default(builds),
         mock.patch.object(self_test, "_test", counted_test),
-        mock.patch.object(Module, "launch", autospec=True, side_effect=Module.launch) as launch,
+        mock.patch.object(Kernel, "launch", autospec=True, side_effect=Kernel.launch) as launch,
         mock.patch("sys.argv", [module, *arguments]),
     ):
         try:
@@ -38,7 +38,7 @@ def main(builds, module, *arguments):
             if stop.code:
                 raise
     found["launches"] += emulation.launches(builds)
-    found["kernels"] = sorted({call.args[1] for call in launch.call_args_list})
+    found["kernels"] = sorted({call.args[0].name for call in launch.call_args_list})
     print(json.dumps(found))
 
 

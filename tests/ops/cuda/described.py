@@ -1,6 +1,7 @@
 """Compile a program for a device that is only described, and read what XLA made of it.
 
     python -m tests.ops.cuda.described h100 cuda     # a hand-made step; needs jax[cuda13]
+    python -m tests.ops.cuda.described two-h100s     # a batch of graphs that is split between two
 
 For "v5e", which loads libtpu, run it only as test_described.py does, with no network.
 """
@@ -19,6 +20,7 @@ import optax
 from jax.experimental import topologies
 from jraph import GraphsTuple
 
+from glocal_jax.graphs import Edges
 from glocal_jax.nn import dropout, functional
 
 H100 = """
@@ -99,6 +101,7 @@ def report(lowered):
         "top level": re.findall(r"^\d+: k(\w+)", thunks, re.MULTILINE),
         "host waits": host_waits(program, thunks),
         "operations": collections.Counter(re.findall(r" (while|sort|scatter)\(", program)),
+        "collectives": sorted(set(re.findall(r" (all-\w+|collective-\w+)[\w-]*\(", program))),
         "kernels": collections.Counter(re.findall(r"kernel = \W*(\w+)_[0-9a-f]{16}", program)),
     }
 
@@ -130,6 +133,32 @@ def lowered_step(target, backend):
         return jax.jit(update).lower(*shapes)
 
 
+def lowered_batch(axis_type):
+    """Lower the gradient of two layers that `vmap` maps over six graphs, on two H100s."""
+    topology = topologies.get_topology_desc(platform="cuda", target_config=H100, topology="1x1x2")
+    mesh = jax.sharding.Mesh(topology.devices, ("batch",), axis_types=(axis_type,))
+
+    def one(params, x, senders, receivers, key):
+        edges = Edges(senders, receivers, len(x))
+        x = functional.gat_conv(params, x, edges, dropout=0.5, key=key, backend="cuda")
+        return (functional.aggregate(edges, x, "mean", backend="cuda") ** 2).sum()
+
+    def loss(params, *batch):
+        return jax.vmap(one, (None, 0, 0, 0, 0))(params, *batch).sum()
+
+    params = jax.eval_shape(lambda: functional.init_attention(jax.random.key(0), 32, 16, 8))
+    ends, keys = np.zeros((6, 900), np.int32), jax.random.split(jax.random.key(0), 6)
+    batch = np.zeros((6, 100, 32), np.float32), ends, ends, keys
+    params = placed(params, jax.NamedSharding(mesh, jax.P()))
+    batch = placed(batch, jax.NamedSharding(mesh, jax.P("batch")))
+    with jax.sharding.use_abstract_mesh(mesh.abstract_mesh):
+        return jax.jit(jax.grad(loss)).lower(params, *batch)
+
+
 if __name__ == "__main__":
     jax.config.update("jax_platforms", "cpu")
-    print(json.dumps(report(lowered_step(*sys.argv[1:]))))
+    if sys.argv[1] == "two-h100s":
+        kinds = jax.sharding.AxisType.Auto, jax.sharding.AxisType.Explicit
+        print(json.dumps([report(lowered_batch(kind)) for kind in kinds]))
+    else:
+        print(json.dumps(report(lowered_step(*sys.argv[1:]))))

@@ -1,15 +1,19 @@
-// Stands in for NVIDIA's driver library, with two GPUs. A "cubin" is the path of a module that g++
-// has built, and each GPU thread is a fibre. A launch fails if the threads of a warp or a block do
-// not all meet at the same shuffle or barrier.
+// Stands in for NVIDIA's driver library, with two GPUs. A "cubin" is a line with a kernel's settings,
+// and then the path of a module that g++ has built. Each GPU thread is a fibre. A launch fails if the
+// threads of a warp or a block do not all meet at the same shuffle or barrier.
+//
+// Launches take turns on the two GPUs, and on every other pair the stream is being captured.
 //
 // This file is never instrumented. Under ThreadSanitizer it reports the fibres as threads which
-// barriers alone order, as on a GPU.
+// barriers and fences alone order, as on a GPU.
 
 #include <dlfcn.h>
 #include <ucontext.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <mutex>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -23,15 +27,21 @@ __attribute__((weak)) void __tsan_acquire(void*);
 __attribute__((weak)) void __tsan_release(void*);
 
 int emulated_version = 13000, emulated_last_block_first = 0, emulated_launches = 0;
+// If set, it is told after each block how many rounds each of its warps has run.
+void (*emulated_report)(const char* kernel, const int* rounds, int warps) = nullptr;
+
+uint3 threadIdx, blockIdx, gridDim;
+const int* emulated_settings;
 }
 
 namespace {
 
-constexpr int kThreads = 256, kStack = 1 << 17;
+constexpr int kMostThreads = 256, kStack = 1 << 17;
 constexpr int kInvalidValue = 1, kInvalidImage = 200, kInvalidContext = 201, kLaunchFailed = 719;
+constexpr int kNotWhileCapturing = 900;
 
 struct Barrier {
-  int waiting, round, line, votes[2];
+  int waiting, round, line;
   char clocks[2];
 };
 
@@ -43,20 +53,23 @@ struct Fibre {
   bool done;
 };
 
-struct Module { void* library; void* context; };
-struct Function { void (*run)(void**); void* context; };
+struct Module { void* library; void* context; std::vector<int> settings; };
+struct Function { void (*run)(void**); Module* module; std::string name; };
 
 int contexts[2];
 thread_local std::vector<void*> pushed;
+thread_local int turn;
 std::mutex one_launch;
 
-Fibre fibres[kThreads], scheduler, *running = &scheduler;
-Barrier block, warps[kThreads / 32];
-Place place;
+Fibre fibres[kMostThreads], scheduler, *running = &scheduler;
+Barrier block, warps[kMostThreads / 32];
+int threads, rounds[kMostThreads];
 Function* function;
 void** parameters;
 bool started, diverged;
-char block_start, block_end;
+char block_start, block_end, fences;
+
+bool IsCapturing() { return turn & 2; }
 
 void Release(void* clock) { if (__tsan_release) __tsan_release(clock); }
 void Acquire(void* clock) { if (__tsan_acquire) __tsan_acquire(clock); }
@@ -91,28 +104,40 @@ __attribute__((noinline)) void Start(Fibre* fibre) {
   setcontext(&context);
 }
 
-void Wait(Barrier& barrier, int threads, int line) {
+void Wait(Barrier& barrier, int count, int line) {
   diverged |= barrier.waiting && barrier.line != line;
   barrier.line = line;
   running->at = &barrier, running->round = barrier.round;
-  if (++barrier.waiting == threads) barrier.waiting = 0, barrier.votes[++barrier.round % 2] = 0;
+  if (++barrier.waiting == count) barrier.waiting = 0, ++barrier.round;
   SwitchTo(&scheduler);
+}
+
+void WaitInOrder(Barrier& barrier, int count, int line) {
+  char* clock = &barrier.clocks[barrier.round % 2];
+  Release(clock);
+  Wait(barrier, count, line);
+  Acquire(clock);
 }
 
 bool RunBlock() {
   Release(&block_start);
-  for (Fibre& fibre : fibres) fibre.done = false, fibre.at = nullptr;
-  for (int left = kThreads; left;) {
+  for (int i = 0; i < threads; ++i) fibres[i].done = false, fibres[i].at = nullptr, rounds[i] = 0;
+  for (int left = threads; left;) {
     bool moved = false;
-    for (Fibre& fibre : fibres) {
+    for (int i = 0; i < threads; ++i) {
+      Fibre& fibre = fibres[i];
       if (fibre.done || (fibre.at && fibre.at->round == fibre.round)) continue;
-      place.thread.x = &fibre - fibres;
+      threadIdx.x = i;
       SwitchTo(&fibre);
       moved = true, left -= fibre.done;
     }
     if (!moved || diverged) return false;
   }
   Acquire(&block_end);
+  if (!emulated_report) return true;
+  for (int warp = 0; warp < threads / 32; ++warp)
+    rounds[warp] = *std::max_element(rounds + 32 * warp, rounds + 32 * warp + 32);
+  emulated_report(function->name.c_str(), rounds, threads / 32);
   return true;
 }
 
@@ -120,24 +145,19 @@ bool RunBlock() {
 
 extern "C" {
 
-Place Here() { return place; }
-
-unsigned FromLane(unsigned value, int lane, int line) {
-  static unsigned values[2][kThreads];
-  const int warp = place.thread.x / 32, turn = warps[warp].round % 2;
-  values[turn][place.thread.x] = value;
+const unsigned* FromAllLanes(unsigned value, int line) {
+  static unsigned values[2][kMostThreads];
+  const int warp = threadIdx.x / 32;
+  unsigned* now = values[warps[warp].round % 2];
+  now[threadIdx.x] = value;
   Wait(warps[warp], 32, line);
-  return values[turn][32 * warp + lane];
+  return now + 32 * warp;
 }
 
-int BlockBarrier(int vote, int line) {
-  const int turn = block.round % 2;
-  block.votes[turn] |= vote;
-  Release(&block.clocks[turn]);
-  Wait(block, kThreads, line);
-  Acquire(&block.clocks[turn]);
-  return block.votes[turn];
-}
+void WarpBarrier(int line) { WaitInOrder(warps[threadIdx.x / 32], 32, line); }
+void BlockBarrier(int line) { WaitInOrder(block, threads, line); }
+void Fence() { Release(&fences), Acquire(&fences); }
+void CountRound() { ++rounds[threadIdx.x]; }
 
 int cuInit(unsigned) { return 0; }
 int cuDriverGetVersion(int* version) { return *version = emulated_version, 0; }
@@ -145,46 +165,61 @@ int cuGetErrorName(int, const char** name) { return *name = "CUDA_ERROR_EMULATED
 int cuDeviceGetCount(int* count) { return *count = 2, 0; }
 int cuDeviceGet(int* device, int ordinal) { return *device = ordinal, ordinal > 1; }
 int cuDevicePrimaryCtxRetain(void** context, int device) { return *context = contexts + device, 0; }
+int cuStreamIsCapturing(void*, int* status) { return *status = IsCapturing(), 0; }
 int cuStreamGetCtx(void*, void** context) {
-  static thread_local int calls;  // so launches take turns on the two GPUs
-  return *context = contexts + calls++ % 2, 0;
+  return *context = contexts + turn % 2, IsCapturing() ? kNotWhileCapturing : 0;
+}
+int cuCtxGetCurrent(void** context) {  // only a capture promises that there is one
+  return *context = IsCapturing() ? contexts + turn % 2 : nullptr, 0;
 }
 int cuCtxPushCurrent_v2(void* context) { return pushed.push_back(context), 0; }
 int cuCtxPopCurrent_v2(void** context) { return *context = pushed.back(), pushed.pop_back(), 0; }
 
 int cuDeviceGetAttribute(int* value, int attribute, int device) {  // an sm_90 and an sm_86
-  return *value = attribute == 75 ? 9 - device : 6 * device, attribute != 75 && attribute != 76;
+  *value = attribute == 75 ? 9 - device : attribute == 76 ? 6 * device : 32 - 16 * device;
+  return attribute == 75 || attribute == 76 || attribute == 106 ? 0 : kInvalidValue;
 }
 
-int cuModuleLoadData(Module** module, const char* path) {
+int cuModuleLoadData(Module** module, const char* cubin) {
   if (pushed.empty()) return kInvalidContext;
-  *module = new Module{dlopen(path, RTLD_NOW), pushed.back()};
+  const std::string text = cubin;
+  const size_t line_end = text.find('\n');
+  *module = new Module{dlopen(text.substr(line_end + 1).c_str(), RTLD_NOW), pushed.back()};
+  std::istringstream settings(text.substr(0, line_end));
+  for (int value; settings >> value;) (*module)->settings.push_back(value);
   return (*module)->library ? 0 : kInvalidImage;
 }
 
 int cuModuleGetFunction(Function** found, Module* module, const char* name) {
   void* run = dlsym(module->library, ("emulate_" + std::string(name)).c_str());
-  *found = new Function{reinterpret_cast<void (*)(void**)>(run), module->context};
+  *found = new Function{reinterpret_cast<void (*)(void**)>(run), module, name};
   return run ? 0 : kInvalidValue;
+}
+
+int cuMemsetD32Async(unsigned* words, unsigned value, size_t count, void*) {
+  if (pushed.empty()) return kInvalidContext;
+  return std::fill_n(words, count, value), 0;
 }
 
 int cuLaunchKernel(Function* kernel, unsigned x, unsigned y, unsigned z, unsigned block_x,
                    unsigned block_y, unsigned block_z, unsigned, void*, void** given, void**) {
-  if (pushed.empty() || pushed.back() != kernel->context) return kInvalidContext;
-  if (!x || !y || y > 65535 || z * block_y * block_z != 1 || block_x != kThreads)
+  if (pushed.empty() || pushed.back() != kernel->module->context) return kInvalidContext;
+  if (!x || !y || !z || y > 65535 || z > 65535) return kInvalidValue;
+  if (!block_x || block_x % 32 || block_x > kMostThreads || block_y * block_z != 1)
     return kInvalidValue;
   const std::lock_guard lock(one_launch);
-  ++emulated_launches;
+  ++emulated_launches, ++turn;
   if (__tsan_get_current_fiber) scheduler.sanitizer = __tsan_get_current_fiber();
   if (!started) {
     block = {}, diverged = false, started = true;
     for (Barrier& warp : warps) warp = {};
     for (Fibre& fibre : fibres) Start(&fibre);
   }
-  function = kernel, parameters = given, place.grid = {x, y};
-  for (unsigned b = 0; b < x * y; ++b) {
-    const unsigned number = emulated_last_block_first ? x * y - 1 - b : b;
-    place.block = {number % x, number / x};
+  function = kernel, parameters = given, emulated_settings = kernel->module->settings.data();
+  gridDim = {x, y, z}, threads = block_x;
+  for (unsigned b = 0; b < x * y * z; ++b) {
+    const unsigned number = emulated_last_block_first ? x * y * z - 1 - b : b;
+    blockIdx = {number % x, number / x % y, number / x / y};
     if (RunBlock()) continue;
     std::fprintf(stderr, "threads did not meet\n");
     return started = false, kLaunchFailed;

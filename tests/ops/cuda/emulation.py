@@ -8,8 +8,11 @@ import hashlib
 import re
 import subprocess
 import sys
+import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import jax
 import pytest
@@ -21,9 +24,11 @@ from glocal_jax.ops.verify import self_test
 HERE = Path(__file__).parent
 COMPILE = ["g++", "-std=c++17", "-O1", "-ffp-contract=off", "-fPIC", f"-I{HERE}"]
 
+_one_build = threading.Lock()  # the self-test's threads may want the same one
+
 
 @functools.cache
-def unavailable():
+def unavailable() -> str | None:
     try:
         version = subprocess.run(["g++", "--version"], capture_output=True, text=True).stdout
     except OSError:
@@ -32,7 +37,7 @@ def unavailable():
 
 
 @functools.cache
-def driver_library(folder):
+def driver_library(folder: Path) -> Path:
     path = folder / "driver.so"
     flags = ["-O2", "-shared", "-fcf-protection=none", "-U_FORTIFY_SOURCE"]
     if not path.exists():  # a parent process may have built it
@@ -41,27 +46,44 @@ def driver_library(folder):
 
 
 @functools.cache
-def module_library(folder, source, *flags):
+def _module_library(folder: Path, source: str, *flags: str) -> Path:
     path = folder / f"{hashlib.sha256(repr((source, flags)).encode()).hexdigest()[:16]}.so"
     entries = (
         f'extern "C" void emulate_{kernel}(void** p) {{ Call({kernel}, p); }}\n'
         for kernel in re.findall(r"^KERNEL (\w+)", source, re.MULTILINE)
     )
     program = "".join(['#include "emulate.h"\n', source, *entries])
-    shared = ["-shared", "-fno-gnu-unique"]  # else all modules would get the first's shared arrays
+    # Without these two, all modules would get the first one's functions and shared arrays.
+    shared = ["-shared", "-fvisibility-inlines-hidden", "-fno-gnu-unique"]
     command = [*COMPILE, *flags, *shared, "-xc++", "-", "-xnone", driver_library(folder)]
-    if not path.exists():
-        subprocess.run([*command, "-o", path], input=program.encode(), check=True)
+    with _one_build:
+        if not path.exists():
+            subprocess.run([*command, "-o", path], input=program.encode(), check=True)
     return path
 
 
-def forget():
-    for cached in (driver._library, driver.gpus, launching._load, self_test._fault):
+def cubin(folder: Path, source: str, *flags: str) -> bytes:
+    """Build a kernel for driver.cc. Most settings become variables, so few builds serve all."""
+    settings, rest = source.split("//", 1)
+    values = []
+
+    def variable(define: re.Match) -> str:
+        values.append(define[2])
+        return f"#define {define[1]} emulated_settings[{len(values) - 1}]"
+
+    settings = re.sub(r"#define (?!CHUNKS|SHARE|BFLOAT16)(\w+) (\d+)", variable, settings)
+    general = f"{settings}//{rest}".replace("\nENTRY ", "\nKERNEL ")
+    return f"{' '.join(values)}\n{_module_library(folder, general, *flags)}".encode()
+
+
+def forget() -> None:
+    for cached in (driver._library, driver.gpus, launching._load):
         cached.cache_clear()
+    self_test._known.clear()
 
 
 @contextlib.contextmanager
-def emulated(folder):
+def emulated(folder: Path) -> Iterator[None]:
     two_gpus = [SimpleNamespace(local_hardware_id=ordinal) for ordinal in range(2)]
     # It runs only where it is named, and with no self-test.
     row = dataclasses.replace(
@@ -73,7 +95,7 @@ def emulated(folder):
         patch.setattr(driver, "jax", SimpleNamespace(local_devices=lambda backend: two_gpus))
         patch.setattr(nvrtc, "unavailable", lambda: None)
         patch.setattr(nvrtc, "version", lambda: (13, 0))
-        patch.setattr(nvrtc, "cubin", lambda source, _: bytes(module_library(folder, source)))
+        patch.setattr(nvrtc, "cubin", lambda source, _: cubin(folder, source))
         for table in (ops.BACKENDS, ops.ALL_BACKENDS):
             patch.setitem(table, "cuda", row)
         forget()
@@ -84,7 +106,7 @@ def emulated(folder):
 
 
 @contextlib.contextmanager
-def emulated_as_default(folder):
+def emulated_as_default(folder: Path) -> Iterator[None]:
     """Have "auto" choose on the CPU as it does on an NVIDIA GPU, by the real self-test."""
     real = ops.BACKENDS["cuda"]
     default_on = tuple("cpu" if platform == "cuda" else platform for platform in real.default_on)
@@ -102,6 +124,14 @@ def emulated_as_default(folder):
             jax.clear_caches()
 
 
-def launches(folder):
+def kernels_of(function: Callable[[], object]) -> list[launching.Kernel]:
+    """Trace a function, and give the kernels that it launches, each once. Nothing is built."""
+    launch = launching.Kernel.launch
+    with mock.patch.object(launching.Kernel, "launch", autospec=True, side_effect=launch) as noted:
+        jax.eval_shape(function)
+    return list(dict.fromkeys(call.args[0] for call in noted.call_args_list))
+
+
+def launches(folder: Path) -> int:
     """Count the kernels that the emulated driver has run."""
     return ctypes.c_int.in_dll(ctypes.CDLL(driver_library(folder)), "emulated_launches").value

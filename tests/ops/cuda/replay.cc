@@ -1,8 +1,8 @@
 // Runs recorded launches under a sanitizer, with buffers of exact size. Each is run with its blocks
 // in both orders and must give the same bytes, so no two blocks race either.
 //
-// A record is a line "module kernel x y buffers", and for each buffer a line with its size, or with
-// minus one less the earlier buffer that it aliases, followed by its bytes.
+// A record is a "cubin" of two lines, a line "kernel x y threads buffers", and for each buffer a line
+// with its size, or with minus one less the earlier buffer that it aliases, followed by its bytes.
 
 #include <cstdio>
 #include <cstring>
@@ -20,13 +20,16 @@ int cuLaunchKernel(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsi
                    void*, void**, void**);
 }
 
+struct Array { char* first; long long stride; };
+
 int main() {
   void *context, *module, *function;
   cuDevicePrimaryCtxRetain(&context, 0), cuCtxPushCurrent_v2(context);
-  std::string path, kernel;
+  std::string settings, path, kernel;
   int launches = 0;
-  for (unsigned x, y, count; std::cin >> path >> kernel >> x >> y >> count; ++launches) {
-    if (cuModuleLoadData(&module, path.c_str()) ||
+  for (unsigned x, y, threads, count; std::getline(std::cin, settings); ++launches) {
+    std::getline(std::cin, path) >> kernel >> x >> y >> threads >> count;
+    if (cuModuleLoadData(&module, (settings + "\n" + path).c_str()) ||
         cuModuleGetFunction(&function, module, kernel.c_str()))
       return 1;
     std::vector<long> sizes(count);
@@ -38,16 +41,17 @@ int main() {
       for (auto& run : runs) run.push_back(bytes);
     }
     for (auto& run : runs) {
-      std::vector<void*> buffers(count), parameters{run[0].data()};
+      std::vector<Array> buffers(count);
+      std::vector<void*> parameters{run[0].data()};
       for (unsigned i = 1; i < count; ++i) {
-        buffers[i] = run[sizes[i] < 0 ? -1 - sizes[i] : i].data();
+        buffers[i] = {run[sizes[i] < 0 ? -1 - sizes[i] : i].data(), 0};
         parameters.push_back(&buffers[i]);
       }
       emulated_last_block_first = &run - runs;
-      if (cuLaunchKernel(function, x, y, 1, 256, 1, 1, 0, nullptr, parameters.data(), nullptr))
+      if (cuLaunchKernel(function, x, y, 1, threads, 1, 1, 0, nullptr, parameters.data(), nullptr))
         return 1;
     }
-    if (kernel != "count" && runs[0] != runs[1])  // `order` undoes the order of `count`
+    if (runs[0] != runs[1])
       return std::fprintf(stderr, "%s depends on the order of blocks\n", kernel.c_str()), 1;
   }
   std::printf("%d launches\n", launches);

@@ -10,7 +10,7 @@ from flax import nnx
 import glocal_jax
 from glocal_jax import graphs, nn, training
 from glocal_jax.ops.verify.checking import values_and_gradients
-from glocal_jax.ops.verify.self_test_cases import CASES
+from glocal_jax.ops.verify.self_test import CASES
 from tests.ops.cuda import corpora
 
 

@@ -15,7 +15,7 @@ from glocal_jax.cli import main
 from glocal_jax.nn import functional as F
 from glocal_jax.ops import table
 from glocal_jax.ops.backends.cuda import launching, nvrtc
-from glocal_jax.ops.verify import cases, self_test, self_test_cases
+from glocal_jax.ops.verify import cases, self_test
 from tests.ops.cuda import emulation
 
 SENDERS, RECEIVERS = np.int32([0, 1, 2, 2]), np.int32([1, 2, 0, 1])
@@ -23,18 +23,19 @@ EDGES = graphs.Edges(SENDERS, RECEIVERS, 3)
 ADJACENCY = np.eye(3)[RECEIVERS].T @ np.eye(3)[SENDERS]
 X = np.arange(24, dtype=np.float32).reshape(3, 8)
 
-# A file, some of its text, what takes its place, and the first case of the self-test to show it.
+# A file, some of its text, what takes its place, and the case of the self-test that shows it.
 FAULTS = {
-    "a sum": ("aggregation.cu", "row.Scale(weights.Of(e, real));", "", "aggregate"),
-    "only a gradient": ("attention.cu", "- alpha * to[u].w", "", "attention.*gradient"),
-    "only in inference": (
-        "attention.cu",
-        "if (real) t.Write(out, node, h.all);",
-        "if (real) t.Write(out, node, z.keep ? h.all : h.low);",
-        r"attention.*output\[1\]",
-    ),
-    "only at a hub": ("teams.cuh", "at += kTeams * kHub", "at += 2 * kTeams * kHub", ".*hubs"),
-    "GATv2": ("gatv2.cu", "x * z.slope", "x", "GATv2"),
+    "a sum": ("aggregation.cu", "rows[u], WeightOf(weight, u))", "rows[u])", "aggregate"),
+    "only a gradient": ("attention.cu", "- alpha * to[i].w", "", "attention 8 x 8"),
+    "only in inference": ("attention.cu", "node, h.all)", "node, KEEP ? h.all : h.low)", "8 x 8"),
+    "only in a whole warp": ("teams.cuh", "TEAM == 32 ? 0", "TEAM == 32 ? 1", "attention 8 x 16"),
+    "only in a wide head": ("teams.cuh", "ROW + chunk * LANES)", "ROW)", "wide attention"),
+    "only in bfloat16": ("teams.cuh", "(q.y << 16)", "(q.x << 16)", "bfloat16"),
+    "only under vmap": ("common.cuh", "blockIdx.z * stride", "0", "vmap"),
+    "only in a giant row": ("walks.cuh", "&& step < count)", "&& step < min(count, 256))", "mean"),
+    "only in later turns": ("walks.cuh", "z.turns + turn) * teams", "z.turns) * teams", "mean"),
+    "GATv2": ("gatv2.cu", "*= z.slope", "*= 1", "GATv2"),
+    "relu_sum": ("aggregation.cu", "if (!(x <= 0)) ", "", "relu_sum"),
 }
 
 
@@ -63,7 +64,7 @@ def plant(tmp_path, monkeypatch):
 @pytest.fixture
 def only_sums(monkeypatch):
     """Leave out the cases that a test has no use for, since they take seconds to compile."""
-    monkeypatch.setattr(self_test_cases, "CASES", self_test_cases.CASES[-1:])
+    monkeypatch.setattr(self_test, "CASES", self_test.CASES[-1:])
 
 
 def info(capsys):
@@ -119,21 +120,21 @@ def test_with_a_wrong_kernel_auto_warns_once_and_a_named_back_end_raises(
 @pytest.mark.parametrize("fault", list(FAULTS)[1:])
 def test_each_kind_of_wrong_kernel_is_caught(plant, fault, monkeypatch):
     *change, shown_by = FAULTS[fault]
-    case = self_test_cases.CASES[2 if fault == "GATv2" else 0]
-    monkeypatch.setattr(self_test_cases, "CASES", [case])
+    [case] = (case for case in self_test.CASES if shown_by in case.name)
+    monkeypatch.setattr(self_test, "CASES", [case])
     plant(*change)
-    assert re.search(rf"failed their self-test on cpu \({shown_by}", self_test.device_fault())
+    assert f"failed their self-test on cpu ({case.name}" in self_test.device_fault()
 
 
 @pytest.mark.slow
 def test_it_runs_every_kernel_whatever_the_user_s_settings(monkeypatch):
-    launched, launch = set(), launching.Module.launch
+    launched, launch = set(), launching.Kernel.launch
 
-    def noted(module, kernel, *arguments):
-        launched.add(kernel)
-        return launch(module, kernel, *arguments)
+    def noted(kernel, *arguments, **options):
+        launched.add(kernel.name)
+        return launch(kernel, *arguments, **options)
 
-    monkeypatch.setattr(launching.Module, "launch", noted)
+    monkeypatch.setattr(launching.Kernel, "launch", noted)
     settings = {"jax_enable_x64": True, "jax_disable_jit": True, "jax_debug_nans": True}
     try:
         for name, value in settings.items():

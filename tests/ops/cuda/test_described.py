@@ -45,7 +45,17 @@ def compiled(module, *arguments, prefix=(), **environment):
 def test_on_an_h100_cuda_is_one_command_buffer_and_the_layers_share_their_grouping():
     found = compiled("described", "h100", "cuda")
     assert (found["top level"], found["operations"]) == (["CommandBuffer"], {})
-    assert set(found["kernels"].values()) == {2}  # two directions, or two layers
+    grouping = {"count_digits": 1, "sort_by_digit": 2, "write_groupings": 1}
+    assert found["kernels"] == grouping | {"attend": 2, "prepare_backward": 2, "attend_backward": 2}
+
+
+@needs("jax_cuda13_plugin")
+def test_on_two_h100s_a_mapped_axis_stays_split_and_is_no_loop():
+    automatic, explicit = compiled("described", "two-h100s")
+    for found in (automatic, explicit):
+        assert found["collectives"] == ["all-reduce"]  # of the weights' gradients
+        assert found["operations"] == {}
+        assert (found["kernels"]["attend"], found["kernels"]["count_digits"]) == (1, 1)
 
 
 @needs("jax_cuda13_plugin")

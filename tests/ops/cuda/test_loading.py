@@ -4,31 +4,15 @@ import ctypes
 import re
 
 import jax
-import numpy as np
 import pytest
 from flax import nnx
 
 import glocal_jax
 from glocal_jax import nn, ops
 from glocal_jax.ops.backends.cuda import driver, launching, nvrtc
-from glocal_jax.ops.backends.cuda.teams import csr
-from glocal_jax.ops.verify import cases
 from tests.oracles import random_graph
 
 needs_kernel = pytest.mark.skipif(bool(ops.BACKENDS["native"].not_installed()), reason="no kernel")
-
-
-@pytest.mark.parametrize("loops", [True, False])
-def test_edges_are_grouped_in_input_order(emulated_gpu, loops):
-    """The hubs are long enough to be filled by a sweep, and the nodes take several tiles."""
-    n, run = 2500, jax.jit(csr, static_argnums=1)
-    for edges in cases.awkward_graphs(cases.Size(n, n, 15000)).values():
-        senders, receivers = np.asarray(edges.senders), np.asarray(edges.receivers)
-        real = np.flatnonzero((edges.without_self_loops() if loops else edges).present())
-        order = real[np.argsort(receivers[real], kind="stable")]
-        starts, entries = run(edges, loops)
-        np.testing.assert_array_equal(starts, np.searchsorted(receivers[order], np.arange(n + 1)))
-        np.testing.assert_array_equal(entries[: len(order)].T, [senders[order], order])
 
 
 def test_each_gpu_gets_code_for_its_own_architecture(emulated_gpu, monkeypatch):

@@ -1,13 +1,18 @@
 """Compiling the kernels. `.ci/cuda` runs this for each NVRTC that it names in TEST_NVRTC."""
 
 import dataclasses
+import functools
 import os
 import re
+from unittest import mock
 
+import jax
 import pytest
 
-from glocal_jax.ops.backends.cuda import launching, nvrtc
-from glocal_jax.ops.backends.cuda.teams import Teams
+from glocal_jax.ops.backends.cuda import launching, nvrtc, teams
+from glocal_jax.ops.verify import cases, self_test
+from glocal_jax.ops.verify.checking import values_and_gradients
+from tests.ops.cuda import emulation
 
 
 @pytest.fixture(scope="module")
@@ -23,17 +28,10 @@ def compiler():
         pytest.skip("no NVRTC")
 
 
-def module(file, heads, width, **flags):
-    return Teams(file, launching.Sizes(1, 1, 1), heads, width, **flags).module
-
-
 def test_a_kernel_s_name_follows_from_its_source_and_settings():
-    first = module("attention", 8, 16, vectors=True)
-    assert first.names == dataclasses.replace(first).names
-    assert (
-        first.names["attend"]
-        != module("attention", 8, 16, vectors=True, edge_logits=True).names["attend"]
-    )
+    first = launching.Kernel("attention", "attend", 1, (("vectors", True),))
+    assert first.full_name == dataclasses.replace(first).full_name
+    assert first.full_name != dataclasses.replace(first, settings=(("beta", True),)).full_name
 
 
 def test_cubins_are_cached_and_a_damaged_one_is_remade(monkeypatch, tmp_path):
@@ -51,7 +49,7 @@ def test_cubins_are_cached_and_a_damaged_one_is_remade(monkeypatch, tmp_path):
 
 def test_an_unknown_gpu_names_the_remedy(compiler):
     with pytest.raises(RuntimeError, match=r"did not compile.*sm_10.*cuda12"):
-        nvrtc.compile_source(launching.GROUPING.source, 10)
+        nvrtc.compile_source("", 10)
 
 
 def test_a_fault_in_the_source_does_not_blame_the_gpu(compiler):
@@ -68,26 +66,31 @@ def test_missing_builtins_do_not_blame_the_gpu(monkeypatch, status):
     assert "GPU" not in message
 
 
+@functools.cache
+def usual_kernels(warps):
+    """Give the kernels of the self-test, and of a few more shapes, with so many warps that walk."""
+    more = [case for case in cases.CASES if re.search("4 x 8, no|16, (own|bf)|16 x 16", case.name)]
+
+    def run():
+        for case in self_test.CASES + more:
+            values_and_gradients(lambda x, f=case.function: f(x, "cuda"), case.inputs()["hubs"])
+
+    jax.clear_caches()
+    with mock.patch.object(teams, "_walking_warps", return_value=warps):
+        return emulation.kernels_of(run)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("architecture", [75, 80, 86, 89, 90, 100, 120])
 def test_nvrtc_compiles_every_kernel_with_no_spills(compiler, architecture):
     if architecture >= 100 and nvrtc.version() < (12, 8):
         pytest.skip("this NVRTC is older than the GPU")
-    # In bytes. NVRTC 12.9 spills one register of `attend_backward` for this GPU alone.
-    known_spill = 4 if (nvrtc.version()[0], architecture) == (12, 100) else 0
-    modules = [
-        launching.GROUPING,
-        module("attention", 8, 16, vectors=True),
-        module("attention", 8, 8, vectors=True, bfloat16=True),
-        module("attention", 4, 8, vectors=True),
-        module("attention", 3, 144, vectors=True, edge_logits=True),
-        module("gatv2", 8, 16),
-        module("attention", 8, 16, edge_logits=True),
-        module("aggregation", 32, 4),
-        module("edge_dot", 8, 16),
-    ]
-    for each in modules:
-        code, log = nvrtc.compile_source(each.source, architecture, "--ptxas-options=-v")
-        assert code.startswith(b"\x7fELF")
-        spills = list(map(int, re.findall(r"(\d+) bytes spill stores", log)))
-        assert len(spills) == len(each.names) and sum(spills) <= known_spill, log
+    kernels = usual_kernels(2 if architecture in (75, 86, 89) else 1)
+    if architecture != 90:  # for the others, each kernel in its first shape
+        kernels = {kernel.name: kernel for kernel in reversed(kernels)}.values()
+    spills = {}
+    for kernel in kernels:
+        code, log = nvrtc.compile_source(kernel.source, architecture, "--ptxas-options=-v")
+        assert code.startswith(b"\x7fELF") and "warning" not in log, log
+        [spills[kernel]] = map(int, re.findall(r"(\d+) bytes spill stores", log))
+    assert not {kernel: size for kernel, size in spills.items() if size}

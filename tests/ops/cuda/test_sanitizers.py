@@ -3,15 +3,16 @@
 import dataclasses
 import os
 import platform
+import re
 import subprocess
 
 import jax
 import numpy as np
 import pytest
 
-from glocal_jax.graphs import Edges
-from glocal_jax.ops.backends.cuda import teams
-from glocal_jax.ops.backends.cuda.launching import Module
+from glocal_jax import ops
+from glocal_jax.ops.backends.cuda import launching, teams
+from glocal_jax.ops.backends.cuda.launching import Kernel
 from glocal_jax.ops.verify import cases
 from glocal_jax.ops.verify.checking import values_and_gradients
 from tests.ops.cuda import emulation
@@ -19,6 +20,7 @@ from tests.ops.cuda import emulation
 SANITIZERS = {"address": "-fsanitize=address,undefined", "thread": "-fsanitize=thread"}
 CASES = ["4 x 8, no loops", "11 x 17", "bfloat16", "bipartite attention 4 x 8", "2 x 136"]
 CASES += ["bipartite GATv2", "width 130", "3 x 11", "rows of edges", "edge_dot 11 x 19"]
+CASES += ["relu_sum of width 150"]
 
 pytestmark = pytest.mark.slow
 
@@ -27,28 +29,34 @@ pytestmark = pytest.mark.slow
 class Launch:
     source: str
     kernel: str
-    grid: tuple
+    grid: tuple  # blocks in x and y, and a block's threads
     buffers: list  # bytes, or the number of the buffer that is aliased
 
 
 def record(run):
-    launches, launch = [], Module.launch
+    launches, launch = [], Kernel.launch
 
-    def recording(module, kernel, grid, sizes, operands, results, aliases=None):
-        outputs = launch(module, kernel, grid, sizes, operands, results, aliases)
-        unwritten = [b"\xff" * out.dtype.itemsize * out.size for out in outputs]
+    def recording(kernel, blocks, sizes, operands, results, aliases=None, zeroed=-1):
+        outputs = launch(kernel, blocks, sizes, operands, results, aliases, zeroed)
+        unwritten = [
+            (b"\0" if number == zeroed else b"\xff") * out.dtype.itemsize * out.size
+            for number, out in enumerate(outputs)
+        ]
         for operand, result in (aliases or {}).items():
             unwritten[result] = operand + 1
 
         def keep(*arrays):
-            buffers = [sizes.packed(), *(np.asarray(x).tobytes() for x in arrays), *unwritten]
-            launches.append(Launch(module.source, kernel, np.maximum(grid, 1), buffers))
+            given = [b"" if x is None else np.asarray(x).tobytes() for x in arrays]
+            grid = *np.maximum(blocks, 1), 32 * kernel.warps
+            buffers = [sizes.packed(), *given, *unwritten]
+            launches.append(Launch(kernel.source, kernel.name, grid, buffers))
 
         jax.debug.callback(keep, *operands)
         return outputs
 
     with pytest.MonkeyPatch.context() as patch, jax.disable_jit():
-        patch.setattr(Module, "launch", recording)
+        patch.setattr(Kernel, "launch", recording)
+        patch.setattr(teams, "_walking_warps", lambda: 2)  # only a block's warps run side by side
         run()
     return launches
 
@@ -63,9 +71,8 @@ def launches(builds):
             case = next(case for case in cases.CASES if name in case.name)
             operands = case.inputs()["bad indices"]
             values_and_gradients(lambda x, case=case: case.function(x, "cuda"), operands)
-        giant = cases.awkward_graphs(cases.Size(1100, 1100, 6000))["bad indices"]
-        receivers = np.where(giant.receivers % 7, 3, giant.receivers)
-        teams.csr(Edges(giant.senders, receivers, 1100))
+        giant = cases.awkward_graphs(cases.Size(1100, 1100, 3000))["bad indices"]
+        ops.aggregate(giant, np.ones((1100, 4), np.float32), backend="cuda")
 
     with emulation.emulated(builds):
         return record(run)
@@ -78,9 +85,9 @@ def replay(builds, sanitizer, launches):
         if subprocess.run([*emulation.COMPILE, *flags, *sources, "-o", program]).returncode:
             (pytest.fail if os.environ.get("CI") else pytest.skip)(f"g++ lacks {flags[0]}")
     script = []
-    for source, kernel, (x, y), buffers in map(dataclasses.astuple, launches):
-        module = emulation.module_library(builds, source, *flags)
-        script.append(f"{module} {kernel} {x} {y} {len(buffers)}\n".encode())
+    for source, kernel, (x, y, threads), buffers in map(dataclasses.astuple, launches):
+        script.append(emulation.cubin(builds, source, *flags))
+        script.append(f"\n{kernel} {x} {y} {threads} {len(buffers)}\n".encode())
         script += [
             b"%d\n" % (-1 - b) if isinstance(b, int) else b"%d\n%b" % (len(b), b) for b in buffers
         ]
@@ -94,8 +101,8 @@ def replay(builds, sanitizer, launches):
 
 @pytest.mark.parametrize("sanitizer", SANITIZERS)
 def test_every_kernel_is_clean(builds, launches, sanitizer):
-    files = ("grouping", "attention", "gatv2", "aggregation", "edge_dot")
-    kernels = {kernel for file in files for kernel in Module(file).names}
+    sources = "".join(path.read_text(encoding="utf-8") for path in launching.SOURCES.iterdir())
+    kernels = set(re.findall(r"^KERNEL (\w+)", sources, re.MULTILINE))
     assert {launch.kernel for launch in launches} == kernels
     assert replay(builds, sanitizer, launches) == (f"{len(launches)} launches\n", "")
 
@@ -103,19 +110,14 @@ def test_every_kernel_is_clean(builds, launches, sanitizer):
 @pytest.mark.parametrize(
     ("sanitizer", "kernel", "right", "wrong", "report"),
     [
-        ("address", "count", "unsigned(receiver) <", "unsigned(receiver) <=", "buffer-overflow"),
-        ("thread", "scan", "  __syncthreads();\n  return upto", "  return upto", "data race"),
-        (
-            "thread",
-            "scan",
-            "    const int earlier =",
-            "    if (lane < step) break;\n    const int earlier =",
-            "did not meet",
-        ),
+        ("address", "write_groupings", "z.n_edge + kSpare", "z.n_edge + 33", "buffer-overflow"),
+        ("thread", "sort_by_digit", "of_warp);\n  __syncthreads();", "of_warp);", "data race"),
+        ("thread", "sort_by_digit", "unsigned set =", "unsigned set = !real ? 0 :", "did not meet"),
+        ("thread", "weighted_sum", "    __threadfence();\n    return", "    return", "data race"),
     ],
 )
 def test_a_planted_fault_is_caught(builds, launches, sanitizer, kernel, right, wrong, report):
-    launch = next(launch for launch in launches if launch.kernel == kernel)
+    launch = next(launch for launch in reversed(launches) if launch.kernel == kernel)
     assert right in launch.source
     spoilt = dataclasses.replace(launch, source=launch.source.replace(right, wrong))
     assert report in replay(builds, sanitizer, [spoilt])[1]

@@ -31,14 +31,15 @@ def trial(emulated_gpu, tmp_path, monkeypatch):
 
 
 def in_a_new_process():
-    self_test._fault.cache_clear()
+    self_test._known.clear()
     return self_test.device_fault()
 
 
-def test_it_runs_once_until_glocal_check_forgets_it(trial):
+def test_it_runs_once_until_glocal_check_tests_again(trial):
     assert [self_test.device_fault(), in_a_new_process(), trial.runs] == [None, None, 1]
-    self_test.forget()
-    assert [self_test.device_fault(), trial.runs] == [None, 2]
+    trial.outcome = failed = f"its kernels failed their self-test; {self_test._REPORT}"
+    assert [self_test.device_fault(test_again=True), trial.runs] == [failed, 2]
+    assert [self_test.device_fault(), in_a_new_process(), trial.runs] == [failed, failed, 2]
 
 
 def test_threads_that_arrive_together_share_one_run(trial, monkeypatch):
@@ -100,4 +101,3 @@ def test_a_damaged_verdict_is_made_again(trial, tmp_path, damage):
 def test_a_cache_that_cannot_be_written_only_costs_time(trial, tmp_path):
     (tmp_path / "cache").touch()
     assert [self_test.device_fault(), in_a_new_process(), trial.runs] == [None, None, 2]
-    self_test.forget()

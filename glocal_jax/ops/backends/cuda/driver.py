@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -12,13 +11,22 @@ from glocal_jax.ops.backends.cuda import nvrtc
 
 PLATFORM, LIBRARY = "cuda", "libcuda.so.1"
 
-_LAUNCHER_CALLS = ("cuStreamGetCtx", "cuCtxPushCurrent_v2", "cuCtxPopCurrent_v2", "cuLaunchKernel")
-_CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76  # CUdevice_attribute
+_LAUNCHER_CALLS = (
+    "cuStreamIsCapturing",
+    "cuCtxGetCurrent",
+    "cuStreamGetCtx",
+    "cuCtxPushCurrent_v2",
+    "cuCtxPopCurrent_v2",
+    "cuMemsetD32Async",
+    "cuLaunchKernel",
+)
+_CAPABILITY_MAJOR, _CAPABILITY_MINOR, _RESIDENT_BLOCKS = 75, 76, 106  # CUdevice_attribute
 
 
 class Gpu(NamedTuple):
     context: ctypes.c_void_p  # the primary one, which XLA uses too
     architecture: int  # as in sm_90
+    resident_blocks: int  # the most that one multiprocessor holds
 
 
 @functools.cache
@@ -86,26 +94,27 @@ def gpus() -> list[Gpu]:
     found = []
     for ordinal in sorted({device.local_hardware_id or 0 for device in devices}):
         handle = _get(ctypes.c_int, "cuDeviceGet", ordinal)
-        major, minor = (
+        major, minor, blocks = (
             _get(ctypes.c_int, "cuDeviceGetAttribute", attribute, handle).value
-            for attribute in (_CAPABILITY_MAJOR, _CAPABILITY_MINOR)
+            for attribute in (_CAPABILITY_MAJOR, _CAPABILITY_MINOR, _RESIDENT_BLOCKS)
         )
         context = _get(ctypes.c_void_p, "cuDevicePrimaryCtxRetain", handle)
-        found.append(Gpu(context, 10 * major + minor))
+        found.append(Gpu(context, 10 * major + minor, blocks))
     return found
 
 
-def load(source: str, names: Mapping[str, str]) -> None:
-    """Compile a source for each GPU, and give the launcher its kernels under their `names`."""
+def load(source: str, kernel: str, name: str) -> None:
+    """Compile a source for each GPU, and give the launcher its `kernel` under a `name`."""
     cubins = {sm: nvrtc.cubin(source, sm) for sm in {gpu.architecture for gpu in gpus()}}
-    for context, architecture in gpus():
-        calls = [ctypes.cast(getattr(_library(), f), ctypes.c_void_p) for f in _LAUNCHER_CALLS]
-        _call("cuCtxPushCurrent_v2", context)
+    for gpu in gpus():
+        addresses = [ctypes.cast(getattr(_library(), f), ctypes.c_void_p) for f in _LAUNCHER_CALLS]
+        calls = (ctypes.c_void_p * len(addresses))(*addresses)
+        _call("cuCtxPushCurrent_v2", gpu.context)
         try:
-            module = _get(ctypes.c_void_p, "cuModuleLoadData", cubins[architecture])
-            for kernel, name in names.items():
-                function = _get(ctypes.c_void_p, "cuModuleGetFunction", module, kernel.encode())
-                addresses = tuple(call.value for call in calls)
-                extension.load().add_kernel(name, addresses, context.value, function.value)
+            module = _get(ctypes.c_void_p, "cuModuleLoadData", cubins[gpu.architecture])
+            function = _get(ctypes.c_void_p, "cuModuleGetFunction", module, kernel.encode())
         finally:
             _get(ctypes.c_void_p, "cuCtxPopCurrent_v2")
+        extension.load().add_kernel(
+            name, ctypes.addressof(calls), gpu.context.value, function.value
+        )

@@ -7,8 +7,7 @@ import functools
 import hashlib
 import importlib.metadata
 
-from glocal_jax.storage.cache import cache_folder
-from glocal_jax.storage.folders import written_whole
+from glocal_jax.storage.cache import cache_folder, read_entry, write_entry
 
 # For each CUDA version, newest first: JAX's plugin, and the package that holds NVRTC.
 _PACKAGES = {
@@ -107,15 +106,12 @@ def compile_source(source: str, architecture: int, *flags: str) -> tuple[bytes, 
 
 
 def cubin(source: str, architecture: int) -> bytes:
-    """Compile, or read the cache. A file starts with its hash, so a damaged one is remade."""
+    """Compile a source, or read its cubin from the cache."""
     key = hashlib.sha256(f"{version()} {architecture} {_OPTIONS} {source}".encode()).hexdigest()
     path = cache_folder() / "cuda" / f"1-{key[:32]}"
-    with contextlib.suppress(OSError):
-        cached = path.read_bytes()
-        if hashlib.sha256(cached[32:]).digest() == cached[:32]:
-            return cached[32:]
+    if code := read_entry(path):
+        return code
     code, _ = compile_source(source, architecture)
-    # With no cache, each process compiles for itself.
-    with contextlib.suppress(OSError), written_whole(path) as file:
-        file.write(hashlib.sha256(code).digest() + code)
+    with contextlib.suppress(OSError):  # with no cache, each process compiles for itself
+        write_entry(path, code)
     return code

@@ -1,83 +1,118 @@
-"""How the CUDA kernels are laid over a graph: edges grouped by node, and rows shared by lanes."""
+"""Lay a kernel's threads over a graph. kernels/teams.cuh and kernels/walks.cuh explain how."""
 
+import math
 from collections.abc import Sequence
 
 import jax.numpy as jnp
-from jaxtyping import Array, Int
+from jaxtyping import Array
 
 from glocal_jax.graphs.edges import Edges
-from glocal_jax.ops.backends.cuda.launching import GROUPING, THREADS, Module
-from glocal_jax.ops.backends.cuda.sizes import Sizes
+from glocal_jax.ops.backends.cuda import driver
+from glocal_jax.ops.backends.cuda.grouping import groupings
+from glocal_jax.ops.backends.cuda.launching import WARP, Kernel, Sizes
 from glocal_jax.ops.extension import Result
-from glocal_jax.ops.gradients import Shape
 
-QUAD, _WARP = 4, 32
-_TILE = 4 * THREADS  # kTile in grouping.cu
+QUAD = 4  # numbers that a lane reads at once
+Operands = Sequence[Array | None]
+
+_PIECE, _SLOTS_EACH = 32, 2  # as in walks.cuh
+# A warp takes several nodes in turn only if that leaves enough warps to fill a large GPU.
+_ENOUGH_WARPS, _MOST_TURNS = 4096, 4
 
 
-def _power_of_two(least: int) -> int:
+def power_of_two(least: int) -> int:
     return 1 << (least - 1).bit_length()
 
 
-class Teams:
-    """One file's kernels, for rows of `heads` x `width` numbers. See kernels/teams.cuh."""
+def _walking_warps() -> int:
+    """Give the warps in a block that walks rows: one, unless so few would leave the GPU half idle.
 
-    def __init__(self, file: str, sizes: Sizes, heads: int, width: int, **flags: bool) -> None:
-        quads = width // QUAD
-        lanes = min(_power_of_two(quads), _WARP)
-        self.team = min(_power_of_two(heads) * lanes, _WARP)
-        self.parts = -(-heads * lanes // self.team)  # teams that one row takes
-        self.sizes = sizes._replace(heads=heads, quads=quads)
-        settings = {"LANES": lanes, "CHUNKS": -(-quads // lanes), "TEAM": self.team}
-        settings |= {name.upper(): int(on) for name, on in flags.items()}
-        self.module = Module(file, tuple(settings.items()))
-
-    def blocks(self, count: int) -> int:
-        """Give the number of blocks that have a team for each of `count` rows."""
-        return -(-count * self.team // THREADS)
-
-    def launch(
-        self, kernel: str, count: int, operands: Sequence[Array | None], results: Sequence[Result]
-    ) -> list[Array]:
-        """Run a team for each of `count` rows. An operand that is None is passed as empty."""
-        arrays = [jnp.zeros(0, jnp.float32) if x is None else x for x in operands]
-        grid = self.blocks(count), self.parts
-        return self.module.launch(kernel, grid, self.sizes, arrays, results)
-
-
-def sizes_of(edges: Edges, self_loops: bool = False) -> Sizes:
-    n_loop = edges.n_loop if self_loops else 0
-    return Sizes(edges.n_sender, edges.n_receiver, edges.n_edge, n_loop)
-
-
-def csr(
-    edges: Edges, self_loops: bool = False
-) -> tuple[Int[Array, " receiver+1"], Int[Array, "edge 2"]]:
-    """Give where each receiver's entries start, and the entries: a sender and an edge's index.
-
-    With `self_loops` the given loops are left out. It depends on the edges alone, so XLA does it
-    once for all layers.
+    A block's place is free only when all its warps are through, and rows differ in length.
     """
-    sizes = sizes_of(edges, self_loops)
-    n_node, n_edge = edges.n_receiver, edges.n_edge
-    ends = [edges.senders, edges.receivers]
-    edge_blocks = -(-n_edge // THREADS)
-    tiles = n_node // _TILE + 1
+    return 1 if max((gpu.resident_blocks for gpu in driver.gpus()), default=32) >= 32 else 2
 
-    def run(
-        kernel: str,
-        blocks: int,
-        operands: list[Array],
-        shapes: list[Shape],
-        aliases: dict[int, int] | None = None,
+
+class Teams:
+    """Launches one file's kernels on some edges, for rows of `heads` heads of `quads` quads.
+
+    `settings` are the file's flags and counts, or take the place of the layout's own.
+    """
+
+    def __init__(self, file: str, edges: Edges, heads: int, quads: int, **settings: int) -> None:
+        lanes = min(power_of_two(quads), WARP)
+        self.team = min(power_of_two(heads) * lanes, WARP)
+        self.parts = math.ceil(heads * lanes / self.team)  # teams that one row takes
+        self.file, self.edges = file, edges
+        self.settings = {"heads": heads, "quads": quads, "row": heads * quads, "team": self.team}
+        self.settings |= {"lanes": lanes, "share": min(lanes, 4), "chunks": -(-quads // lanes)}
+        self.settings |= settings
+        n_loop = edges.n_loop if settings.get("loops") else 0
+        self.sizes = Sizes(edges.n_sender, edges.n_receiver, edges.n_edge, n_loop)
+
+    def _kernel(self, name: str, warps: int, settings: dict[str, int]) -> Kernel:
+        return Kernel(self.file, name, warps, tuple((self.settings | settings).items()))
+
+    def _warps(self, n_team: int) -> int:
+        return math.ceil(n_team * self.team / WARP)
+
+    def walk(
+        self,
+        name: str,
+        operands: Operands,
+        results: Sequence[Result],
+        sums: tuple[int, int] = (1, 0),
+        **settings: int,
     ) -> list[Array]:
-        results = [(shape, jnp.int32) for shape in shapes]
-        return GROUPING.launch(kernel, (blocks, 1), sizes, operands, results, aliases)
+        """Run a kernel that walks each receiver's edges.
 
-    zeros = jnp.zeros_like(edges.senders, shape=(n_node,))
-    degrees, places = run("count", edge_blocks, [*ends, zeros], [(n_node,), (n_edge,)], {2: 0})
-    [totals] = run("sum_tiles", tiles, [degrees], [(tiles,)])
-    [starts] = run("scan", tiles, [degrees, totals], [(n_node + 1,)])
-    [unordered] = run("place", edge_blocks, [edges.receivers, places, starts], [(n_edge,)])
-    [entries] = run("order", edge_blocks, [*ends, starts, unordered], [(n_edge, 2)])
-    return starts, entries
+        `sums` says what it adds up on the way: how many rows, and how many numbers in each lane.
+        """
+        edges = self.edges
+        n_slot = math.ceil(edges.n_edge / _PIECE) if edges.n_edge >= 2 * _PIECE else 0
+        piece_warps = self._warps(math.ceil(n_slot / min(_SLOTS_EACH, self.team)))
+        node_warps = self._warps(edges.n_receiver)
+        turns = min(max(node_warps // _ENOUGH_WARPS, 1), _MOST_TURNS)
+        kernel = self._kernel(name, _walking_warps(), settings)
+        blocks = math.ceil((piece_warps + math.ceil(node_warps / turns)) / kernel.warps)
+        rows, numbers = sums
+        per_lane = rows * QUAD * self.settings["chunks"] + numbers
+        partial_sums = self.parts, n_slot, per_lane * self.team
+        arrivals = (self.parts, n_slot), jnp.int32
+        return kernel.launch(
+            (blocks, self.parts),
+            self.sizes._replace(turns=turns, piece_warps=piece_warps),
+            [*operands, *(edges.by_receiver or groupings(edges)[0]), edges.receivers],
+            [partial_sums, arrivals, *results],
+            zeroed=1,
+        )[2:]
+
+    def for_each_receiver(
+        self, name: str, operands: Operands, results: Sequence[Result], **settings: int
+    ) -> list[Array]:
+        """Run a kernel that has a team for each receiver."""
+        kernel = self._kernel(name, 4, settings)
+        blocks = math.ceil(self._warps(self.edges.n_receiver) / kernel.warps)
+        return kernel.launch((blocks, self.parts), self.sizes, operands, results)
+
+    def message_blocks(self, warps: int, turns: int) -> int:
+        """Count the blocks in which each team takes `turns` rounds of messages."""
+        in_round = {1: 4, 2: 2}.get(self.settings["chunks"], 1)  # kAhead
+        n_team = math.ceil((self.sizes.n_edge + self.sizes.n_loop) / (in_round * turns))
+        return math.ceil(self._warps(n_team) / warps)
+
+    def for_each_message(
+        self,
+        name: str,
+        operands: Operands,
+        results: Sequence[Result],
+        warps: int = 4,
+        turns: int = 1,
+        **settings: int,
+    ) -> list[Array]:
+        """Run a kernel that takes the messages in their given order."""
+        return self._kernel(name, warps, settings).launch(
+            (self.message_blocks(warps, turns), self.parts),
+            self.sizes._replace(turns=turns),
+            [*operands, self.edges.senders, self.edges.receivers],
+            results,
+        )

@@ -1,43 +1,53 @@
-// One number for each edge and head, from the rows at its two ends. A team takes an edge, and reads
-// a head a quad at a time, so that no width needs more registers than another.
+// One number for each edge and head, from the rows at its two ends; 0 for an absent edge. A team
+// takes one round of edges. It reads a head a chunk at a time, so a wide one needs no more registers.
 
-#define RESIDENT 4
+#define REGISTERS 64
 
-// Writes each head's sum of term(edge, sender's quad, receiver's quad), or 0 for an absent edge.
-template <typename Term>
-DEVICE void SumOverQuads(const Sizes& z, const Lane& t, IN(int) senders, IN(int) receivers,
-                         OUT(float) out, Term term) {
-  const int e = t.InOrder();
-  const bool in_range = e < z.n_edge;
-  const int sender = in_range ? senders[e] : -1, receiver = in_range ? receivers[e] : -1;
-  float sum = 0;
-  if (Present(z, sender, receiver))
-    for (int c = 0; t.Holds(c); ++c) sum += term(e, t.AtQuad(sender, c), t.AtQuad(receiver, c));
-  UNROLL for (int m = 1; m < LANES; m *= 2) sum += __shfl_xor_sync(kWholeWarp, sum, m);
-  if (in_range && t.leads) out[t.AtHead(e)] = sum;
+// add_terms(chunk, sums) adds this lane's terms to each edge's sum.
+template <typename AddTerms>
+DEVICE void SumOverChunks(const Lane& t, const Messages& edges, Out<float> out, AddTerms add_terms) {
+  float sums[kAhead] = {}, mine[kMine];
+  _Pragma("unroll 1") for (int chunk = 0; chunk * LANES < QUADS; ++chunk) add_terms(chunk, sums);
+  SumToOwners(sums, LANES, mine);
+  UNROLL for (int i = 0; i < kMine; ++i)
+    if (edges.index[i] >= 0 && t.Owns()) *t.AtHead(out, edges.index[i]) = mine[i];
 }
 
-KERNEL edge_dot(Sizes z, IN(float4) at_sender, IN(float4) at_receiver, IN(int) senders,
-                IN(int) receivers, OUT(float) out) {
-  const Lane t(z);
-  SumOverQuads(z, t, senders, receivers, out, [&](int, long long sender, long long receiver) {
-    const float4 a = at_sender[sender], b = at_receiver[receiver];
-    return fmaf(a.x, b.x, fmaf(a.y, b.y, fmaf(a.z, b.z, a.w * b.w)));
+KERNEL edge_dot(Sizes z, In<float4> at_sender, In<float4> at_receiver, In<int> senders,
+                In<int> receivers, Out<float> out) {
+  const Lane t;
+  const Messages edges(z, senders, receivers, t.InOrder());
+  SumOverChunks(t, edges, out, [&](int chunk, float (&sums)[kAhead]) {
+    Part from[kAhead], to[kAhead];
+    t.Gather(at_sender, edges.senders, from, chunk);
+    t.Gather(at_receiver, edges.receivers, to, chunk);
+    UNROLL for (int u = 0; u < kAhead; ++u) sums[u] += from[u].Dot(to[u]);
   });
 }
 
+#undef REGISTERS
+#define REGISTERS 96
+
 // The dot product of a sender's values and its receiver's shares, where the message is the maximum.
-KERNEL max_weights_gradient(Sizes z, IN(float4) values, IN(float) weights, IN(float4) out,
-                            IN(float4) shares, IN(int) senders, IN(int) receivers,
-                            OUT(float) d_weights) {
-  const Lane t(z);
-  SumOverQuads(z, t, senders, receivers, d_weights, [&](int e, long long sender, long long receiver) {
-    const float weight = weights[t.AtHead(e)];
-    const float4 v = values[sender], top = out[receiver], s = shares[receiver];
-    auto term = [&](float value, float largest, float share) {
-      return weight * value == largest ? value * share : 0;
-    };
-    return (term(v.x, top.x, s.x) + term(v.y, top.y, s.y)) +
-           (term(v.z, top.z, s.z) + term(v.w, top.w, s.w));
+KERNEL max_weights_gradient(Sizes z, In<float4> values, In<float> weights, In<float4> out,
+                            In<float4> shares, In<int> senders, In<int> receivers,
+                            Out<float> d_weights) {
+  const Lane t;
+  const Messages edges(z, senders, receivers, t.InOrder());
+  float mine[kMine];
+  UNROLL for (int i = 0; i < kMine; ++i) mine[i] = t.ReadHead(weights, edges.index[i]);
+  SumOverChunks(t, edges, d_weights, [&](int chunk, float (&sums)[kAhead]) {
+    Part value[kAhead], largest[kAhead], share[kAhead];
+    t.Gather(values, edges.senders, value, chunk);
+    UNROLL for (int u = 0; u < kAhead; ++u) {
+      const int receiver = FromOwner(edges.receivers, u);
+      largest[u] = t.Read(out, receiver, chunk), share[u] = t.Read(shares, receiver, chunk);
+    }
+    UNROLL for (int u = 0; u < kAhead; ++u) {
+      const float weight = FromOwner(mine, u);
+      UNROLL for (int i = 0; i < kHeld; ++i)
+        if (weight * value[u].x[i] == largest[u].x[i])
+          sums[u] = fmaf(value[u].x[i], share[u].x[i], sums[u]);
+    }
   });
 }

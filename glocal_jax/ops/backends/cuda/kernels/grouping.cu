@@ -1,15 +1,39 @@
-// Groups the present edges by receiver, and otherwise in input order. The kernels run in the
-// order of this file. Atomics give each edge some place in its row; `order` then sorts the rows,
-// so the result is the same every time.
+// Groups the present edges by receiver and by sender at once: blockIdx.y is the direction. Within a
+// node's row the edges keep their given order.
+//
+// It is a radix sort by node, so its work does not depend on the degrees. Each pass sorts by one
+// digit of z.bits bits. A block takes one tile of the edges, and each of its warps z.turns rounds
+// of 32. `tables` is [pass, direction, tile, digit]: how often each digit occurs in each tile. A
+// pass reads its own table, and counts the next one as it goes.
 
-#define RESIDENT 4
+#define REGISTERS 64
 
-constexpr int kTile = 4 * kThreads;  // nodes that one block scans
+constexpr int kWarps = 8, kThreads = 32 * kWarps;
+constexpr int kMostDigits = 1024;  // these must match grouping.py
+constexpr int kSpare = 32;         // zeros after the entries, as in graphs/edges.py
+
+// An edge's node in this direction, and its index. An absent edge sorts after the last node.
+using Item = int2;
+
+DEVICE int NodeCount(const Sizes& z) { return blockIdx.y ? z.n_sender : z.n_receiver; }
+
+DEVICE Item ItemOf(const Sizes& z, In<int> senders, In<int> receivers, int e) {
+  const int sender = senders[e], receiver = receivers[e];
+  return {!Present(z, sender, receiver) ? NodeCount(z) : blockIdx.y ? sender : receiver, e};
+}
+
+DEVICE int Digit(const Sizes& z, Item item, int pass) {
+  return item.x >> (pass * z.bits) & ((1 << z.bits) - 1);
+}
+
+DEVICE int* Table(const Sizes& z, Out<int> tables, int pass, int tile) {
+  return &tables[((2LL * pass + blockIdx.y) * gridDim.x + tile) << z.bits];
+}
 
 // Gives the sum of x over earlier threads, and over the whole block as `total`.
 DEVICE int SumBefore(int x, int& total) {
   __shared__ int of_warp[kWarps];
-  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
+  const int lane = LaneIndex(), warp = threadIdx.x / 32;
   int upto = x;
   UNROLL for (int step = 1; step < 32; step *= 2) {
     const int earlier = __shfl_up_sync(kWholeWarp, upto, step);
@@ -26,72 +50,116 @@ DEVICE int SumBefore(int x, int& total) {
   return upto - x;
 }
 
-// `degrees` is the same memory as the zeros before it.
-KERNEL count(Sizes z, IN(int) senders, IN(int) receivers, const int*, int* degrees,
-             OUT(int) places) {
-  const int e = blockIdx.x * kThreads + threadIdx.x;
-  if (e >= z.n_edge) return;
-  places[e] = Present(z, senders[e], receivers[e]) ? atomicAdd(degrees + receivers[e], 1) : -1;
-}
-
-DEVICE int ReadDegrees(const Sizes& z, IN(int) degrees, int first, int (&four)[4]) {
-  UNROLL for (int k = 0; k < 4; ++k) four[k] = first + k < z.n_receiver ? degrees[first + k] : 0;
-  return four[0] + four[1] + four[2] + four[3];
-}
-
-KERNEL sum_tiles(Sizes z, IN(int) degrees, OUT(int) totals) {
-  int four[4], total;
-  SumBefore(ReadDegrees(z, degrees, blockIdx.x * kTile + 4 * threadIdx.x, four), total);
-  if (threadIdx.x == 0) totals[blockIdx.x] = total;
-}
-
-KERNEL scan(Sizes z, IN(int) degrees, IN(int) totals, OUT(int) starts) {
-  const int first = blockIdx.x * kTile + 4 * threadIdx.x;
-  int earlier = 0, four[4], start, total;
-  for (unsigned tile = threadIdx.x; tile < blockIdx.x; tile += kThreads) earlier += totals[tile];
-  const int own = ReadDegrees(z, degrees, first, four);
-  SumBefore(earlier, start);
-  start += SumBefore(own, total);
-  UNROLL for (int k = 0; k < 4; ++k) {
-    if (first + k <= z.n_receiver) starts[first + k] = start;
-    start += four[k];
+// Fills the first pass's table, and clears the others. Here z.pass is the last pass.
+KERNEL count_digits(Sizes z, In<int> senders, In<int> receivers, Out<int> tables) {
+  __shared__ int counts[kMostDigits];
+  for (int digit = threadIdx.x; digit < 1 << z.bits; digit += kThreads) counts[digit] = 0;
+  __syncthreads();
+  const unsigned begin = blockIdx.x * kThreads * z.turns + threadIdx.x;
+  _Pragma("unroll 4") for (int turn = 0; turn < z.turns; ++turn) {
+    const unsigned e = begin + turn * kThreads;
+    if (e < unsigned(z.n_edge)) atomicAdd(&counts[Digit(z, ItemOf(z, senders, receivers, e), 0)], 1);
   }
+  __syncthreads();
+  for (int pass = 0; pass <= z.pass; ++pass)
+    for (int digit = threadIdx.x; digit < 1 << z.bits; digit += kThreads)
+      Table(z, tables, pass, blockIdx.x)[digit] = pass ? 0 : counts[digit];
 }
 
-KERNEL place(Sizes z, IN(int) receivers, IN(int) places, IN(int) starts, OUT(int) unordered) {
-  const int e = blockIdx.x * kThreads + threadIdx.x;
-  if (e < z.n_edge && places[e] >= 0) unordered[starts[receivers[e]] + places[e]] = e;
-}
-
-// An edge finds its rank by reading its row, which is quadratic in the degree. A row so long that
-// reading all edges once costs less is filled that way, by the block in which it starts.
-KERNEL order(Sizes z, IN(int) senders, IN(int) receivers, IN(int) starts, IN(int) unordered,
-             OUT(int2) entries) {
-  __shared__ int giant;  // such a row is longer than a block, so at most one starts here
-  const int at = blockIdx.x * kThreads + threadIdx.x;
-  bool starts_giant = false;
-  if (at < starts[z.n_receiver]) {
-    const int e = unordered[at], node = receivers[e];
-    const int begin = starts[node], end = starts[node + 1];
-    if (1LL * (end - begin) * (end - begin) <= 2048LL * z.n_edge) {
-      int rank = 0;
-      _Pragma("unroll 8") for (int k = begin; k < end; ++k) rank += unordered[k] < e;
-      entries[begin + rank] = {senders[e], e};
-    } else if (at == begin) {
-      giant = node, starts_giant = true;
+// Turns the counts of each warp's digits into the places where its first items of each digit go.
+DEVICE void FindPlaces(const Sizes& z, const int* table, int (&of_warp)[kWarps][kMostDigits]) {
+  int with_smaller_digits = 0;
+  for (int first = 0; first < 1 << z.bits; first += kThreads) {
+    const int digit = first + threadIdx.x;
+    const unsigned tiles = digit < 1 << z.bits ? gridDim.x : 0;
+    int in_all_tiles = 0, in_earlier_tiles = 0, total;
+    _Pragma("unroll 16") for (unsigned tile = 0; tile < tiles; ++tile) {
+      const int count = table[(tile << z.bits) + digit];
+      in_all_tiles += count;
+      if (tile < blockIdx.x) in_earlier_tiles += count;
     }
-  } else if (at < z.n_edge) {
-    entries[at] = {0, 0};
+    int place = with_smaller_digits + SumBefore(in_all_tiles, total) + in_earlier_tiles;
+    with_smaller_digits += total;
+    for (int w = 0; tiles && w < kWarps; ++w) {
+      const int count = of_warp[w][digit];
+      of_warp[w][digit] = place;
+      place += count;
+    }
   }
-  if (!__syncthreads_or(starts_giant)) return;
+}
 
-  int next = starts[giant];
-  for (int first = 0; first < z.n_edge; first += kThreads) {
-    const int e = first + threadIdx.x;
-    const bool found = e < z.n_edge && receivers[e] == giant && Present(z, senders[e], giant);
-    int total;
-    const int rank = SumBefore(found, total);
-    if (found) entries[next + rank] = {senders[e], e};
-    next += total;
+// The real lanes that have this lane's digit, as bits.
+DEVICE unsigned LanesWithDigit(const Sizes& z, int digit, bool real) {
+  unsigned lanes = __ballot_sync(kWholeWarp, real);
+  for (int bit = 0; bit < z.bits; ++bit) {
+    const bool is_set = digit >> bit & 1;
+    const unsigned set = __ballot_sync(kWholeWarp, is_set);
+    lanes &= is_set ? set : ~set;
   }
+  return lanes;
+}
+
+// One pass, from `before` to `after`, both [direction, edge]. The FIRST reads the edges themselves,
+// and the LAST counts no further table. `tables` is the same memory as the operand before it.
+KERNEL sort_by_digit(Sizes z, In<int> senders, In<int> receivers, In<Item> before, In<int>,
+                     Out<int> tables, Out<Item> after) {
+  __shared__ int of_warp[kWarps][kMostDigits];
+  int* const places = of_warp[threadIdx.x / 32];
+  const int lane = LaneIndex();
+  const long long direction = 1LL * blockIdx.y * z.n_edge;
+  const unsigned first = 32u * WarpIndex() * z.turns;
+  const unsigned end = min(first + 32u * z.turns, unsigned(z.n_edge));
+  auto read = [&](unsigned at) {
+    if (at >= end) return Item{0, 0};
+    return FIRST ? ItemOf(z, senders, receivers, at) : before[direction + at];
+  };
+
+  for (int digit = lane; digit < 1 << z.bits; digit += 32) places[digit] = 0;
+  __syncwarp();
+  _Pragma("unroll 4") for (unsigned at = first + lane; at < end; at += 32)
+    atomicAdd(&places[Digit(z, read(at), z.pass)], 1);
+  __syncthreads();
+  FindPlaces(z, Table(z, tables, z.pass, 0), of_warp);
+  __syncthreads();
+
+  Item next = read(first + lane);
+  for (unsigned at = first; at < end; at += 32) {
+    COUNT_ROUND();
+    const Item item = next;
+    next = read(at + 32 + lane);
+    const bool real = at + lane < end;
+    const int digit = Digit(z, item, z.pass);
+    const unsigned alike = LanesWithDigit(z, digit, real);
+    const int place = places[digit] + __popc(alike & ((1u << lane) - 1));
+    __syncwarp();
+    if (alike >> lane == 1) places[digit] = place + 1;  // by the last of those lanes
+    __syncwarp();
+    if (real) after[direction + place] = item;
+    if (real && !LAST) {
+      int* table = Table(z, tables, z.pass + 1, place / (kThreads * z.turns));
+      atomicAdd(&table[Digit(z, item, z.pass + 1)], 1);
+    }
+  }
+}
+
+// Writes both groupings from the sorted items. A thread takes one entry, and one node's start.
+KERNEL write_groupings(Sizes z, In<int> senders, In<int> receivers, In<Item> sorted,
+                       Out<int> receiver_starts, Out<int2> receiver_entries,
+                       Out<int> sender_starts, Out<int2> sender_entries) {
+  const int i = blockIdx.x * kThreads + threadIdx.x;
+  const long long direction = 1LL * blockIdx.y * z.n_edge;
+  if (i < z.n_edge + kSpare) {
+    const Item item = i < z.n_edge ? sorted[direction + i] : Item{NodeCount(z), 0};
+    int2 entry = {0, 0};
+    if (item.x < NodeCount(z)) entry = {blockIdx.y ? receivers[item.y] : senders[item.y], item.y};
+    (blockIdx.y ? sender_entries.Data() : receiver_entries.Data())[i] = entry;
+  }
+  if (i > NodeCount(z)) return;
+  int low = 0, high = z.n_edge;
+  while (low < high) {
+    const int middle = low + (high - low) / 2;
+    if (sorted[direction + middle].x < i) low = middle + 1;
+    else high = middle;
+  }
+  (blockIdx.y ? sender_starts.Data() : receiver_starts.Data())[i] = low;
 }
