@@ -9,16 +9,21 @@ shift
 cd "$(dirname "$0")/.." || exit
 export PYTHONPATH="$PWD${PYTHONPATH:+:$PYTHONPATH}" PYTHONUNBUFFERED=1
 export XLA_PYTHON_CLIENT_PREALLOCATE=false
-export XLA_FLAGS="${XLA_FLAGS:-} --xla_gpu_enable_triton_gemm=false"
+# XLA would tune its products while other processes keep the GPU busy, and then cache those choices
+# for the timed runs. With no tuning it takes cuBLAS's own choice, as PyTorch does.
+export XLA_FLAGS="${XLA_FLAGS:-} --xla_gpu_enable_triton_gemm=false --xla_gpu_autotune_level=0"
 export JAX_COMPILATION_CACHE_DIR="${JAX_COMPILATION_CACHE_DIR:-$out/compiled}"
 export JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS=0
 
-# Seconds: for all that compiles side by side, and then for each thing that is timed alone.
-compiling=165 benching=285 profiling=35 experimenting=32
+# Seconds: for the self-test, for all that compiles side by side, and for each thing timed alone.
+self_testing=45 compiling=150 benching=270 profiling=35 experimenting=32
 cores=$(getconf _NPROCESSORS_ONLN)
 together=${TOGETHER:-$((cores > 16 ? 12 : cores > 2 ? cores * 3 / 4 : 2))}
 
 within() { timeout --kill-after=2 "$1" python3 "${@:2}"; }
+
+# It runs the kernels' self-test and stores the verdict, which all later processes then read.
+info() { within $self_testing -m glocal_jax.cli info; }
 
 check() { within $compiling -m glocal_jax.cli check; }
 
@@ -99,7 +104,9 @@ fi
 experiments=(glocal_paper attention_paper citations)
 failed=0
 
-# First, side by side, all that is not timed. What fails to compile here shows in its timed step.
+logged info || failed=1
+
+# Next, side by side, all that is not timed. What fails to compile here shows in its timed step.
 checks=()
 for step in "$@"; do
   case $step in
