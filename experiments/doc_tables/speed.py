@@ -146,6 +146,22 @@ def feed_memory() -> str:
 
 
 @register
+def feed_digests() -> str:
+    figures = _results("feed")["digests"]
+    size = f"{figures['gigabytes']:.0f} GB"
+    names = {
+        "read": f"a plain read of {size} in memory",
+        "array": f"the digest of a `Sampler` with {size} of features",
+        "dataset": f"the digest of a `Dataset` of {size} in memory",
+        "saved": "the digest of that `Dataset` once it is saved",
+        "list": "before each epoch, the check of a list of 20,000 small graphs",
+    }
+    return table(
+        ["work", "seconds"], [[name, f"{figures[key]:.3f}"] for key, name in names.items()]
+    )
+
+
+@register
 def papers_feed() -> str:
     speed = _results("feed")["papers"]
     shares = [f"{speed[field]:.1%}" for field in ("waiting", "padding")]

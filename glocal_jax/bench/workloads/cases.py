@@ -42,7 +42,7 @@ class Case:
         return [self.inputs] + [self.outputs] * (self.depth - 1)
 
 
-def weight(name: str, layer: int, shape: tuple[int, ...]) -> np.ndarray:
+def weight(name: str, shape: tuple[int, ...], layer: int = 0) -> np.ndarray:
     """Give a parameter's values, the same in every process. A kernel is [input, output]."""
     random = np.random.default_rng([zlib.crc32(name.encode()), layer])
     scale = shape[0] ** -0.5 if name.endswith("kernel") else 0.1

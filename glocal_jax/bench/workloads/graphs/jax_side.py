@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import jraph
 import numpy as np
 from flax import nnx
@@ -19,6 +20,7 @@ from glocal_jax.bench.workloads.graphs.layers import LAYERS
 from glocal_jax.bench.workloads.runners import LEARNING_RATE, Call, Pass, summed_over_nodes
 from glocal_jax.graphs.batching.prefetch import prefetched
 from glocal_jax.training import TrainConfig
+from glocal_jax.training.joining import Layout
 from glocal_jax.training.steps import initial_state, make_train_step, rate
 
 
@@ -62,8 +64,10 @@ class OurRunner(on_jax.JaxRunner):
 
     def step(self) -> Call:
         config = TrainConfig(LEARNING_RATE)
-        state = jax.tree.map(lambda x: x.copy(), initial_state(self.params, config))
-        train_step = make_train_step(self.graphdef, self.network.loss, config)
+        layout = Layout.of(self.params)
+        state = initial_state(self.params, config).converted(layout.join)
+        state = jax.tree.map(jnp.copy, state)  # the step uses its arrays up
+        train_step = make_train_step(self.graphdef, self.network.loss, config, layout=layout)
         rest = self.others, self.batch, jax.device_put(np.float32(rate(config, 0)))
         step = self.compiled(train_step, state, *rest)
 
@@ -84,7 +88,7 @@ class OurRunner(on_jax.JaxRunner):
             inputs, gradient = jax.device_get((self.batch.nodes["features"], result[1]["features"]))
             return summed_over_nodes(inputs[:n_real], gradient[:n_real])
         gradients = networks.parameters(self._merged(result[0]).layers[0])
-        return np.asarray(gradients[next(iter(LAYERS[self.case.layer].weights))][...])
+        return np.asarray(gradients[LAYERS[self.case.layer].compared][...])
 
     @functools.cached_property
     def epoch_of(self) -> Callable[[int], Iterable[GraphsTuple]]:

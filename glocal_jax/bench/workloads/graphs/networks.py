@@ -1,6 +1,7 @@
 """A case's network in JAX: on this library's layers, on jraph's GAT, and as dense products."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -17,6 +18,16 @@ from glocal_jax.bench.workloads.graphs.layers import LAYERS
 Key = PRNGKeyArray | None  # None turns dropout off
 Features = Float[Array, "node feature"]
 
+_CLASSES: dict[str, Callable[..., nnx.Module]] = {
+    "glocal": nn.GlocalConv,
+    "gat": nn.GATConv,
+    "gatv2": nn.GATv2Conv,
+    "gcn": nn.GCNConv,
+    "sage": nn.SAGEConv,
+    "gin": nn.GINConv,
+    "transformer": nn.TransformerConv,
+}
+
 
 def compute_type(case: Case) -> type:
     """Give the type of the activations. Parameters and Adam are float32 at any precision."""
@@ -30,12 +41,12 @@ def parameters(module: nnx.Module) -> dict[str, Any]:
 
 def set_weights(module: nnx.Module, number: int) -> None:
     for name, parameter in parameters(module).items():
-        parameter[...] = jnp.asarray(weight(name, number, parameter.shape))
+        parameter[...] = jnp.asarray(weight(name, parameter.shape, number))
 
 
 def _make_layer(case: Case, inputs: int, backend: str) -> nnx.Module:
     kind, rngs = LAYERS[case.layer], nnx.Rngs(0)
-    make = functools.partial(getattr(nn, kind.ours), backend=backend)
+    make = functools.partial(_CLASSES[case.layer], backend=backend)
     if case.layer == "gin":
         linear = functools.partial(nnx.Linear, dtype=compute_type(case), rngs=rngs)
         first, second = linear(inputs, case.outputs), linear(case.outputs, case.outputs)

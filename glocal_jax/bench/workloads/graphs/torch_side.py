@@ -22,14 +22,25 @@ from glocal_jax.bench.workloads.graphs import examples
 from glocal_jax.bench.workloads.graphs.layers import LAYERS
 from glocal_jax.bench.workloads.on_torch import TorchRunner
 from glocal_jax.bench.workloads.runners import LEARNING_RATE, Call, Pass, summed_over_nodes
+from glocal_jax.nn.pyg.weights import NAMES, copy_to_pyg
 
 Values = torch.Tensor | None  # of the edges: their features, or GCN's weights
+
+_CLASSES = {
+    "glocal": torch_geometric.nn.GATConv,  # ours is given β = 1
+    "gat": torch_geometric.nn.GATConv,
+    "gatv2": torch_geometric.nn.GATv2Conv,
+    "gcn": torch_geometric.nn.GCNConv,
+    "sage": torch_geometric.nn.SAGEConv,
+    "gin": torch_geometric.nn.GINConv,
+    "transformer": torch_geometric.nn.TransformerConv,
+}
 
 
 def _make_layer(case: Case, inputs: int) -> torch.nn.Module:
     """Make PyG's layer. It adds no self loops and does not normalise: the edges come prepared."""
     kind = LAYERS[case.layer]
-    make = getattr(torch_geometric.nn, kind.theirs)
+    make = _CLASSES[case.layer]
     if case.layer == "gin":
         first = torch.nn.Linear(inputs, case.outputs)
         second = torch.nn.Linear(case.outputs, case.outputs)
@@ -43,17 +54,20 @@ def _make_layer(case: Case, inputs: int) -> torch.nn.Module:
     return make(inputs, case.width, edge_dim=case.edge_features or None, **options)
 
 
+def _compared_kernel(layer: Any, case: Case) -> torch.Tensor:
+    if case.layer == "gin":
+        return layer.nn[0].weight
+    return layer.get_parameter(NAMES[type(layer).__name__][LAYERS[case.layer].compared])
+
+
 class Network(torch.nn.Module):
     def __init__(self, case: Case) -> None:
         super().__init__()
         self.dropout = case.dropout
         self.dtype = torch.bfloat16 if case.precision == "bfloat16" else torch.float32
         self.layers: Any = torch.nn.ModuleList(_make_layer(case, n) for n in case.sizes())
-        ours = {theirs: name for name, theirs in LAYERS[case.layer].weights.items()}
         for number, layer in enumerate(self.layers):
-            for name, parameter in layer.named_parameters():
-                turned = parameter.t() if parameter.ndim == 2 else parameter
-                turned.data.copy_(torch.tensor(weight(ours[name], number, tuple(turned.shape))))
+            copy_to_pyg(layer, functools.partial(weight, layer=number))
         self.to(on_torch.device)
 
     def mixed_precision(self) -> contextlib.AbstractContextManager:
@@ -185,8 +199,7 @@ class PygRunner(TorchRunner):
     def gradient(self) -> Call:
         loss = self._compiled(self.network.eval().loss)
         x, *edges = self.inputs
-        name = next(iter(LAYERS[self._case.layer].weights.values()))
-        kernel = self.network.layers[0].get_parameter(name)
+        kernel = _compared_kernel(self.network.layers[0], self._case)
         x = x.detach().requires_grad_(self._case.input_gradient)
 
         def work() -> torch.Tensor:

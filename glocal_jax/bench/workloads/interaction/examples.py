@@ -33,4 +33,4 @@ def weights(case: Case) -> dict[str, np.ndarray]:
     shapes: dict[str, tuple[int, ...]] = {}
     for name, width in inputs.items():
         shapes |= {f"{name}_kernel": (width, case.outputs), f"{name}_bias": (case.outputs,)}
-    return {name: weight(name, 0, shape) for name, shape in shapes.items()}
+    return {name: weight(name, shape) for name, shape in shapes.items()}

@@ -7,15 +7,15 @@ import jax
 import jax.numpy as jnp
 import jraph
 import numpy as np
-from flax import nnx
 from jaxtyping import Array
 from jraph import GraphsTuple
 
-from glocal_jax import graphs, nn, ops
+from glocal_jax import graphs, ops
 from glocal_jax.bench.workloads.cases import Case
 from glocal_jax.bench.workloads.interaction.examples import timed_graph, weights
 from glocal_jax.bench.workloads.on_jax import JaxRunner
 from glocal_jax.bench.workloads.runners import Call, summed_over_nodes
+from glocal_jax.nn import functional as F
 
 Params = dict[str, Array]
 Features = tuple[Array, Array | None]  # of the nodes, and of the edges if the block updates them
@@ -31,22 +31,12 @@ class OurRunner(JaxRunner):
         self.graph = jax.device_put(timed_graph(case, folder, self.sorted_edges))
 
     def block(self, params: Params, graph: GraphsTuple) -> Features:
-        case = self.case
-        layer = nnx.eval_shape(
-            lambda: nn.InteractionNetwork(
-                case.inputs,
-                case.outputs,
-                hidden_features=case.outputs,
-                edge_features=case.edge_features or None,
-                update_edges=bool(case.edge_features),
-                backend=self.backend,
-                rngs=nnx.Rngs(0),
-            )
-        )
-        nnx.update(layer, params)
         edges = graphs.Edges(graph.senders, graph.receivers, len(graph.nodes))
-        out: Any = layer(graph.nodes, edges, graph.edges)
-        return out if case.edge_features else (out, None)
+        updates: Any = bool(self.case.edge_features)
+        out: Any = F.interaction_network(
+            params, graph.nodes, edges, graph.edges, update_edges=updates, backend=self.backend
+        )
+        return out if updates else (out, None)
 
     def forward(self) -> Call:
         return self.call(self.block, self.params, self.graph)
