@@ -48,11 +48,11 @@ def _as_features(given: Any) -> np.ndarray:
         features = to_numpy(given)
         if features.dtype.hasobject:  # a table with columns of several types, or of vectors
             features = np.array(features.tolist())
-        if features.dtype.hasobject or features.dtype.kind in "cmM" or not features.ndim:
+        if features.dtype.kind in "cmM" or not features.ndim:
             raise ValueError(f"they are of type {features.dtype} and shape {features.shape}")
         if features.dtype.kind not in "iu":
             features = np.asarray(features, np.float32)
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         raise ValueError(f"the features must be a row of numbers for each node: {error}") from None
     return features[:, None] if features.ndim == 1 else features
 

@@ -221,7 +221,10 @@ def _node_counts(data: Any, values: dict[str, Any]) -> tuple[Counts, Counts]:
     if "ptr" not in values and not (_is_batch(data) and "batch" in values):
         if _is_batch(data) and hasattr(data, "_slice_dict") and data.num_graphs > 1:
             raise ValueError("the batch does not know its graphs' sizes; give each its num_nodes")
-        counts = np.array([len(x) if isinstance(x, list | tuple) else data.num_nodes or 0])
+        count = len(x) if isinstance(x, list | tuple) else data.num_nodes
+        if count is None and np.size(values.get("edge_index", ())):
+            raise ValueError("PyG cannot tell the number of nodes; set num_nodes")
+        counts = np.array([count or 0])
         return counts, counts
     counts = np.diff(to_numpy(values.pop("ptr", [0, 0])))
     if "batch" in values:  # taking a subgraph changes this, and leaves `ptr` as it was

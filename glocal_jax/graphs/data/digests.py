@@ -56,8 +56,8 @@ def _name(step: object) -> str:
 
 
 def _summary(leaf: object, known_checksum: int | None = None) -> object:
-    if is_key(leaf):
-        leaf = jax.random.key_data(leaf)  # type: ignore[arg-type]
+    if isinstance(leaf, jax.Array) and is_key(leaf):
+        leaf = jax.random.key_data(leaf)
     if hasattr(leaf, "__array__"):
         array = np.asarray(leaf)
         if array.dtype.hasobject:  # its bytes are addresses

@@ -25,9 +25,9 @@ def is_graph(tree: object) -> bool:
 def parts_of(example: PyTree[GraphsTuple], name: str = "the graph") -> list[GraphsTuple]:
     graphs = [example] if is_graph(example) else jax.tree.leaves(example, is_leaf=is_graph)
     if not graphs or not all(map(is_graph, graphs)):
-        raise TypeError(
-            f"{name}: expected a GraphsTuple or a tuple of them, not {type(example).__name__}"
-        )
+        kind = type(example).__name__
+        advice = "; graphs.from_pyg converts it" if hasattr(type(example), "num_nodes") else ""
+        raise TypeError(f"{name}: expected a GraphsTuple or a tuple of them, not {kind}{advice}")
     return graphs
 
 

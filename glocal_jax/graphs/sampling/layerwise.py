@@ -19,6 +19,7 @@ from glocal_jax.settings import whole_number
 
 Layer = Callable[..., PyTree[Array]]
 
+_LIBRARIES = {"jax", "flax", "numpy", "glocal_jax"}  # whose globals hold no user's model
 _NOT_SEARCHED = (type, types.ModuleType, types.FrameType)  # each leads to the whole program
 
 
@@ -105,17 +106,24 @@ def _modules_used_by(layer: Layer) -> list[Any]:
         seen[id(found)] = found
         if isinstance(found, types.FunctionType):
             waiting += [found.__closure__, found.__defaults__, found.__kwdefaults__, vars(found)]
-            names = _names_in(found.__code__)
-            named = [found.__globals__[name] for name in names & found.__globals__.keys()]
-            # `setup.model` names a model too, but following `jax.jit` would search all of JAX.
-            owners = [vars(owner) for owner in named if isinstance(owner, types.ModuleType | type)]
-            members = [owner.get(name) for owner in owners for name in names]
-            waiting += named + [member for member in members if isinstance(member, nnx.Module)]
+            waiting += _globals_of(found, nnx.Module)
         else:
             waiting += gc.get_referents(found)
             if callable(found) and not isinstance(found, nnx.Module):
                 waiting.append(type(found).__call__)
     return [found for found in seen.values() if isinstance(found, nnx.Module)]
+
+
+def _globals_of(function: types.FunctionType, kind: type) -> list[object]:
+    """Give the globals that a function names, and anything of `kind` that it names as `x.model`."""
+    scope = function.__globals__
+    if scope.get("__name__", "").partition(".")[0] in _LIBRARIES:
+        return []
+    names = _names_in(function.__code__)
+    named = [scope[name] for name in names & scope.keys()]
+    owners = [vars(owner) for owner in named if isinstance(owner, types.ModuleType | type)]
+    members = [owner.get(name) for owner in owners for name in names]
+    return named + [member for member in members if isinstance(member, kind)]
 
 
 def _names_in(code: types.CodeType) -> set[str]:

@@ -170,3 +170,8 @@ def test_a_watch_on_a_budget_sees_a_rewritten_array_at_once_and_any_row_in_turn(
     watch = digests.Watch(array, most_bytes=array.nbytes / 4)
     array[:, 1] = 2
     assert watch.has_changed(array)
+
+
+def test_a_tensor_has_the_digest_of_its_array():
+    torch = pytest.importorskip("torch")
+    assert digest_of(torch.arange(3)) == digest_of(np.arange(3))
