@@ -56,7 +56,8 @@ def layer(request):
 def expected(layer):
     nodes = GRAPH.nodes
     for _ in range(2):
-        nodes = layer((nodes, nodes), graphs.Edges.of(GRAPH), GRAPH.edges)
+        whole = graphs.Edges(GRAPH.senders, GRAPH.receivers, GRAPH.n_node[0], is_block=True)
+        nodes = layer((nodes, nodes), whole, GRAPH.edges)
     return np.asarray(nodes["features"])
 
 
