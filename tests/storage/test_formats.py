@@ -87,7 +87,8 @@ def test_an_unfinished_training_of_format_3_resumes(tmp_path, monkeypatch):
     monkeypatch.setattr(jax, "device_count", lambda: 1)  # as it had, so that dropout is the same
     shutil.copytree(VERSIONS[2] / "scorer", "scorer")
     shutil.copytree(VERSIONS[2] / "unfinished_scorer", "out")
-    Path("out/.lock").touch()  # as a kill left it
+    for lock in ("out/.lock", "out/unfinished/lock"):  # as a kill leaves it, by the format
+        Path(lock).touch()
     text = "Tidal turbines at site {0}. "
     text += "We study tidal turbines and their blade erosion in channel {0}."
     documents, lines = [(text.format(n), ["tidal turbines"]) for n in range(5)], []

@@ -24,7 +24,7 @@ from glocal_jax.training.history import Epoch, best_epoch
 from glocal_jax.training.hosts import check_hosts_are_joined
 
 _RECORDED = {"kind", "data", "seed", "preset"}  # every release's record of a run has these
-_OLD_LOCK = ".lock"  # that a killed run of formats 1 to 3 has left
+_OLD_LOCK = ".lock"  # what a killed run of format 3 leaves; before that, `unfinished/lock`
 _HALF_WRITTEN = r"\.[0-9a-f]{32}\.partial"  # a file that a kill kept from getting its name
 
 
@@ -113,7 +113,8 @@ class Run:
             models.remove(self.start)  # nothing is learned yet, so nothing is lost
             earlier = None
         if earlier is not None and "split" not in earlier:  # an older release began it
-            (self.folder / _OLD_LOCK).unlink(missing_ok=True)
+            for lock in (self.folder / _OLD_LOCK, self.work / "lock"):
+                lock.unlink(missing_ok=True)
         write_text_whole(self._record, json.dumps({**(earlier or {}), **self._identity}))
 
     def _remove_work(self) -> None:
