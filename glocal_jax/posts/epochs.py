@@ -4,6 +4,7 @@ import abc
 import functools
 import math
 
+import jax
 import numpy as np
 from jax.sharding import Mesh
 
@@ -13,7 +14,9 @@ from glocal_jax.posts.batches import WORD_BYTES, Batch, Numbers, PostArrays, Sha
 from glocal_jax.training import TrainConfig
 
 _SPARE_TYPES = 1.1  # room for types, over the most that a batch of the first epoch has
-_WORTH_COMPILING = 0.1  # the share of the scans' steps that a further padded length must save
+# The share of the scans' steps that a further padded length must save. A GPU's steps are
+# quick and its compilations slow, so there it must save more.
+_WORTH_COMPILING, _WORTH_COMPILING_ON_GPU = 0.1, 0.3
 
 
 class _Epochs(abc.ABC):
@@ -101,11 +104,12 @@ class PaddedEpochs(_Epochs):
             padded = np.take(times, np.searchsorted(times, needed))
             return padded.mean() + WORD_BYTES  # the characters are scanned too
 
+        worth = _WORTH_COMPILING_ON_GPU if jax.default_backend() == "gpu" else _WORTH_COMPILING
         times = [int(needed.max())]
         while True:
             more = (sorted({*times, time}) for time in range(4, times[-1] + 1, 4))
             best = min(more, key=steps)
-            if steps(best) > (1 - _WORTH_COMPILING) * steps(times):
+            if steps(best) > (1 - worth) * steps(times):
                 return times
             times = best
 

@@ -102,6 +102,13 @@ def test_kernel_init_and_precision_reach_every_kernel_and_product(kind):
     assert text.count("dot_general") == text.count("precision = [HIGH, HIGH]") > 0
 
 
+def test_the_scan_as_it_is_arranged_for_a_gpu_gives_the_same(monkeypatch):
+    x, lengths = X[:2, :5], np.array([5, 2])  # a shape of its own, so that it is traced here
+    expected = run(make_layer(), x, lengths)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    assert_close(run(make_layer("scan"), x, lengths), expected)
+
+
 def test_lengths_of_zero_and_one(make):
     out, *gradients = run(make(), X, np.array([0, 1, 7]))
     assert not out[0].any()

@@ -4,6 +4,8 @@ The backward direction reads the padded rows flipped. Padding sets the state to 
 sequence starts afresh, wherever it lies in its row.
 """
 
+from collections.abc import Sequence
+
 import jax
 import jax.numpy as jnp
 from jax.lax import PrecisionLike
@@ -31,28 +33,45 @@ def _sigmoid(x: Array) -> Array:
     return 0.5 * jnp.tanh(0.5 * x) + 0.5  # XLA's tanh is cheaper than its exp and divide
 
 
+def _steps_per_turn() -> int:
+    """On a GPU the host launches each turn of a loop. More than two steps would slow compiling."""
+    return 2 if jax.default_backend() == "gpu" else 1
+
+
+def _product(x: Array, kernel: Array, precision: PrecisionLike) -> Array:
+    """Multiply. On a GPU, XLA would first copy what is added next to where the product goes."""
+    product = jnp.matmul(x, kernel, precision=precision)
+    return jax.lax.optimization_barrier(product) if jax.default_backend() == "gpu" else product
+
+
+def _next_state(gates: Sequence[Array], cell: Array, real: Array) -> _State:
+    i, f, g, o = gates
+    cell = jnp.where(real, f * cell + i * g, 0)
+    return jnp.where(real, o * jnp.tanh(cell), 0), cell
+
+
 def recur(
     r: Recurrence, keep: bool, precision: PrecisionLike
 ) -> tuple[Float[Array, "batch time both_ways"], Array | None]:
+    """Run the steps. On a GPU each array that a step copies or writes is a launch, so few are."""
     kernel = jnp.stack(r.kernels)
-    inputs = _by_step(*r.inputs)
+    inputs, real = _by_step(*r.inputs), _real(r)
 
-    def step(state: _State, at: tuple[Array, Array]) -> tuple[_State, tuple[Array, Array | None]]:
+    def step(state: _State, at: tuple[Array, Array]) -> tuple[_State, Array]:
         hidden, cell = state
         projected, real = at
-        gates = projected + jnp.matmul(hidden, kernel, precision=precision)
-        i, f, g, o = jnp.split(gates, 4, axis=-1)
-        i, f, g, o = _sigmoid(i), _sigmoid(f), jnp.tanh(g), _sigmoid(o)
-        new_cell = jnp.where(real, f * cell + i * g, 0)
-        hidden = jnp.where(real, o * jnp.tanh(new_cell), 0)
-        saved = jnp.concatenate([i, f, g, o, cell], axis=-1) if keep else None
-        return (hidden, new_cell), (hidden, saved)
+        i, f, g, o = jnp.split(projected + _product(hidden, kernel, precision), 4, axis=-1)
+        gates = _sigmoid(i), _sigmoid(f), jnp.tanh(g), _sigmoid(o)
+        state = _next_state(gates, cell, real)
+        return state, jnp.concatenate([*gates, cell], axis=-1) if keep else state[0]
 
     zeros = jnp.zeros_like(inputs, shape=(*inputs.shape[1:3], kernel.shape[1]))
-    steps = inputs, _real(r)
-    _, outputs = jax.lax.scan(step, (zeros, zeros), steps)
-    states, saved = outputs
-    return jnp.concatenate(_by_token(states), axis=-1), saved
+    _, written = jax.lax.scan(step, (zeros, zeros), (inputs, real), unroll=_steps_per_turn())
+    states = written
+    if keep:  # the states follow from what was saved, for all steps at once
+        *gates, cells = jnp.split(written, 5, axis=-1)
+        states, _ = _next_state(gates, cells, real)
+    return jnp.concatenate(_by_token(states), axis=-1), written if keep else None
 
 
 def recur_backward(
@@ -74,10 +93,10 @@ def recur_backward(
             d_h * squashed * o * (1 - o),
         ]
         d_gates = jnp.concatenate(parts, axis=-1)
-        return (jnp.matmul(d_gates, transposed, precision=precision), d_c * f), d_gates
+        return (_product(d_gates, transposed, precision), d_c * f), d_gates
 
     d_out = _by_step(*jnp.split(d_states, 2, axis=-1))
     zeros = jnp.zeros_like(d_out, shape=d_out.shape[1:])
     steps = d_out, saved, _real(r)
-    _, d_gates = jax.lax.scan(step, (zeros, zeros), steps, reverse=True)
+    _, d_gates = jax.lax.scan(step, (zeros, zeros), steps, reverse=True, unroll=_steps_per_turn())
     return _by_token(d_gates)
