@@ -61,7 +61,8 @@ def fit(
         optimizer: any of optax's, in place of Adam at `config.learning_rate`.
         mesh: for data parallelism. Batches then have a leading axis over its devices.
         checkpoints: a folder, or a `gs://` or `s3://` address, to save to and resume from. A
-            resumed run ends with the weights of an unbroken one.
+            resumed run ends with the weights of an unbroken one. If `batches` is a function,
+            resuming asks it for one earlier epoch again, to see that the data is the same.
         checkpoint_seconds: the least time between saves. The last epoch is always saved.
         report: is given the history so far after each epoch.
         logs: a folder for TensorBoard's logs. It needs the `tensorboard` extra.
@@ -73,7 +74,8 @@ def fit(
 
     Raises:
         FloatingPointError: if the loss or a weight is no longer finite.
-        InputError: if `validate` gives NaN, or `checkpoints` is in use or holds another run.
+        InputError: if `validate` gives NaN, or `checkpoints` is in use or holds another run:
+            one with other data, another loss, or other settings of the model or the optimiser.
 
     Example:
         >>> import numpy as np
