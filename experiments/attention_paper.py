@@ -15,6 +15,7 @@ from experiments.runner import Experiment, Job, Result, Row, Table
 from experiments.runner.results import ROOT
 from experiments.systems import post_walks, taggers
 from experiments.systems.crf import CRF
+from glocal_jax.errors import InputError
 
 _CORPORA = ("election", "general")
 _ATTENTION = {"BiLSTM": "none", "A-BiLSTM": "learned", "HA-BiLSTM": "human"}
@@ -32,6 +33,9 @@ CONTROLS = {
 def _plot(job: Job) -> Result:
     from matplotlib.figure import Figure
 
+    path = job.options.out / "attention.png"
+    if path.exists() and b"glocal_jax" not in path.read_bytes():
+        raise InputError(f"{path}: was not drawn by this experiment; move it, or change --out")
     figure, post = Figure(figsize=(8, 3), layout="constrained"), job.options.post
     axes = figure.subplots()
     for shift, name in ((-0.2, "A-BiLSTM"), (0.2, "HA-BiLSTM")):
@@ -46,7 +50,7 @@ def _plot(job: Job) -> Result:
     figure.legend(loc="outside upper center", ncols=2)
     folders = [job.options.out, ROOT / "docs"] if job.options.publish else [job.options.out]
     for folder in folders if jax.process_index() == 0 else ():
-        figure.savefig(folder / "attention.png", dpi=90)
+        figure.savefig(folder / "attention.png", dpi=90, metadata={"Software": "glocal_jax"})
         print(folder / "attention.png")
     return {}
 
