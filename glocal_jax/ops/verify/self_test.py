@@ -28,7 +28,7 @@ from glocal_jax.storage.folders import write_text_whole
 # The larger graphs are sorted in two passes, and in the largest a warp takes several nodes.
 _BIPARTITE = Size(n_sender=43, n_receiver=19, n_edge=397)
 _SQUARE = Size(n_sender=1031, n_receiver=1031, n_edge=3001)
-_GIANT = Size(n_sender=1031, n_receiver=8209, n_edge=21_001)
+_GIANT = Size(n_sender=1031, n_receiver=24_601, n_edge=21_001)
 
 
 def _two_members(a: Attention, backend: Backend) -> Array:

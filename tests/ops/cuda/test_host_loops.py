@@ -64,5 +64,5 @@ def test_the_tagger_starts_every_batch_before_it_reads_one(monkeypatch):
         return Output(batch.allowed.shape), None
 
     monkeypatch.setattr(post_model, "_predict", predict)
-    assert len(glocal_jax.load("posts").tag([tokenise_post("tidal power")] * 130)) == 130
+    assert len(glocal_jax.load("posts").tag([tokenise_post("tidal power")] * 800)) == 800
     assert events == ["start"] * 3 + ["read"] * 3

@@ -33,9 +33,15 @@ def count_launches(builds, function, *arguments):
 
 @pytest.mark.parametrize(
     ("size", "launches"),
-    [((3, 5, 0), 3), ((1023, 40, 700), 3), ((1024, 2500, 9000), 4), ((7, 2**20, 300), 5)],
+    [
+        ((3, 5, 0), 3),
+        ((1023, 40, 700), 3),
+        ((1024, 2500, 9000), 4),
+        ((2**18, 2**20, 300), 5),
+        ((5000, 9, 300), 4 + 3),  # a few rows of a large table, so each direction alone
+    ],
 )
-def test_both_directions_are_grouped_in_input_order_by_five_kernels_at_most(builds, size, launches):
+def test_both_directions_are_grouped_in_input_order_by_few_kernels(builds, size, launches):
     graphs = cases.awkward_graphs(cases.Size(*size))
     for edges in [graphs["bad indices"]] if launches == 5 else graphs.values():
         count, found = count_launches(builds, grouping.groupings, edges)
@@ -54,7 +60,32 @@ def test_both_directions_are_grouped_in_input_order_by_five_kernels_at_most(buil
 def test_rows_of_every_length_near_a_cut_are_summed_whole(width, warps, monkeypatch):
     """Whole numbers add up exactly. Rows begin at all sorts of places between two slots."""
     monkeypatch.setattr(teams, "_walking_warps", lambda: warps)
-    degrees = [0, 1, 31, 32, 33, 63, 64, 64, 65, 0, 95, 96, 97, 511, 512, 543, 544, 545, 1025, 64]
+    degrees = [
+        0,
+        1,
+        31,
+        32,
+        33,
+        63,
+        64,
+        64,
+        65,
+        0,
+        95,
+        96,
+        97,
+        127,
+        159,
+        255,
+        287,
+        511,
+        512,
+        543,
+        544,
+        545,
+        1025,
+        64,
+    ]
     random = np.random.default_rng(0)
     receivers = random.permutation(np.arange(len(degrees)).repeat(degrees))
     senders = random.integers(50, size=len(receivers))

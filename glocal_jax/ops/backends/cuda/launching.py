@@ -23,7 +23,7 @@ SOURCES = Path(__file__).with_name("kernels")
 _ROWS = "heads quads row lanes chunks team share bfloat16 loops "
 _GRADIENTS = "d_values d_sender_logits d_edge_logits d_beta "
 _FILES = {
-    "grouping": ("common", "first last"),
+    "grouping": ("common", "first last loops"),
     "edge_dot": ("common teams", _ROWS),
     "aggregation": ("common teams walks", _ROWS + "weights mean keep at_receiver at_edge"),
     "gatv2": ("common teams walks", _ROWS + "features keep"),
@@ -43,6 +43,7 @@ class Sizes(NamedTuple):
     n_loop: int = 0
     turns: int = 1
     piece_warps: int = 0
+    slot_turns: int = 1
     sort_pass: int = 0
     bits: int = 0
     threshold: int = 0
@@ -50,7 +51,7 @@ class Sizes(NamedTuple):
     slope: float = 1.0
 
     def packed(self) -> bytes:
-        return struct.pack("9I2f", *self)
+        return struct.pack("10I2f", *self)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, UInt8
 
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.ops.backends.attention_passes import AttentionPasses, GATv2Passes, weights_by_sums
-from glocal_jax.ops.backends.cuda.grouping import groupings
+from glocal_jax.ops.backends.cuda.grouping import grouped_for_walks, groupings
 from glocal_jax.ops.backends.cuda.teams import QUAD, Teams, power_of_two
 from glocal_jax.ops.backends.heads import flatten, widen, widen_heads
 from glocal_jax.ops.backends.indexing import zero_absent
@@ -69,7 +69,7 @@ class _Sums(MaxPasses, ReluSumPasses):
     """The passes of kernels/aggregation.cu and kernels/edge_dot.cu."""
 
     def in_degrees(self, edges: Edges) -> Array:
-        return jnp.diff((edges.by_receiver or groupings(edges)[0]).starts)
+        return jnp.diff(groupings(edges)[0].starts)
 
     def sum_pass(self, edges: Edges, values: Array, weights: Array | None) -> Array:
         return _reduce("weighted_sum", _readable(edges, values, weights))[0]
@@ -164,7 +164,9 @@ class _Attention(AttentionPasses):
     """The passes of kernels/attention.cu."""
 
     def attend(self, a: Attention) -> Float[Array, "receiver head width"]:
-        stored = a.widened(QUAD)
+        stored = dataclasses.replace(a, edges=grouped_for_walks(a.edges, a.self_loops)).widened(
+            QUAD
+        )
         if a.bfloat16:
             stored = dataclasses.replace(stored, values=stored.values.astype(jnp.bfloat16))
         return super().attend(stored)[..., : a.values.shape[2]].astype(jnp.float32)
@@ -246,6 +248,7 @@ class _GATv2(GATv2Passes):
     """The passes of kernels/gatv2.cu."""
 
     def gatv2_logits(self, p: GATv2) -> Float[Array, "message head"]:
+        p = dataclasses.replace(p, edges=grouped_for_walks(p.edges, p.self_loops))
         return super().gatv2_logits(p.widened(QUAD))
 
     def gatv2_forward(self, p: GATv2, keep: bool) -> tuple[Array, UInt8[Array, "message quad"]]:

@@ -15,9 +15,9 @@ from glocal_jax.ops.extension import Result
 QUAD = 4  # numbers that a lane reads at once
 Operands = Sequence[Array | None]
 
-_PIECE, _SLOTS_EACH = 32, 2  # as in walks.cuh
-# A warp takes several nodes in turn only if that leaves enough warps to fill a large GPU.
-_ENOUGH_WARPS, _MOST_TURNS = 4096, 4
+_PIECE = 32  # as in walks.cuh
+# A warp takes several nodes in turn only if that leaves enough warps to fill an H100 three times.
+_ENOUGH_WARPS, _MOST_TURNS = 3 * 4096, 4
 
 
 def power_of_two(least: int) -> int:
@@ -69,19 +69,21 @@ class Teams:
         """
         edges = self.edges
         n_slot = math.ceil(edges.n_edge / _PIECE) if edges.n_edge >= 2 * _PIECE else 0
-        piece_warps = self._warps(math.ceil(n_slot / min(_SLOTS_EACH, self.team)))
         node_warps = self._warps(edges.n_receiver)
         turns = min(max(node_warps // _ENOUGH_WARPS, 1), _MOST_TURNS)
+        slot_turns = min(turns, 2, self.team)  # a piece is longer than most rows
+        piece_warps = self._warps(math.ceil(n_slot / slot_turns))
         kernel = self._kernel(name, _walking_warps(), settings)
         blocks = math.ceil((piece_warps + math.ceil(node_warps / turns)) / kernel.warps)
         rows, numbers = sums
         per_lane = rows * QUAD * self.settings["chunks"] + numbers
-        partial_sums = self.parts, n_slot, per_lane * self.team
+        # Most of it stays unwritten. As floats, `jax_debug_nans` might find a NaN there.
+        partial_sums = (self.parts, n_slot, per_lane * self.team), jnp.uint32
         arrivals = (self.parts, n_slot), jnp.int32
         return kernel.launch(
             (blocks, self.parts),
-            self.sizes._replace(turns=turns, piece_warps=piece_warps),
-            [*operands, *(edges.by_receiver or groupings(edges)[0]), edges.receivers],
+            self.sizes._replace(turns=turns, piece_warps=piece_warps, slot_turns=slot_turns),
+            [*operands, *groupings(edges)[0], edges.receivers],
             [partial_sums, arrivals, *results],
             zeroed=1,
         )[2:]

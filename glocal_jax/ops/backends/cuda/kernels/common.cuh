@@ -27,6 +27,7 @@ struct Sizes {
   int n_loop;          // so many nodes get a loop, whose messages follow the edges'
   int turns;           // a warp takes so many shares of the work, one after another
   int piece_warps;     // so many warps take the pieces of long rows
+  int slot_turns;      // and their teams look in so many places for one
   int pass, bits;      // of the sort that groups edges
   unsigned threshold;  // of dropout, out of 2^24
   float scale;         // of what dropout keeps

@@ -1,5 +1,5 @@
 // Groups the present edges by receiver and by sender at once: blockIdx.y is the direction. Within a
-// node's row the edges keep their given order.
+// node's row the edges keep their given order. With LOOPS, the given loops are left out.
 //
 // It is a radix sort by node, so its work does not depend on the degrees. Each pass sorts by one
 // digit of z.bits bits. A block takes one tile of the edges, and each of its warps z.turns rounds
@@ -19,7 +19,8 @@ DEVICE int NodeCount(const Sizes& z) { return blockIdx.y ? z.n_sender : z.n_rece
 
 DEVICE Item ItemOf(const Sizes& z, In<int> senders, In<int> receivers, int e) {
   const int sender = senders[e], receiver = receivers[e];
-  return {!Present(z, sender, receiver) ? NodeCount(z) : blockIdx.y ? sender : receiver, e};
+  const bool present = Present(z, sender, receiver) && !(LOOPS && sender == receiver);
+  return {!present ? NodeCount(z) : blockIdx.y ? sender : receiver, e};
 }
 
 DEVICE int Digit(const Sizes& z, Item item, int pass) {
@@ -27,7 +28,7 @@ DEVICE int Digit(const Sizes& z, Item item, int pass) {
 }
 
 DEVICE int* Table(const Sizes& z, Out<int> tables, int pass, int tile) {
-  return &tables[((2LL * pass + blockIdx.y) * gridDim.x + tile) << z.bits];
+  return &tables[((1LL * pass * gridDim.y + blockIdx.y) * gridDim.x + tile) << z.bits];
 }
 
 // Gives the sum of x over earlier threads, and over the whole block as `total`.

@@ -3,15 +3,16 @@
 // A team walks a short row alone, and a warp takes neighbouring nodes in turn. There is no barrier
 // and no shared memory, so no warp waits for another.
 //
-// A long row is cut into pieces of kPiece edges, and its last piece also takes the remainder. Every
-// kPiece-th entry of the grouping is a "slot", so a row has at least as many slots as pieces. The
-// first warps of a launch look at the slots, and walk the pieces that they find there. The pieces'
-// sums are joined in a tree whose shape depends on the row's length alone, so the result is the
-// same on every run, and wherever the row lies in a batch.
+// A long row is cut into pieces of kPiece edges, which share the remainder. Every kPiece-th entry of
+// the grouping is a "slot", so a row has at least as many slots as pieces. The first warps of a
+// launch look at the slots, and walk the pieces that they find there. The pieces' sums are joined
+// in a tree whose shape depends on the row's length alone, so the result is the same on every run,
+// and wherever the row lies in a batch.
+//
+// With LOOPS the grouping has no loops, and each of the first z.n_loop nodes gets one here.
 
 constexpr int kPiece = 32;   // it must match teams.py. A row of twice as many edges is long
 constexpr int kJoined = 16;  // branches at each fork of the tree
-constexpr int kSlotsEach = 2;  // that a team looks at; it must match teams.py
 
 // The parameters that `Teams.walk` puts between a kernel's own operands and its own results.
 #define GRAPH_PARAMETERS \
@@ -42,6 +43,13 @@ struct Row {
   DEVICE bool IsLong() const { return end - begin >= 2 * kPiece; }
   DEVICE int Pieces() const { return unsigned(end - begin) / kPiece; }
   DEVICE int FirstSlot() const { return unsigned(begin + kPiece - 1) / kPiece; }
+
+  // Where a piece begins, and the one before it ends. The remainder is dealt out four at a time.
+  DEVICE int Cut(int piece) const {
+    const int remainder = unsigned(end - begin) % kPiece;
+    const int extra = Pieces() >= 8 ? 4 : Pieces() >= 4 ? 8 : Pieces() == 3 ? 12 : 16;
+    return begin + piece * kPiece + min(piece * extra, remainder);
+  }
 };
 
 // The edges that a lane owns in one round.
@@ -65,18 +73,17 @@ struct Stretch {
   bool has_loop;  // the node's added loop comes first
 
   // Calls round(edges) until all teams of the warp are through. It requests each round's entries
-  // during the round before. With LOOPS, given loops are left out.
+  // during the round before.
   template <typename Round>
   DEVICE void ForEachRound(Round round) const {
     int left = end - begin + has_loop, at = begin - has_loop;
     Edges edges = Request(at, has_loop);
-    LeaveOutLoops(edges);
     if (has_loop && Own(0) == 0) edges.nodes[0] = node, edges.ids[0] = ~node;
     _Pragma("unroll 1") for (; AnyTeam(left > 0); left -= kAhead) {
       COUNT_ROUND();
       const Edges next = Request(at += kAhead, false);
       round(edges);
-      LeaveOutLoops(edges = next);
+      edges = next;
     }
   }
 
@@ -88,7 +95,7 @@ struct Stretch {
     if (!g.TakesPieces()) return node;
     const Row row(g, node);
     const int count = row.Pieces(), first_slot = blockIdx.y * g.Slots() + row.FirstSlot();
-    int piece = min((end - row.begin) / kPiece, count) - 1;
+    int piece = unsigned(end - row.begin) / kPiece - 1;
     bool goes_on = node >= 0;
     // At each fork the teams leave their sums, and the last to arrive takes all of them on.
     for (int step = 1; AnyTeam(goes_on && step < count); step *= kJoined) {
@@ -114,11 +121,6 @@ struct Stretch {
       edges.nodes[i] = entry.x, edges.ids[i] = entry.y;
     }
     return edges;
-  }
-
-  DEVICE void LeaveOutLoops(Edges& edges) const {
-    UNROLL for (int i = 0; i < kMine; ++i)
-      if (LOOPS && edges.nodes[i] == node) edges.nodes[i] = kNone;
   }
 
   // Gives the number of teams that arrived before. What they left is then visible to this team.
@@ -189,24 +191,24 @@ DEVICE int NodeWithPiece(const Graph& g, int slot) {
 template <typename Walk>
 DEVICE void ForEachStretch(const Graph& g, const Lane& t, Walk walk) {
   const Sizes& z = g.z;
-  const int teams = 32 / TEAM, slots_each = min(kSlotsEach, TEAM);
+  const int teams = 32 / TEAM;
   // A team's slots lie far apart, so that a long row's pieces fall to different warps.
   auto slot = [&](int turn) { return turn * z.piece_warps * teams + t.InOrder(); };
   int found = kNone;
   if (g.TakesPieces()) {
     COUNT_ROUND();
-    if (int(threadIdx.x % TEAM) < slots_each) found = NodeWithPiece(g, slot(threadIdx.x % TEAM));
+    if (int(threadIdx.x % TEAM) < z.slot_turns) found = NodeWithPiece(g, slot(threadIdx.x % TEAM));
   }
 
-  _Pragma("unroll 1") for (int turn = 0; turn < (g.TakesPieces() ? slots_each : z.turns); ++turn) {
+  _Pragma("unroll 1") for (int turn = 0; turn < (g.TakesPieces() ? z.slot_turns : z.turns); ++turn) {
     int node = ((WarpIndex() - z.piece_warps) * z.turns + turn) * teams + t.team;
     if (g.TakesPieces()) node = __shfl_sync(kWholeWarp, found, turn, TEAM);
     if (node >= z.n_receiver) node = kNone;
     const Row row(g, node);
     int begin = row.begin, end = row.end;
     if (g.TakesPieces() && node >= 0) {
-      begin += (slot(turn) - row.FirstSlot()) * kPiece;
-      if (end - begin >= 2 * kPiece) end = begin + kPiece;
+      const int piece = slot(turn) - row.FirstSlot();
+      begin = row.Cut(piece), end = row.Cut(piece + 1);
     } else if (row.IsLong()) {
       node = kNone, end = begin;
     }
