@@ -70,7 +70,8 @@ def _lists_in(
     A list holds records if one of its entries declares a text or is prose. So does a list of
     strings that has no other text beside it.
     """
-    lists, others = [], []
+    lists: list[tuple[str, list]] = []
+    others: list[tuple[str, Any]] = []
     is_alone &= sum(isinstance(value, str | list | dict) for value in wrapper.values()) == 1
     for name, value in wrapper.items():
         if isinstance(value, dict) and depth < _DEEPEST:
@@ -103,11 +104,11 @@ def _of_object(
     value: dict, column: str | None, place: str, default_id: str, own_id: str
 ) -> Iterator[Document | InputError]:
     """Read an object that is one record, with `own_id` as its default, or that wraps records."""
-    if _declares_text(value, column):
-        rows = _rows_of_columns(value)
-        lists, others = [("", rows)] if rows else [], []
-    else:
-        lists, others = _lists_in(value, column)
+    is_record = _declares_text(value, column)
+    if is_record and (rows := _rows_of_columns(value)):
+        yield from _of_list(rows, column, place, default_id)
+        return
+    lists, others = ([], []) if is_record else _lists_in(value, column)
     if not lists:
         yield read_record(value.items(), column, place, own_id)
         return
