@@ -15,7 +15,6 @@ from glocal_jax.ops.primitives import (
     edge_dot,
     gatv2_logits,
     relu_sum,
-    take_senders,
 )
 from glocal_jax.ops.randomness import dropout, seed_from
 from glocal_jax.ops.table import BackendTable
@@ -53,5 +52,4 @@ __all__ = [
     "relu_sum",
     "runnable_backends",
     "seed_from",
-    "take_senders",
 ]

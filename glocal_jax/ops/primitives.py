@@ -94,13 +94,10 @@ def _collect_rows(
     dtype = _float_type(rows)
     if 0 in (*rows.shape, edges.n_sender, edges.n_receiver):
         return jnp.zeros((edges.n_receiver, rows.shape[1]), dtype)
-
-    def combine(on: Primitives, edges: Edges, rows: Array) -> Array:
-        if reduce == "max":
-            return on.weighted_max(edges.incidence(), rows, None)
-        return on.collect(edges, rows, mean=reduce == "mean")
-
-    return _run(backend, lambda on: functools.partial(combine, on), edges, rows.astype(dtype))
+    operands = edges, rows.astype(dtype)
+    if reduce == "max":
+        return _run(backend, lambda on: on.collect_max, *operands)
+    return _run(backend, lambda on: functools.partial(on.collect, mean=reduce == "mean"), *operands)
 
 
 @functools.partial(jax.jit, static_argnames=("end", "backend"))
@@ -489,6 +486,3 @@ def relu_sum(
     flat_rows = {name: flatten(array) for name, array in rows.items()}
     out = _relu_sum_rows(ReluSum(edges, **flat_rows), backend)
     return out.reshape(edges.n_receiver, *row_shape).astype(jnp.result_type(*rows.values()))
-
-
-take_senders = at_senders

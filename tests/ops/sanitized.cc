@@ -68,6 +68,17 @@ struct Grouped {
   std::vector<Neighbour> entries;
 };
 
+bool RunCollect(const Kernels& kernels, Graph graph) {
+  graph.heads = 1;
+  const int64_t received = graph.edges.n_receiver * graph.width;
+  const auto reduction = static_cast<Reduction>(Below(3));
+  Floats rows = Input(graph.edges.n_edge * graph.width), out = Output(received);
+  Floats ties = Output(reduction == kMax ? Below(2) * received : 0);
+  std::vector<int32_t> degrees(graph.edges.n_receiver);
+  kernels.collect(graph, reduction, 3, rows.data(), out.data(), degrees.data(), OrNull(ties), parallel);
+  return AllWritten({&out, &ties});
+}
+
 bool RunReluSum(const Kernels& kernels, Graph graph) {
   graph.heads = 1;
   const Edges& edges = graph.edges;
@@ -166,7 +177,7 @@ int main() {
   for (; graphs < 300; ++graphs) {
     const int64_t n_sender = 1 + Below(graphs % 10 ? 40 : 400);
     const int64_t n_receiver = Below(2) ? n_sender : 1 + Below(graphs % 11 ? 40 : 400);
-    const int64_t n_edge = Below(4) ? Below(600) : 0;
+    const int64_t n_edge = Below(4) ? Below(graphs % 13 ? 600 : 6000) : 0;
     const auto senders = RandomEnds(n_edge, n_sender), receivers = RandomEnds(n_edge, n_receiver);
     Edges edges{senders.data(), receivers.data(), n_edge, n_sender, n_receiver, false};
     const int set = graphs % 3;
@@ -179,7 +190,8 @@ int main() {
     const Graph whole{edges, 1 + Below(17), kGroup * (1 + Below(graphs % 7 ? 4 : 18)),
                       looped_in.view(), looped_out.view()};
     const Kernels &any_width = ChooseForAnyWidth(set, any.width), &groups = Choose(set, whole.width);
-    if (!RunAggregation(any_width, any) || !RunReluSum(any_width, any) ||
+    if (!RunAggregation(any_width, any) || !RunCollect(any_width, any) ||
+        !RunReluSum(any_width, any) ||
         !RunAttention(groups, whole) || !RunGatv2(groups, whole))
       return std::fprintf(stderr, "NaN in graph %d\n", graphs), 1;
   }

@@ -72,6 +72,22 @@ def test_gathers_keep_the_type(dtype):
     assert (out.dtype, out.tolist()) == (dtype, values[np.array([2, 1, 0, 1])].tolist())
 
 
+@pytest.mark.parametrize("width", [1, 64])
+def test_collecting_at_a_hub_stays_accurate(width):
+    n_edge = 2_000_000 // width
+    edges = Edges(np.zeros(n_edge, int), np.ones(n_edge, int), 1, 2)
+    sums = ops.collect(edges, np.full((n_edge, width), 0.1, np.float32))
+    np.testing.assert_allclose(sums, [[0] * width, [n_edge / 10] * width], rtol=2e-6)
+
+
+def test_collected_maxima_share_ties_and_keep_nan_and_infinity(backend):
+    edges = Edges([0] * 7 + [-1], [0, 0, 0, 1, 2, 2, 2, 0], n_sender=1, n_receiver=4)
+    rows = jnp.array([-2.0, -2, -3, -np.inf, 1, np.nan, 5, np.nan])
+    out, pull = jax.vjp(lambda x: ops.collect(edges, x, "max", backend), rows)
+    np.testing.assert_array_equal(out, [-2, -np.inf, np.nan, 0])
+    np.testing.assert_array_equal(pull(jnp.array([2.0, 0, 0, 1]))[0], [1, 1, 0, 0, 0, 0, 0, 0])
+
+
 def test_relu_sum_keeps_nan_and_has_no_gradient_at_zero(backend):
     edges = Edges([0, 1, 2, 3, -1], [0, 0, 0, 1, 0], n_sender=4, n_receiver=3)
     at_sender = np.array([[0.0], [2], [-np.inf], [np.nan]], np.float32).repeat(20, axis=1)

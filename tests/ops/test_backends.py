@@ -72,7 +72,7 @@ def test_the_lesser_instruction_sets_agree(monkeypatch, retraced, instruction_se
     with jax.default_device(jax.devices("cpu")[0]):
         assert_close(run("native"), run("segment"))
         for case in cases.CASES:
-            if case.name.startswith(("sum", "edge_dot", "relu_sum")):
+            if case.name.startswith(("sum", "edge_dot", "relu_sum", "rows")):
                 assert list(faults(case, "native", jax.devices("cpu")[0])) == []
 
 

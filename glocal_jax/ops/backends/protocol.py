@@ -71,6 +71,12 @@ class Primitives(Protocol):
         sums = by_receiver(edges).sum(rows)
         return per_edge(sums, self.in_degrees(edges)) if mean else sums
 
+    def collect_max(
+        self, edges: Edges, rows: Float[Array, "edge row"]
+    ) -> Float[Array, "receiver row"]:
+        """Take the largest of the rows of each receiver's edges, as `weighted_max` does."""
+        return self.weighted_max(edges.incidence(), rows, None)
+
     def relu_sum(self, p: ReluSum) -> Float[Array, "receiver row"]:
         """Sum each receiver's messages. The ReLU's gradient is 0 at 0, and NaN stays NaN."""
         return segment.relu_sum(p, by_sender(p.edges), by_receiver(p.edges))

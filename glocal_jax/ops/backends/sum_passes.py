@@ -71,6 +71,10 @@ class SumPasses(Primitives):
         degrees = self.in_degrees(edges)
         return per_edge(self.sum_pass(edges, values, weights), degrees), degrees
 
+    def collect_pass(self, edges: Edges, rows: Array, mean: bool) -> tuple[Array, Array | None]:
+        """Give the sums of the edges' rows; or their means, and each receiver's number of edges."""
+        return self._reduce_pass((edges.incidence(), rows, None), mean)
+
     def _reduce_pass(self, operands: Weighted, mean: bool) -> tuple[Array, Array | None]:
         return self.mean_pass(*operands) if mean else (self.sum_pass(*operands), None)
 
@@ -123,8 +127,7 @@ class SumPasses(Primitives):
 
     def collect(self, edges: Edges, rows: Array, mean: bool) -> Array:
         def forward(operands: Rows, keep: bool) -> tuple[Array, Array | None]:
-            edges, rows = operands
-            return self._reduce_pass((edges.incidence(), rows, None), mean)
+            return self.collect_pass(*operands, mean)
 
         def backward(
             operands: Rows, out: Array, degrees: Array, d_out: Array, wanted: Wanted

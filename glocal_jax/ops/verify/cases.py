@@ -263,6 +263,8 @@ CASES = [
     ),
     Case("sum, mean and max of width 50, sampled", aggregate_operands((50,), None), _ALL, SAMPLED),
     Case("rows of edges of width 3", relu_sum_operands(3), through_edges, NARROWING),
+    Case("rows of edges of width 1", relu_sum_operands(1), through_edges, WIDENING),
+    Case("rows of edges of width 87", relu_sum_operands(87), through_edges, Size(45, 45, 3100)),
     Case("relu_sum of width 128", relu_sum_operands(128, edge=False), relu_summed, WIDENING),
     Case("relu_sum of width 150, edge terms", relu_sum_operands(150), relu_summed, NARROWING),
     Case(

@@ -14,12 +14,14 @@ from glocal_jax.ops.backends.heads import flatten
 from glocal_jax.ops.backends.sum_passes import (
     MaxPasses,
     ReluSumPasses,
+    Rows,
+    SumPasses,
     Weighted,
     head_count,
     kernel_rows,
 )
 from glocal_jax.ops.extension import Result
-from glocal_jax.ops.gradients import Wanted
+from glocal_jax.ops.gradients import Wanted, differentiable
 from glocal_jax.ops.operands import Attention, GATv2, ReluSum
 
 _GROUP = 8  # kGroup in kernels/graph.h
@@ -94,6 +96,13 @@ def _sum(name: str, edges: Edges, values: Array, weights: Array | None) -> tuple
     return out, grouping
 
 
+def _collect(reduce: str, edges: Edges, rows: Array, count_ties: bool = False) -> list[Array]:
+    """Give the result, the receivers' degrees and, if asked, the rows that equal each maximum."""
+    shape = edges.n_receiver, rows.shape[1]
+    results: list[Result] = [shape, (shape[:1], jnp.int32), shape if count_ties else (0,)]
+    return _call(f"collect_{reduce}", edges, (1, rows.shape[1]), [rows], results)
+
+
 def _relu_mask_bytes(width: int) -> int:
     """Repeat ReluMaskBytes of kernels/graph.h."""
     return width if width < 8 else (width + 15) // 16 * 2
@@ -150,6 +159,25 @@ class Native(MaxPasses, ReluSumPasses, AttentionPasses, GATv2Passes):
     def mean_pass(self, edges: Edges, values: Array, weights: Array | None) -> tuple[Array, Array]:
         means, grouping = _sum("weighted_mean", edges, values, weights)
         return means, jnp.diff(grouping.starts)
+
+    def collect_pass(self, edges: Edges, rows: Array, mean: bool) -> tuple[Array, Array]:
+        out, degrees, _ = _collect("mean" if mean else "sum", edges, rows)
+        return out, degrees
+
+    def collect_max(self, edges: Edges, rows: Array) -> Array:
+        def forward(operands: Rows, keep: bool) -> tuple[Array, Array]:
+            out, _, ties = _collect("max", *operands, count_ties=keep)
+            return out, ties
+
+        def backward(operands: Rows, out: Array, ties: Array, d_out: Array, wanted: Wanted) -> Rows:
+            edges, rows = operands
+            shares = self.at_receivers(edges, d_out / ties.clip(1))
+            return edges, jnp.where(rows == self.at_receivers(edges, out), shares, 0)
+
+        def equivalent(operands: Rows) -> Array:
+            return SumPasses.weighted_max(self, operands[0].incidence(), operands[1], None)
+
+        return differentiable(forward, backward, equivalent)((edges, rows))
 
     def dot_pass(self, edges: Edges, at_sender: Array, at_receiver: Array, heads: int) -> Array:
         row = heads, at_sender.shape[1] // heads

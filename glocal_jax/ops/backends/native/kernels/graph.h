@@ -26,6 +26,8 @@ struct Weighted : Graph {
   const float* weights;  // [edge, head], or null
 };
 
+enum Reduction { kSum, kMean, kMax };
+
 // The operands of relu_sum: one head, of any width. Its mask has a bit for each number of each
 // edge, which says whether the ReLU let it through.
 struct ReluSum : Graph {
@@ -91,6 +93,8 @@ struct Kernels {
                                float* d_weights, const ParallelFor&);
   void (*edge_dot)(const Graph&, const float* at_sender, const float* at_receiver, float* out,
                    const ParallelFor&);
+  void (*collect)(const Graph&, Reduction, int64_t threads, const float* rows, float* out,
+                  int32_t* degrees, float* ties, const ParallelFor&);
   void (*relu_sum)(const ReluSum&, float* out, uint8_t* mask, const ParallelFor&);
   void (*relu_nodes_gradient)(const Graph&, bool of_senders, const uint8_t* mask, const float* d_out,
                               float* d_nodes, const ParallelFor&);

@@ -23,7 +23,7 @@ struct GraphCall : Buffers {
   template <typename Kernel, typename... Arguments>
   ffi::Error Run(Kernel kernel, const Arguments&... arguments) const {
     if (!fits()) return Misfit();
-    kernel(arguments..., parallel);
+    kernel(arguments..., OnPool(pool, tasks_per_thread));
     return ffi::Error::Success();
   }
 
@@ -40,7 +40,8 @@ struct GraphCall : Buffers {
   int64_t features;
   float slope, rate;
   int instruction_set;
-  ParallelFor parallel;
+  ffi::ThreadPool& pool;
+  int64_t tasks_per_thread = 4;
 };
 
 // `sizes` counts the senders, the receivers, the heads, their width and an edge's features.
@@ -55,7 +56,7 @@ ffi::Error HandleGraph(ffi::ThreadPool pool, int32_t instruction_set, ffi::Span<
     const Edges edges{buffers.Operand<int32_t>(n_edge), buffers.Operand<int32_t>(n_edge), n_edge,
                       sizes[0], sizes[1], self_loops};
     const Graph graph{edges, sizes[2], sizes[3]};
-    GraphCall call{buffers, graph, sizes[4], slope, rate, instruction_set, OnPool(pool)};
+    GraphCall call{buffers, graph, sizes[4], slope, rate, instruction_set, pool};
     call.Require(std::max({edges.n_sender, edges.n_receiver, edges.n_message()}) < INT32_MAX);
     call.Require(std::min({edges.n_sender, edges.n_receiver, graph.heads, graph.width}) > 0);
     return kHandle(call);
@@ -113,6 +114,19 @@ ffi::Error EdgeDot(GraphCall& call) {
   const float* at_receiver = call.Operand(call.receiver_rows());
   float* out = call.Result(call.message_heads());
   return call.Run(call.any_width().edge_dot, call.graph, at_sender, at_receiver, out);
+}
+
+template <Reduction kReduction>
+ffi::Error Collect(GraphCall& call) {
+  const Graph& graph = call.graph;
+  call.Require(graph.heads == 1 && !graph.edges.self_loops);
+  const float* rows = call.Operand(graph.edges.n_edge * graph.width);
+  float* out = call.Result(call.receiver_rows());
+  int32_t* degrees = call.Result<int32_t>(graph.edges.n_receiver);
+  float* ties = call.OptionalResult(call.receiver_rows());
+  call.tasks_per_thread = 1;
+  return call.Run(call.any_width().collect, graph, kReduction, call.pool.num_threads(), rows, out,
+                  degrees, ties);
 }
 
 int64_t ReluMaskSize(GraphCall& call) {

@@ -10,6 +10,7 @@
 
 #include "aggregation.inc"
 #include "attention.inc"
+#include "collect.inc"
 #include "edge_dot.inc"
 #include "gatv2.inc"
 #include "../../../lstm/kernels/lstm.inc"
@@ -19,7 +20,7 @@
 // In the order of `Kernels`.
 constexpr Kernels kKernels = {
     WeightedSum, WeightedMax, MaxValuesGradient, MaxWeightsGradient, EdgeDot,
-    SumRelus, ReluNodesGradient, ReluEdgesGradient,
+    Collect, SumRelus, ReluNodesGradient, ReluEdgesGradient,
     Attend, AttendBackward,
     Gatv2Logits, MaskedSums, MaskedFeatures, MaskedProducts,
     Recur, RecurBackward};
