@@ -21,6 +21,10 @@ Weighted = tuple[Edges, Array, Array | None]  # edges, values and weights
 Rows = tuple[Edges, Array]  # edges, and a row for each edge or each receiver
 Dotted = tuple[Edges, Array, Array]  # edges, and the rows at their two ends
 
+# A mean's gradient is divided either in the receivers' rows, or in the kernel by a weight for each
+# edge. Such a weight costs about as much as this many numbers of a row.
+_ROW_NUMBERS_PER_EDGE = 8
+
 
 @dataclasses.dataclass(frozen=True)
 class KernelSegments:
@@ -42,6 +46,13 @@ class KernelSegments:
 
     def take(self, per_node: Float[Array, "node row"]) -> Float[Array, "edge row"]:
         return self.primitives.at_receivers(self.edges, per_node)
+
+
+def _product(first: Array | None, second: Array | None) -> Array | None:
+    """Multiply two factors, either of which may be left out."""
+    if first is None or second is None:
+        return second if first is None else first
+    return first * second
 
 
 def head_count(weights: Float[Array, "edge head"] | None) -> int:
@@ -92,12 +103,19 @@ class SumPasses(Primitives):
             operands: Weighted, out: Array, degrees: Array, d_out: Array, wanted: Wanted
         ) -> Weighted:
             edges, values, weights = operands
-            d_sums = per_edge(d_out, degrees) if mean else d_out
-            d_values = self.weighted_sum(edges.reversed(), d_sums, weights).astype(values.dtype)
+            shares: Array | None = None  # of each edge in its receiver's mean
+            if mean and _ROW_NUMBERS_PER_EDGE * edges.n_edge < d_out.size:
+                shares = take_or_zero(1 / degrees.clip(1).astype(out.dtype), edges.receivers)[
+                    :, None
+                ]
+            elif mean:
+                d_out = per_edge(d_out, degrees)
+            scaled = _product(weights, shares)
+            d_values = self.weighted_sum(edges.reversed(), d_out, scaled).astype(values.dtype)
             if weights is None:
                 return edges, d_values, None
-            heads = weights.shape[1]
-            return edges, d_values, self.edge_dot(edges, values.astype(out.dtype), d_sums, heads)
+            dots = self.edge_dot(edges, values.astype(out.dtype), d_out, weights.shape[1])
+            return edges, d_values, _product(dots, shares)
 
         def tangent(operands: Weighted, d_operands: Weighted) -> Array:
             edges, values, weights = operands

@@ -17,7 +17,8 @@ struct Dropout {
 
   GLOCAL_INLINE F8 Apply(F8 weights, int32_t id) const {
     if (!on) return weights;
-    const uint32_t counter = id < n_edge ? id : ~(id - n_edge);  // an added loop is ~node
+    const int32_t as_loop = ~(id - n_edge);  // an added loop counts as ~node, which is negative
+    const uint32_t counter = id ^ ((id ^ as_loop) & as_loop >> 31);
     U8 x = (lanes + counter * heads) ^ first;
     x = (x ^ (x >> 16)) * 0x7feb352du + second;
     x = (x ^ (x >> 15)) * 0x846ca68bu;
@@ -49,8 +50,17 @@ GLOCAL_INLINE F8 WithEdgeLogit(const Attention& a, F8 ends, int32_t id, int64_t 
 // Gives `instead` in the heads where a message's own term is -inf, and so masks it, and else x.
 template <int G>
 GLOCAL_INLINE F8 UnlessMasked(const Attention& a, F8 x, float instead, int32_t id, int64_t head) {
-  if (!a.edge_logits) return x;
   return LoadHeads<G>(a.edge_logits + id * a.heads + head) == kMinusInfinity ? Splat(instead) : x;
+}
+
+// Says whether any head of any of these messages is masked. Few are, so they take a slower path.
+template <int G>
+GLOCAL_INLINE bool AnyMasked(const Attention& a, const Neighbours& messages, int64_t head) {
+  if (!a.edge_logits) return false;
+  F8 masked = {};
+  for (int64_t k = 0; k < messages.degree; ++k)
+    masked = UnlessMasked<G>(a, masked, 1, messages[k].id, head);
+  return Total(masked) > 0;
 }
 
 GLOCAL_INLINE int64_t SavedAt(const Attention& a, int64_t receiver, Saved which) {
@@ -92,11 +102,16 @@ void Receive(const Attention a, int64_t head, int64_t begin, int64_t end,
     const F8 own = LoadHeads<G>(saved + SavedAt(a, i, kReceiverLogit));
     auto logit = [&](Neighbour e) GLOCAL_LAMBDA {
       const F8 ends = NodeLogits<G>(a, sender_logits, e.node, head) + own;
-      const F8 activated = Activate(WithEdgeLogit<G>(a, ends, e.id, head), a.slope);
-      return UnlessMasked<G>(a, activated, kMinusInfinity, e.id, head);
+      return Activate(WithEdgeLogit<G>(a, ends, e.id, head), a.slope);
     };
+    auto masked_logit = [&](Neighbour e) GLOCAL_LAMBDA {
+      return UnlessMasked<G>(a, logit(e), kMinusInfinity, e.id, head);
+    };
+    const bool any_masked = __builtin_expect(AnyMasked<G>(a, from, head), 0);
     F8 largest = Splat(std::numeric_limits<float>::lowest());
-    if (a.edge_logits || a.slope < 0) {
+    if (any_masked) {
+      for (int64_t k = 0; k < from.degree; ++k) largest = Max(largest, masked_logit(from[k]));
+    } else if (a.edge_logits || a.slope < 0) {
       for (int64_t k = 0; k < from.degree; ++k) largest = Max(largest, logit(from[k]));
     } else {  // LeakyReLU never decreases, so the largest sender's term gives the largest logit
       for (int64_t k = 0; k < from.degree; ++k)
@@ -107,19 +122,20 @@ void Receive(const Attention a, int64_t head, int64_t begin, int64_t end,
     float* row = results.out + i * stride + head * width;
     LongSum<F8> sum;
     ForBlocks(from, [&](const Block block) GLOCAL_LAMBDA {
-      F8 shares = {}, masked = {};
-      for (int64_t k = 0; k < block.count; ++k) {
-        const Neighbour e = from[block.start + k];
-        const F8 share = Exp(logit(e) - largest);
-        shares += share;
-        const F8 weight = dropout.Apply(a.beta ? share * a.beta[e.node] : share, e.id);
-        Store(weights[k], UnlessMasked<G>(a, weight, 0, e.id, head));
-        masked = UnlessMasked<G>(a, masked, 1, e.id, head);
-        sources[k] = values + e.node * stride;
-        Prefetch<G>(values + from[block.start + k + Grouping::kLookAhead].node * stride);
-      }
+      F8 shares = {};
+      auto weigh = [&](auto with_masks) GLOCAL_LAMBDA {
+        for (int64_t k = 0; k < block.count; ++k) {
+          const Neighbour e = from[block.start + k];
+          const F8 share = Exp((with_masks ? masked_logit(e) : logit(e)) - largest);
+          shares += share;
+          const F8 weight = dropout.Apply(a.beta ? share * a.beta[e.node] : share, e.id);
+          Store(weights[k], with_masks ? UnlessMasked<G>(a, weight, 0, e.id, head) : weight);
+          sources[k] = values + e.node * stride;
+          Prefetch<G>(values + from[block.start + k + Grouping::kLookAhead].node * stride);
+        }
+      };
+      any_masked ? weigh(std::true_type{}) : weigh(std::false_type{});
       sum.Add(shares);
-      const bool any_masked = a.edge_logits && Total(masked) > 0;
       if (block.last) Store(inverse, 1 / Max(Splat(1), sum.total));  // the largest share is 1
       ForTiles<G>(width, [&](auto tile, int64_t column) GLOCAL_LAMBDA {
         tile.Clear();
@@ -197,14 +213,12 @@ void Send(const Attention a, int64_t head, int64_t begin, int64_t end,
 
     ForBlocks(to, [&](const Block block) GLOCAL_LAMBDA {
       const int64_t start = block.start, count = block.count;
-      F8 masked = {};
       for (int64_t k = 0; k < count; ++k) {
         const auto [i, id] = to[start + k];
         const F8 logit = WithEdgeLogit<G>(a, own + of_receiver(i, kReceiverLogit), id, head);
         const F8 share = Exp(Activate(logit, a.slope) - of_receiver(i, kMaxLogit));
         const F8 alpha = share * of_receiver(i, kInverseSum);
-        Store(weights[k], UnlessMasked<G>(a, dropout.Apply(alpha, id), 0, id, head));
-        masked = UnlessMasked<G>(a, masked, 1, id, head);
+        Store(weights[k], dropout.Apply(alpha, id));
         // A message with all the weight has no gradient, only rounding that features magnify.
         slopes[k] = alpha == 1 ? F8{} : Slope(logit, a.slope);
         through_sum[k] = alpha * LoadHeads<G>(d.out_dots + i * a.heads + head);
@@ -212,7 +226,9 @@ void Send(const Attention a, int64_t head, int64_t begin, int64_t end,
         sources[k] = d_out + i * stride + head * width;
         prefetch(to[start + k + Grouping::kLookAhead]);
       }
-      const bool any_masked = a.edge_logits && Total(masked) > 0;
+      const bool any_masked = AnyMasked<G>(a, {to.entries + start, count}, head);
+      for (int64_t k = 0; __builtin_expect(any_masked, 0) && k < count; ++k)
+        Store(weights[k], UnlessMasked<G>(a, Load<F8>(weights[k]), 0, to[start + k].id, head));
       ForTiles<G>(width, [&](auto tile, int64_t column) GLOCAL_LAMBDA {
         auto own_value = tile;
         own_value.Read(value + column, width);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <memory>
 #include <utility>
@@ -80,13 +81,18 @@ inline bool IsInRange(const Edges edges, const Grouping grouping) {
   const int32_t* starts = grouping.starts;
   int32_t faults = (starts[0] != 0) | (starts[edges.n_receiver] > n_message);
   for (int64_t i = 0; i < edges.n_receiver; ++i) faults |= starts[i] > starts[i + 1];
-  const uint32_t last_sender = n_sender - 1, last_id = std::max(n_message - 1, 0);
-  uint32_t signs = 0;  // a number is in range if neither it nor its distance to the last is negative
-  for (int64_t k = 0; k < n_message + Grouping::kSpare; ++k) {
-    const uint32_t node = grouping.entries[k].node, id = grouping.entries[k].id;
-    signs |= node | (last_sender - node) | id | (last_id - id);
-  }
-  return !faults && !(signs >> 31);
+  // A number is in range if neither it nor its distance to the last is negative. An entry's two
+  // numbers are tested as one, which vectorises.
+  auto as_one = [](const Neighbour& entry) {
+    uint64_t both;
+    std::memcpy(&both, &entry, sizeof both);
+    return both;
+  };
+  const uint64_t last = as_one({n_sender - 1, std::max(n_message - 1, 0)});
+  uint64_t signs = 0;
+  for (int64_t k = 0; k < n_message + Grouping::kSpare; ++k)
+    signs |= as_one(grouping.entries[k]) | (last - as_one(grouping.entries[k]));
+  return !faults && !(signs & as_one({INT32_MIN, INT32_MIN}));
 }
 
 // Nodes or edges are split into chunks that depend on their number alone, never on the thread
