@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import re
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +17,7 @@ from glocal_jax.graphs import Edges
 from glocal_jax.ops.verify import cases
 from tests.nn.layers import LAYERS, ONE_OF_EACH, sample_graph
 from tests.oracles import assert_close
+from tests.test_docs import run_code
 
 N_NODE, N_EDGE, N_MEMBER = 12, 40, 8
 COLLECTIVES = re.compile(r"all-gather|all-to-all|all-reduce|collective-permute")
@@ -60,11 +62,11 @@ def split(request):
     return run
 
 
-def grid(*rows):
-    """Parametrise by back end and mesh. Rows that are not listed are in the slow suite."""
-    pairs = [(backend, mesh) for backend in ops.BACKENDS for mesh in MESHES]
-    marked = [pytest.param(*pair, marks=() if pair in rows else pytest.mark.slow) for pair in pairs]
-    return pytest.mark.parametrize(("backend", "split"), marked, indirect=True)
+def on_each_back_end(*more):
+    """Run on explicit axes, and kernels also on automatic ones, which XLA alone could not split."""
+    pairs = [(backend, "explicit, not set") for backend in ops.BACKENDS]
+    pairs += [("native", "automatic"), ("cuda", "automatic"), *more]
+    return pytest.mark.parametrize(("backend", "split"), pairs, indirect=True)
 
 
 def operands_of(seed, names=tuple(PRIMITIVES)):
@@ -105,7 +107,8 @@ def one_by_one():
     return [run(operands_of(seed)) for seed in range(N_MEMBER)]
 
 
-@grid(("native", "explicit, not set"))
+@pytest.mark.slow
+@on_each_back_end(("auto", "explicit"), ("auto", "automatic, not set"))
 def test_a_mapped_axis_stays_split_in_every_primitive(backend, split):
     mapped = jax.vmap(functools.partial(every_primitive, backend=backend))
     found, program = split(mapped, stacked(map(operands_of, range(N_MEMBER))))
@@ -115,7 +118,7 @@ def test_a_mapped_axis_stays_split_in_every_primitive(backend, split):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("split", ["explicit, not set", "automatic"], indirect=True)
+@on_each_back_end()
 def test_one_graph_with_split_nodes_and_edges_gives_the_same(backend, split):
     found, _ = split(functools.partial(every_primitive, backend=backend), operands_of(0))
     assert_close(found, one_by_one()[0])
@@ -187,7 +190,7 @@ def layers_on_one_device():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("split", ["explicit, not set", "automatic"], indirect=True)
+@on_each_back_end()
 def test_a_mapped_axis_stays_split_in_every_layer(backend, split):
     found, program = split(jax.vmap(functools.partial(every_layer, backend=backend)), GRAPHS)
     assert not COLLECTIVES.findall(program)
@@ -208,3 +211,10 @@ def test_a_mapped_axis_stays_split_in_the_lstm(backend, split):
     found, program = split(jax.vmap(member), x, lengths)
     assert not COLLECTIVES.findall(program)
     assert_close(found, stacked(map(jax.jit(member), x, lengths)))
+
+
+def test_the_manual_s_example_gives_the_gradient_of_one_device():
+    page = run_code(Path(__file__).parents[2] / "docs" / "several-devices.md")
+    layer = nn.GATConv(5, 8, heads=2, rngs=nnx.Rngs(0))
+    expected = page["gradient"](layer, page["x"], page["senders"], page["receivers"])
+    assert_close(page["gradients"], expected)
