@@ -28,7 +28,7 @@ class Format:
         return pkgutil.resolve_name(f"{__package__}.{self.reader}")
 
 
-_END = r"(?:\r\n|\r|\n)"
+_END = r"(?>\r\n|\r|\n)"  # atomic, or each CRLF is also tried as two ends, which doubles the time
 # What vendors put above the first record: comments, and a few short lines with no markup.
 _BLANK = rf"(?:[ \t]*+(?:%[^\r\n]*+)?{_END})*+"
 _NOTE = rf"(?:[^\r\n`<\\{{]{{1,200}}+{_END}{_BLANK})"

@@ -3,6 +3,7 @@
 import gzip
 import io
 import random
+import re
 import tracemalloc
 from pathlib import Path
 
@@ -135,3 +136,8 @@ def test_lines_and_damaged_gzip(read):
 def test_a_small_file_that_unpacks_past_the_limit_is_refused(read, lines):
     [error] = read("a.txt.gz", gzip.compress(b"word " * 2**18) * 64, lines=lines)
     assert error.startswith(f"a.txt.gz{', line 1' * lines}: over the limit")
+
+
+def test_a_windows_line_end_is_never_tried_as_two():
+    """Each such try would double the work of choosing a format, 20 times over."""
+    assert not re.fullmatch(formats._END * 2, "\r\n")
