@@ -104,6 +104,16 @@ def gat_conv(
     return_weights: Literal[True],
     **options: Unpack[GlocalOptions],
 ) -> tuple[ArrayOrGraph, AttentionWeights]: ...
+@overload
+def gat_conv(
+    params: Params,
+    x: Features | GraphsTuple,
+    edges: Edges | None = None,
+    edge_features: ArrayLike | None = None,
+    *,
+    return_weights: bool,
+    **options: Unpack[GlocalOptions],
+) -> Any: ...
 @on_any_mesh
 @jax.named_scope("GATConv")
 def gat_conv(

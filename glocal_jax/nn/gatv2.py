@@ -149,6 +149,16 @@ def gatv2_conv(
     return_weights: Literal[True],
     **options: Unpack[_Options],
 ) -> tuple[ArrayOrGraph, AttentionWeights]: ...
+@overload
+def gatv2_conv(
+    params: Params,
+    x: Features | GraphsTuple,
+    edges: Edges | None = None,
+    edge_features: ArrayLike | None = None,
+    *,
+    return_weights: bool,
+    **options: Unpack[_Options],
+) -> Any: ...
 @on_any_mesh
 @jax.named_scope("GATv2Conv")
 def gatv2_conv(

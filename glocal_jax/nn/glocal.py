@@ -173,6 +173,16 @@ def glocal_conv(
     return_weights: Literal[True],
     **options: Unpack[GlocalOptions],
 ) -> tuple[ArrayOrGraph, AttentionWeights]: ...
+@overload
+def glocal_conv(
+    params: Params,
+    x: Features | GraphsTuple,
+    edges: Edges | None = None,
+    edge_features: ArrayLike | None = None,
+    *,
+    return_weights: bool,
+    **options: Unpack[GlocalOptions],
+) -> Any: ...
 @on_any_mesh
 @jax.named_scope("GlocalConv")
 def glocal_conv(

@@ -167,9 +167,7 @@ def interaction_network(
     kernel, bias = params["edge_output_kernel"], params["edge_output_bias"]
     new_edges = None
     if update_edges or aggregate == "max":
-        hidden = ops.at_senders(edges, at_sender, backend=backend)
-        hidden += ops.at_receivers(edges, at_receiver, backend=backend)
-        hidden = jax.nn.relu(hidden if at_edge is None else hidden + at_edge)
+        hidden = _relu_on_edges(edges, at_sender, at_receiver, at_edge, backend)
         messages = linear(hidden, kernel, bias)
         from_messages = linear(ops.collect(edges, messages, aggregate, backend), on_messages)
         if update_edges:
@@ -187,6 +185,21 @@ def interaction_network(
     hidden = jax.nn.relu(own + from_messages)
     out = linear(hidden, params["node_output_kernel"], params["node_output_bias"])
     return write_result(x, out.astype(nodes.dtype), new_edges)
+
+
+def _relu_on_edges(
+    edges: Edges, at_sender: Array, at_receiver: Array, at_edge: Array | None, backend: ops.Backend
+) -> Float[Array, "edge hidden"]:
+    """Give each edge ReLU(at_sender[j] + at_receiver[i] + at_edge[e])."""
+    rest = ops.at_receivers(edges, at_receiver, backend)
+    if at_edge is not None:
+        rest += at_edge
+    if backend in ("auto", "native") and jax.default_backend() == "cpu":
+        # XLA would keep all three terms for the gradient, where the kernel keeps only the signs.
+        # So let each edge be a receiver, with one message from its sender.
+        sender_to_edge = edges.reversed().incidence().reversed()
+        return ops.relu_sum(sender_to_edge, at_sender, rest, backend=backend)
+    return jax.nn.relu(ops.at_senders(edges, at_sender, backend) + rest)
 
 
 def _split_kernels(params: Params, nodes: Nodes) -> tuple[Array, Array, Array, Array, Array]:

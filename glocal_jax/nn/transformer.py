@@ -152,6 +152,17 @@ def transformer_conv(
     heads: int,
     **options: Unpack[FunctionOptions],
 ) -> tuple[ArrayOrGraph, AttentionWeights]: ...
+@overload
+def transformer_conv(
+    params: Params,
+    x: Features | GraphsTuple,
+    edges: Edges | None = None,
+    edge_features: ArrayLike | None = None,
+    *,
+    return_weights: bool,
+    heads: int,
+    **options: Unpack[FunctionOptions],
+) -> Any: ...
 @on_any_mesh
 @jax.named_scope("TransformerConv")
 def transformer_conv(

@@ -159,6 +159,16 @@ class AttentionCall(Protocol):
         return_weights: Literal[True],
         **options: Unpack[CallOptions],
     ) -> tuple[ArrayOrGraph, AttentionWeights]: ...
+    @overload
+    def __call__(
+        self,
+        x: Features | GraphsTuple,
+        edges: Edges | None = None,
+        edge_features: ArrayLike | None = None,
+        *,
+        return_weights: bool,
+        **options: Unpack[CallOptions],
+    ) -> Any: ...
 
 
 def typed_as_attention(call: Callable[..., Any]) -> AttentionCall:

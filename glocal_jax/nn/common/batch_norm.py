@@ -134,9 +134,11 @@ def _linen_batch_norm(
         return call(x, use_running_average)
     mask = _mask_for(x, mask, find_mask)
     is_empty = ~jnp.any(mask)
-    before = {name: norm.get_variable("batch_stats", name) for name in ("mean", "var")}
+    before: dict[str, Array] = {
+        name: norm.get_variable("batch_stats", name) for name in ("mean", "var")
+    }
     out = call(x, use_running_average, mask=mask | is_empty)
     for name, old in before.items():
-        new = norm.get_variable("batch_stats", name)
+        new: Array = norm.get_variable("batch_stats", name)
         norm.put_variable("batch_stats", name, jnp.where(is_empty, old, new))
     return out

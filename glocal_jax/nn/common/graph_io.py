@@ -58,12 +58,13 @@ def read_inputs(
     x: Features | GraphsTuple, edges: Edges | None, dtype: DTypeLike | None
 ) -> tuple[Nodes, Edges]:
     """Give the nodes' features and the edges, checked against each other."""
+    features = read_features(x)
     if isinstance(x, GraphsTuple):
         if edges is not None:
             raise TypeError("a graph holds its own edges: call layer(graph), or layer(x, edges)")
-        edges = read_edges(x, np.shape(read_features(x))[0])
+        edges = read_edges(x, np.shape(features_in(x.nodes))[0])
     edges = checked_edges(edges)
-    nodes = as_nodes(read_features(x), dtype)
+    nodes = as_nodes(features, dtype)
     check_rows(nodes, edges)
     return nodes, edges
 

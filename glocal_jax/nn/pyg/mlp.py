@@ -58,7 +58,7 @@ def convert_mlp(network: Any, rngs: nnx.Rngs, options: dict[str, Any]) -> nnx.Se
 
 def _counterpart(step: Any, rngs: nnx.Rngs, options: dict[str, Any]) -> Callable:
     kind, is_torch_s = type(step).__name__, type(step).__module__.startswith("torch.nn.")
-    shared = {name: options[name] for name in ("dtype", "param_dtype") if name in options}
+    shared = {name: value for name, value in options.items() if name.endswith("dtype")}
     shared["rngs"] = nnx.Rngs(0)  # the weights that it draws are replaced
     if kind == "Linear":
         outputs, inputs = step.weight.shape
