@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from flax import nnx
 from flax.typing import Initializer, PrecisionLike
 from jax.typing import DTypeLike
-from jaxtyping import Array, ArrayLike, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 from jraph import GraphsTuple
 
 from glocal_jax import ops
