@@ -45,6 +45,7 @@ nav:
       - Layers: layers.md
       - Coming from jraph: coming-from-jraph.md
       - Your own attention: own-attention.md
+      - Several devices: several-devices.md
       - Data sets: datasets.md
       - The training loop: training-loop.md
       - Sampling: sampling.md

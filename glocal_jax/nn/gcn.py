@@ -26,8 +26,6 @@ from glocal_jax.nn.common.parameters import (
     one_width,
 )
 
-_LOGIT_GAP = 128.0  # between two logits, it leaves the lower one no weight in a softmax
-
 
 def gcn_layout(
     in_features: int, out_features: int, *, use_bias: bool, kernel_init: Initializer | None
@@ -155,18 +153,16 @@ def _split_loops(
 def _last_loop_weights(
     edges: Edges, weights: Float[Array, " edge"], backend: ops.Backend
 ) -> Float[Array, "node 1"]:
-    """Give the weight of each node's last loop, or 1 if it has none.
-
-    A softmax whose logits rise steeply from loop to loop picks it. Unlike a maximum over the loops'
-    places, that needs a scatter on none of the back ends that avoid them.
-    """
+    """Give the weight of each node's last loop, or 1 if it has none."""
     is_loop = edges.senders == edges.receivers
     loops = Edges(jnp.where(is_loop, edges.senders, -1), edges.receivers, edges.n_sender)
-    logits = _LOGIT_GAP * jnp.cumsum(is_loop, dtype=weights.dtype)
-    rows = jnp.stack([jnp.where(loops.present(), weights, 0), jnp.ones_like(weights)], axis=1)
-    picking = ops.Attention(rows[:, None], loops.incidence(), edge_logits=logits[:, None])
-    weight, has_loop = jnp.split(ops.attend(picking, backend)[:, 0], 2, axis=1)
-    return jnp.where(has_loop > 0, weight, 1)
+    place = jnp.cumsum(is_loop, dtype=weights.dtype)
+    ones = jnp.ones(edges.n_sender, weights.dtype)
+    last_place = ops.aggregate(loops, ones, "max", place, backend)
+    is_last = place == ops.at_receivers(loops, last_place, backend)
+    count = degrees.in_degrees(loops, is_last.astype(weights.dtype), weights.dtype, backend)
+    total = degrees.in_degrees(loops, jnp.where(is_last, weights, 0), weights.dtype, backend)
+    return jnp.where(count > 0, total / count.clip(1), 1)
 
 
 def _degrees(

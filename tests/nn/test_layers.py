@@ -187,7 +187,8 @@ def test_auto_lowers_with_no_loop_no_cpu_kernel_and_flat_rows(name, platform):
 
 @each_of([name for name in CONVOLUTIONS if name != "sage max"], quick=["sage"])
 def test_gather_lowers_with_no_scatter(name):
-    assert "scatter" not in lowered(name, "gather", "tpu")
+    graph = GRAPH._replace(edges=None) if name == "gcn" else GRAPH  # weighted loops need a maximum
+    assert "scatter" not in lowered(name, "gather", "tpu", graph)
 
 
 @each_of(CONVOLUTIONS, quick=["sage"])

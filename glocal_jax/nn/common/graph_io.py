@@ -5,7 +5,7 @@ that the caller gave takes the place of the graph's field.
 """
 
 from collections.abc import Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +13,7 @@ import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Float
 from jraph import GraphsTuple
+from typing_extensions import TypeVar
 
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.graphs.fields import check_edges, edge_ends
@@ -28,7 +29,7 @@ from glocal_jax.nn.common.arrays import (
 )
 
 # A layer gives an array for arrays, and a graph for a graph.
-ArrayOrGraph = TypeVar("ArrayOrGraph", Array, GraphsTuple)
+ArrayOrGraph = TypeVar("ArrayOrGraph", Array, GraphsTuple, default=Array)
 
 
 def features_in(part: Any) -> Any:
