@@ -13,12 +13,20 @@ from glocal_jax.bench.workloads.systems import Backends
 
 SCRIPT = Path(__file__).parents[2] / "benchmarks" / "on_device.sh"
 ON_A_GPU = Backends(graph=["cuda", "flat", "segment"], lstm=["scan"])
-# In place of `timeout`: it notes each command and its limit, and fails the one named in FAIL.
+# In place of `timeout`: it notes when each command begins and ends, and fails the one in FAIL.
+# The six that run side by side end only once all have begun. Each lingers, to show any overlap.
 TIMEOUT = """#!/bin/sh
 shift
-echo "$*" >> "$(dirname "$0")/commands"
+log="$(dirname "$0")/commands"
+echo "begin $*" >> "$log"
+for _ in $(seq 100); do
+  sleep 0.05
+  case $(grep -c ^begin "$log") in [2-6]) ;; *) break ;; esac
+done
+echo "end $*" >> "$log"
 case "$*" in *"$FAIL"*) exit 1 ;; esac
 """
+EXPERIMENTS = [f"experiments.{name}" for name in ("glocal_paper", "attention_paper", "citations")]
 
 
 @pytest.mark.parametrize("suite", [device, graphs, sampling, sequences])
@@ -44,12 +52,24 @@ def test_the_script_compiles_first_and_fits_in_ten_minutes(failing, status, tmp_
     environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}", "FAIL": failing}
     done = subprocess.run(["bash", SCRIPT, tmp_path / "out"], env=environment, capture_output=True)
     assert done.returncode == status
-    commands = (tmp_path / "commands").read_text().splitlines()
-    together, alone = commands[:6], commands[6:]
-    assert sum("--compile-only" in line or "epochs=1" in line for line in together) == 4
-    assert [line.split()[3] for line in alone] == [
-        *["benchmarks.device"] * 2,
-        *(f"experiments.{name}" for name in ("glocal_paper", "attention_paper", "citations")),
+    first, together, *timed = overlapping((tmp_path / "commands").read_text().splitlines())
+    assert [command.split()[3:] for command in first] == [["glocal_jax.cli", "info"]]
+    compiling = [c for c in together if "--compile-only" in c or "epochs=1" in c]
+    assert sorted(c.split()[3] for c in compiling) == sorted(["benchmarks.device", *EXPERIMENTS])
+    assert len(together) == len(compiling) + 2  # the checks
+    assert [[command.split()[3] for command in group] for group in timed] == [
+        [module] for module in ("benchmarks.device", "benchmarks.device", *EXPERIMENTS)
     ]
-    limits = [int(line.split()[0]) for line in commands]
-    assert max(limits[:6]) + sum(limits[6:]) < 600
+    limits = [max(int(c.split()[0]) for c in group) for group in (first, together, *timed)]
+    assert sum(limits) < 600
+
+
+def overlapping(log):
+    """Group the commands of a log that ran at the same time."""
+    groups, running = [], 0
+    for event, command in (line.split(" ", 1) for line in log):
+        if event == "begin":
+            groups += [] if running else [[]]
+            groups[-1].append(command)
+        running += 1 if event == "begin" else -1
+    return groups
