@@ -68,17 +68,29 @@ class _Groupings(NamedTuple):
     with_self_loops: Grouping | None = None
 
 
-def _group_by_receiver(edges: "Edges") -> Grouping:
-    arrays = edges.senders, jnp.where(edges.present(), edges.receivers, edges.n_receiver)
-    library: Any = jnp if is_traced(arrays) else np  # NumPy sorts faster, and compiles nothing
-    senders, owners = map(library.asarray, arrays)
+def _group(library: Any, others: Array, owners: Array, n_owner: int, kept: Array) -> Grouping:
+    """Group the edges that are `kept` by their `owners`, in NumPy or in `jax.numpy`."""
+    owners = library.where(kept, owners, n_owner)
     order = library.argsort(owners, stable=True).astype(np.int32)
-    owners = owners[order]
-    starts = library.searchsorted(owners, library.arange(edges.n_receiver + 1, dtype=np.int32))
-    entries = library.stack([senders[order], order], axis=1)
-    entries = library.where((owners < edges.n_receiver)[:, None], entries, 0)
+    starts = library.searchsorted(owners[order], library.arange(n_owner + 1, dtype=np.int32))
+    entries = library.where(kept[order, None], library.stack([others[order], order], axis=1), 0)
     entries = library.pad(entries, ((0, SPARE_ENTRIES), (0, 0)))
     return Grouping(jnp.asarray(starts.astype(np.int32)), jnp.asarray(entries))
+
+
+def _groupings(others: Array, owners: Array, n_other: int, n_owner: int) -> _Groupings:
+    library: Any = jnp if is_traced((others, owners)) else np  # NumPy compiles nothing
+    others, owners = library.asarray(others), library.asarray(owners)
+    present = (others >= 0) & (others < n_other) & (owners >= 0) & (owners < n_owner)
+    loopless = present & (others != owners)
+    loops = library.arange(jax.core.min_dim(n_other, n_owner), dtype=np.int32)
+    all_others, all_owners = (library.concatenate([ends, loops]) for ends in (others, owners))
+    all_kept = library.concatenate([loopless, library.ones_like(loops, bool)])
+    return _Groupings(
+        _group(library, others, owners, n_owner, present),
+        _group(library, others, owners, n_owner, loopless),
+        _group(library, all_others, all_owners, n_owner, all_kept),
+    )
 
 
 @jax.tree_util.register_pytree_node_class
@@ -206,11 +218,9 @@ class Edges:
             >>> aggregate(edges, jnp.array([1.0, 2.0]))
             Array([0., 3.], dtype=float32)
         """
-        plain = dataclasses.replace(self)
-        variants = plain, plain.without_self_loops(), plain.with_self_loops()
         return dataclasses.replace(self)._fill(
-            _incoming=_Groupings(*(_group_by_receiver(edges) for edges in variants)),
-            _outgoing=_Groupings(*(_group_by_receiver(edges.reversed()) for edges in variants)),
+            _incoming=_groupings(self.senders, self.receivers, self.n_sender, self.n_receiver),
+            _outgoing=_groupings(self.receivers, self.senders, self.n_receiver, self.n_sender),
         )
 
     def with_grouping(

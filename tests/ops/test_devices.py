@@ -213,6 +213,15 @@ def test_a_mapped_axis_stays_split_in_the_lstm(backend, split):
     assert_close(found, stacked(map(jax.jit(member), x, lengths)))
 
 
+@pytest.mark.parametrize("spec", [jax.P(), jax.P("data")], ids=["whole", "split"])
+def test_arrays_on_a_mesh_that_is_not_set_need_no_jit(spec):
+    mesh = jax.make_mesh((jax.device_count(),), ("data",))
+    x = np.arange(2.0 * jax.device_count(), dtype=np.float32)[:, None]
+    edges = Edges(np.arange(len(x)), np.arange(len(x))[::-1], len(x))
+    layer = nn.GCNConv(1, 2, rngs=nnx.Rngs(0))
+    assert_close(layer(jax.device_put(x, jax.NamedSharding(mesh, spec)), edges), layer(x, edges))
+
+
 def test_the_manual_s_example_gives_the_gradient_of_one_device():
     page = run_code(Path(__file__).parents[2] / "docs" / "several-devices.md")
     layer = nn.GATConv(5, 8, heads=2, rngs=nnx.Rngs(0))
