@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+import jax
+
 from glocal_jax.extraction.requests import (
     LEAST_PER_EPOCH,
     Documents,
@@ -15,6 +17,7 @@ from glocal_jax.extraction.requests import (
     with_progress,
 )
 from glocal_jax.nn import use_backend
+from glocal_jax.ops import default_backend
 from glocal_jax.papers import training
 from glocal_jax.papers.cache import CachedCorpus
 from glocal_jax.papers.config import STYLES, Config, preset
@@ -104,6 +107,12 @@ def _keep_fallback_if_it_helps(
     return without
 
 
+def _settled(backend: str) -> str:
+    """Name what "auto" takes on a CPU. Left open, it would trace the other platforms' code too."""
+    on_cpu = jax.default_backend() == "cpu"
+    return default_backend("cpu") if backend == "auto" and on_cpu else backend
+
+
 def train(
     request: Request,
     base: PaperModel | None,
@@ -112,6 +121,9 @@ def train(
     run: Run,
 ) -> None:
     split, pipeline = Split(data, validation), request.spacy or ""
+    backend = _settled(request.backend)
+    if base:
+        use_backend(base.network, backend)  # so that both models share a compiled validation
     usual = base.config if base else preset(request.preset)
     # A resumed run keeps the model that it started with, and all its settings but the epochs.
     known = PaperModel.load(run.start, request.spacy) if run.start.exists() else base
@@ -141,7 +153,7 @@ def train(
         with timing.phase("saving"):
             model.save(run.start)
     model = PaperModel.load(run.start, request.spacy)
-    use_backend(model.network, request.backend)
+    use_backend(model.network, backend)
     model.config = config
     collection = dataclasses.replace(
         collection, per_epoch=max(sizes[0], LEAST_PER_EPOCH), style=model.styles[0]
