@@ -73,11 +73,16 @@ def accuracies(model: nnx.Module, graph: WholeGraph) -> Result:
     }
 
 
+@jax.jit
+def _grouped(graph: WholeGraph) -> WholeGraph:
+    words = None if graph.words is None else graph.words.grouped()
+    return graph._replace(edges=graph.edges.grouped(), words=words)
+
+
 @timing.phase("preprocessing")
 def on_device(graph: WholeGraph) -> WholeGraph:
     """Put a graph on the device, with its edges grouped once, so that no step groups them."""
-    words = None if graph.words is None else graph.words.grouped()
-    return jax.device_put(graph._replace(edges=graph.edges.grouped(), words=words))
+    return _grouped(jax.device_put(graph))
 
 
 def train_on_whole_graph(

@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 
 def initialised(make: Callable[..., M], *arguments: Any, rngs: nnx.Rngs) -> M:
-    """Give `make(*arguments, rngs)`, with all its weights drawn by one compiled program.
+    """Give `make(*arguments, rngs)`, with all its weights drawn by one program on the host.
 
     Called plainly, a constructor compiles a program for each shape of array. Arguments that are
     not arrays must be hashable, and calls that agree in them share the program.
@@ -34,9 +34,18 @@ def initialised(make: Callable[..., M], *arguments: Any, rngs: nnx.Rngs) -> M:
         return make(*arguments, rngs)  # as under `eval_shape`, where nothing is compiled
     arrays = {n: a for n, a in enumerate(arguments) if isinstance(a, jax.Array | np.ndarray)}
     settings = tuple(None if n in arrays else a for n, a in enumerate(arguments))
-    graphdef, state, used = _initial_state(make, settings, arrays, nnx.split(rngs))
+    with jax.default_device(_host()):
+        graphdef, state, used = _initial_state(make, settings, arrays, nnx.split(rngs))
     nnx.update(rngs, used)
-    return nnx.merge(graphdef, state)
+    return nnx.merge(graphdef, jax.device_put(jax.device_get(state)))
+
+
+def _host() -> jax.Device | None:
+    """Give a CPU device, for which random draws compile several times faster than for a GPU."""
+    try:
+        return jax.local_devices(backend="cpu")[0]
+    except RuntimeError:  # JAX_PLATFORMS leaves it out
+        return None
 
 
 # It runs once for each network, so optimising it would take longer than it saves.
