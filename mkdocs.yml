@@ -55,6 +55,7 @@ nav:
       - Corpora: corpora.md
   - Measure against PyG:
       - Benchmarks: benchmarks.md
+      - Time to result: time-to-result.md
   - Extract keyphrases:
       - Command line: command-line.md
       - Python: python.md

@@ -5,7 +5,13 @@ A table stands between `<!-- table: name -->` and `<!-- end -->`, where `name` i
 
 import re
 
-from experiments.doc_tables import model_card, papers, posts, speed  # noqa: F401 (they register)
+from experiments.doc_tables import (  # noqa: F401 (they register)
+    model_card,
+    papers,
+    posts,
+    speed,
+    time_to_result,
+)
 from experiments.doc_tables.register import ROOT, TABLES
 from glocal_jax.storage.folders import write_text_whole
 
