@@ -55,6 +55,17 @@ def test_a_gin_trains_on_a_padded_batch_and_then_evaluates_as_pyg_s_does(name):
     assert_close(run(ours), theirs.eval()(X, INDEX).detach().numpy())
 
 
+def test_the_gradients_through_a_batch_norm_on_a_padded_batch_are_pyg_s():
+    theirs = trained_gin(NETWORKS["pyg's"]())
+    padded = graphs.batch([GRAPH], graphs.Shape(40, 128, 3))
+    loss = nnx.grad(lambda layer: jnp.sin(layer(padded).nodes["features"][:21]).sum())
+    steps = nnx.jit(loss)(nn.from_pyg(theirs))["mlp"]["layers"]
+    first, norm = steps[0], steps[1]
+    theirs(X, INDEX).sin().sum().backward()
+    assert_close(first["kernel"][...], theirs.nn.lins[0].weight.grad.numpy().T, 3e-5)
+    assert_close(norm["scale"][...], theirs.nn.norms[0].module.weight.grad.numpy(), 3e-5)
+
+
 def test_each_step_keeps_its_own_mode():
     theirs = trained_gin(pyg.nn.MLP([WIDTH, 7, 4], dropout=0.5))
     theirs.nn.norms.eval()
