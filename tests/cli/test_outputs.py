@@ -7,7 +7,7 @@ from unittest import mock
 
 from glocal_jax import Keyphrase
 from glocal_jax.cli import main
-from glocal_jax.cli.output import printing, report
+from glocal_jax.cli.output import printing, report, summary
 from glocal_jax.extraction import WordGraph, WordWeight
 from glocal_jax.papers import model
 
@@ -41,6 +41,18 @@ def test_markup_and_formulas_stay_text():
         ["'=cmd|<i>", "2", "'=SUM(A1)"],
     ]
     assert "  <b>x</b>\n" in "".join(printing.as_table([ODD]))
+
+
+def test_no_text_turns_the_direction_of_the_page():
+    turned = "a\u202eb\u2067c"
+    phrases = [Keyphrase(turned, 0.5, [(0, 5)])]
+    result = printing.Result(turned, phrases, [], turned, title=turned, fields={turned: turned})
+    for page in (report.as_html([result]), summary.as_html([result])):
+        _, text = parse("".join(page))
+        assert "abc" in text
+        assert not {"\u202e", "\u2067"} & set(text)
+    for output in (printing.as_table, printing.as_csv, printing.as_json_lines):
+        assert "".join(output([result])).isascii()
 
 
 def test_an_id_keeps_its_spaces_of_any_width():

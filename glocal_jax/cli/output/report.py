@@ -12,6 +12,8 @@ from glocal_jax.cli.output.printing import Result, field_text
 from glocal_jax.extraction import Keyphrase, WordGraph, WordWeight
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+# Overrides, embeddings and isolates, which would turn the text that follows them on the page.
+_DIRECTION = re.compile("[\u202a-\u202e\u2066-\u2069]")
 HEAD = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -20,6 +22,7 @@ HEAD = """<!doctype html>
 body { font: 15px/1.55 system-ui, sans-serif; color: #1d2430; background: #fff; max-width: 1200px;
   margin: 0 auto; padding: 0 20px }
 section, header, nav { border-bottom: 1px solid #d8dde5; padding-bottom: 20px }
+a, small, .about span { unicode-bidi: isolate }
 h1 { font-size: 24px }
 h2 { font-size: 18px; overflow-wrap: anywhere }
 .columns { display: flex; flex-wrap: wrap; gap: 28px }
@@ -51,7 +54,8 @@ FOOT = "</body></html>\n"
 
 def escaped(text: object) -> str:
     """Escape text, in ASCII so that the page is right whatever the encoding of stdout."""
-    return html.escape(_CONTROL.sub(" ", str(text))).encode("ascii", "xmlcharrefreplace").decode()
+    plain = _DIRECTION.sub("", _CONTROL.sub(" ", str(text)))
+    return html.escape(plain).encode("ascii", "xmlcharrefreplace").decode()
 
 
 _STRONGEST = 45  # edges drawn
@@ -83,7 +87,7 @@ def _place(angle: float) -> _Point:
 
 
 def _node(word: str, angle: float, beta: float, highest_beta: float) -> str:
-    """A word points away from the centre, and on the left is turned so that it is upright."""
+    """Draw a word pointing away from the centre. On the left it is turned, to stay upright."""
     (x, y), degrees = _place(angle), math.degrees(angle)
     if x >= 0:
         side = f'x="{_RADIUS + 18}" transform="rotate({degrees:.0f})"'
@@ -159,7 +163,7 @@ def _attention(text: str, weights: list[WordWeight]) -> str:
 
 
 def _heading(result: Result) -> str:
-    """A document goes by its title. Its id and the fields that were asked for stand below."""
+    """Give a document's title, and below it its id and the fields that were asked for."""
     about = {"id": result.id} if result.title else {}
     about |= {name: field_text(value) for name, value in result.fields.items()}
     items = "".join(
