@@ -7,7 +7,14 @@ import numpy as np
 from jaxtyping import Int
 
 from glocal_jax.text.compiled import compiled
-from glocal_jax.text.tidying import HYPHENS, INVISIBLE, JOINER, LINE_END, MARKS
+from glocal_jax.text.tidying import (
+    HYPHENS,
+    INVISIBLE,
+    JOINER,
+    LINE_END,
+    MARKS,
+    with_suspended_hyphens_apart,
+)
 
 _LETTERS = rf"[\w{MARKS}{INVISIBLE}]*+"
 _TOKEN = re.compile(
@@ -29,8 +36,11 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE,
 )
-# Underscores around words, as plain text and Project Gutenberg mark italics; not __init__ or a_b.
-_EMPHASIS = re.compile(r"_(?<!\w_)(?=[^\W\d_]{2}|[aAI] )([^_{}\\=<>]{2,300})(?<=[^\s(\[])_(?!\w)")
+# Underscores around words, as plain text and Project Gutenberg mark italics; not a_b or _private.
+_ITALICS = re.compile(r"_(?<!\w_)(?=[^\W\d_]{2}|[aAI] )([^_{}\\=<>]{2,300})(?<=[^\s(\[])_(?!\w)")
+# Two or three, as Markdown marks bold.
+_BOLD = re.compile(r"(__(?<![\w.]__)_?)(?=[^\W_])([^_{}\\=<>]{1,300})(?<=[^\s(\[])\1(?![\w(])")
+_PYTHON_NAMES = frozenset({*dir(type), *dir(dict), *dir(int), *dir(re), "__main__", "__future__"})
 
 # The bits of `Class` in kernels/scanner.h, from the lowest.
 _CLASSES = (
@@ -51,9 +61,18 @@ class Scan(NamedTuple):
     line_ends: Int[np.ndarray, " token"]  # before it, up to 2; the first token has 2
 
 
+def _with_asterisks(bold: re.Match[str]) -> str:
+    return bold[0] if bold[0] in _PYTHON_NAMES else bold[0].replace("_", "*")
+
+
 def _unmarked(text: str) -> str:
-    """Make an underscore for emphasis read as an asterisk."""
-    return _EMPHASIS.sub(r"*\1*", text)
+    """Rewrite the marks that would pass for parts of words. Every offset stays the same.
+
+    An underscore for emphasis becomes an asterisk, and a suspended hyphen joins no words.
+    """
+    if "_" in text:
+        text = _ITALICS.sub(r"*\1*", _BOLD.sub(_with_asterisks, text))
+    return with_suspended_hyphens_apart(text)
 
 
 def split(text: str) -> list[str]:

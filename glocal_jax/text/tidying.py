@@ -18,6 +18,13 @@ JOINER = r"(?<=[\u0600-\u0dff])[\u200c\u200d]"
 # Normalising sorts the accents on a letter in quadratic time. No script stacks so many.
 _STACKED = re.compile(r"([^\w\s\0-\x7f]{32})[^\w\s\0-\x7f]+")
 _BROKEN = re.compile(rf"(?<!\w)(\w++)([{HYPHENS}\u00ad]){LINE_END}(?=(\w+))")
+# A hyphen at a line's end, then what may be "and", "or" or "to" in one of the languages.
+_BEFORE_CONJUNCTION = (
+    LINE_END + r"(?=(and|or|nor|versus|vs|und|oder|bzw|sowie|och|eller|или|[eoyи]"
+    r"|(en|et|ou|of|to|bis))\.?\s+(\w+)(-?))"
+)
+_SUSPENDED = {hyphen: re.compile(hyphen + _BEFORE_CONJUNCTION) for hyphen in "-\u2010\u2011"}
+_LAST_WORD = re.compile(r"\w*$")
 _PLAIN = {ord(mark): None for mark in INVISIBLE} | {0x2010: "-", 0x2011: "-"}
 _SPELLINGS = 50  # occurrences that vote on a phrase's spelling
 _PREFIXES = frozenset({"non", "self", "multi", "semi", "quasi", "cross"})
@@ -26,6 +33,35 @@ _PREFIXES = frozenset({"non", "self", "multi", "semi", "quasi", "cross"})
 def normalised(text: str) -> str:
     """Apply NFKC, in linear time."""
     return unicodedata.normalize("NFKC", _STACKED.sub(r"\1", text) if len(text) > 64 else text)
+
+
+def _is_suspended(found: re.Match[str]) -> bool:
+    """Tell "pre-/and postoperative" from "thous-/and years", where "/" is a line's end."""
+    [left, *_] = _LAST_WORD.findall(found.string[max(found.start() - 30, 0) : found.start()])
+    conjunction, common_syllable, _, next_has_hyphen = found.groups()
+    if not left or (is_known(left + conjunction) and len(conjunction) > 1):
+        return False
+    if not common_syllable or next_has_hyphen or left.isdigit():
+        return True
+    # A broken word takes a consonant with it to the next line, unless it has none: "Studi-/en".
+    return conjunction[0] in "eo" and (left[-1] not in "aeiouy" or left.lower() == "pre")
+
+
+def _unjoined(found: re.Match[str]) -> str:
+    if not _is_suspended(found):
+        return found[0]
+    return re.sub("[\r\n]", "\v", found[0].replace("\r\n", " \n"))
+
+
+def with_suspended_hyphens_apart(text: str) -> str:
+    """Keep a suspended hyphen, as in "pre- and post-war", from joining two words at a line's end.
+
+    That line end becomes a vertical tab, across which no word goes on. Every offset stays the same.
+    """
+    for hyphen, pattern in _SUSPENDED.items():
+        if hyphen in text:
+            text = pattern.sub(_unjoined, text)
+    return text
 
 
 def _rejoin(match: re.Match[str]) -> str:
@@ -49,7 +85,7 @@ def tidy(text: str) -> str:
         return " ".join(text.split())
     text = normalised(text)
     if "\n" in text or "\r" in text:
-        text = _BROKEN.sub(_rejoin, text)
+        text = _BROKEN.sub(_rejoin, with_suspended_hyphens_apart(text))
     return " ".join(text.translate(_PLAIN).split())
 
 

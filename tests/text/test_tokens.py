@@ -40,6 +40,30 @@ def test_underscores_for_emphasis_join_no_word_and_others_stay():
     assert split(" ".join(names)) == names
 
 
+def test_underscores_for_bold_join_no_word():
+    text = "a __salt marsh__, ___mud___ and __3D maps__."
+    assert split(text) == split(text.replace("_", "*"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("Pre-\nand postoperative", "short-\r\n or long-term", "short-\nto medium-term"),
+        *("Vor-\nund Nachteile", "in-\nen uitvoer", "pré-\net post-opératoire"),
+    ],
+)
+def test_a_suspended_hyphen_at_a_line_s_end_joins_no_words(text):
+    one_line = " ".join(text.split())
+    tokens = tokenise(text)
+    assert [text[a:b] for a, b in zip(tokens.starts, tokens.ends, strict=True)] == split(one_line)
+    assert tidy(text) == one_line
+
+
+@pytest.mark.parametrize("word", ["thous-\nand", "vect-\nor", "desenvolvimen-\nto", "Studi-\nen"])
+def test_a_last_syllable_is_no_conjunction(word):
+    assert tokenise(f"{word} more").words == [word.replace("-\n", ""), "more"]
+
+
 @pytest.mark.parametrize("unit", ["a.", "\u0301\u0316"])
 def test_long_runs_take_linear_time(unit):
     text = f"a{unit * 100_000}ab"  # in quadratic time, minutes
