@@ -57,8 +57,8 @@ def _trained(documents: Sequence[Document]) -> Callable[[Evidence], np.ndarray]:
     rows, gold = [], []
     for document in documents:
         tokens = tokenise_in(document.text, "en")
-        if len(candidates := find_phrases(tokens)):
-            rows.append(_features(gather_evidence(tokens, candidates)))
+        if len(candidates := find_phrases(tokens, "en")):
+            rows.append(_features(gather_evidence(tokens, candidates, "en")))
             gold += _labels(document, tokens, candidates)
     features, labels = np.concatenate(rows), np.array(gold, np.float32)
     size, random = min(_BATCH, len(labels)), np.random.default_rng(0)

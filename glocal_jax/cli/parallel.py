@@ -1,4 +1,7 @@
-"""Extract from a stream of documents, in order and in bounded memory, on one core or on all."""
+"""Extract from a stream of documents, in order and in bounded memory, on one core or on all.
+
+loky and filelock are imported only when a job is long enough to need worker processes.
+"""
 
 import contextlib
 import dataclasses
@@ -39,7 +42,8 @@ def cores() -> int:
     return loky.cpu_count()
 
 
-def _outlive_nobody(parent: int) -> None:
+def _end_with_parent(parent: int) -> None:
+    """End this worker when its parent has ended, even if that was killed."""
     while os.getppid() == parent:
         time.sleep(0.5)
     os._exit(1)
@@ -64,7 +68,7 @@ def _take_a_core(folder: str, allowed: list[int]) -> None:
 
 def _start(parent: int, jobs: int, folder: str, prepare: Callable[[], None] | None) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent gets it too, and ends the workers
-    threading.Thread(target=_outlive_nobody, args=(parent,), daemon=True).start()
+    threading.Thread(target=_end_with_parent, args=(parent,), daemon=True).start()
     if hasattr(os, "sched_setaffinity") and len(allowed := sorted(os.sched_getaffinity(0))) == jobs:
         _take_a_core(folder, allowed)
     if prepare:

@@ -81,11 +81,12 @@ class Extractor(abc.ABC):
             style: one of the model's `styles`.
             language: a code such as "fr", or "auto" to identify it. Only the shipped `papers`
                 takes another than "en". One that it does not support gives a warning.
-            vocabulary: rank only these terms, wherever the text has their stems.
-            stop_words: leave out any phrase that holds one of these, in any case or number.
-            **options: `min_score`, `min_words` and `max_words` bound a phrase. `exclude` lists
-                phrases to leave out. `nested=False` drops a phrase within a better one or around
-                one, and `max_overlap` one with over that share of stems in common with one.
+            vocabulary: rank only these terms, which are found in any inflection or spelling.
+            stop_words: leave out any phrase that holds one of these, in any case or inflection.
+            **options: `min_score` is the least score, and `min_words` and `max_words` bound a
+                phrase's length. `exclude` lists phrases to leave out. `nested=False` drops a
+                phrase that lies within a better one, or holds one. `max_overlap` drops a phrase
+                that has more than this share of its stems in common with a better one.
 
         Returns:
             At most `top` phrases, best first.
@@ -150,7 +151,8 @@ class Extractor(abc.ABC):
             language: as for `extract`.
 
         Returns:
-            An ISO 639 code. It is always "en" for a model that is not `multilingual`.
+            An ISO 639 code. It is always "en" for a model that is not `multilingual`. An abstract
+            with its English translation has the code of the other language.
 
         Example:
             >>> import glocal_jax
@@ -252,7 +254,7 @@ class Extractor(abc.ABC):
         return Listing()
 
     def _rank_with_graph(self, text: str) -> tuple[Iterator[Keyphrase], WordGraph | None]:
-        """A model with a word graph makes both from one analysis."""
+        """Give a text's ranking and its word graph. A model may make both from one analysis."""
         [ranking] = self._rank([text])
         return ranking, self.word_graph(text)
 
@@ -261,7 +263,7 @@ class Extractor(abc.ABC):
         """Give all of each English text's phrases, best first, built as they are asked for."""
 
     def _rank_each(self, texts: list[Text]) -> Iterable[Iterator[Keyphrase]]:
-        """A `multilingual` model ranks each text in its own language."""
+        """Rank checked texts. A `multilingual` model ranks each one in its own language."""
         return self._rank([each.text for each in texts])
 
     def _choose(

@@ -8,9 +8,12 @@ import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from glocal_jax.extraction.results import Keyphrase
+
+if TYPE_CHECKING:
+    from glocal_jax.text.variants import Variants
 
 _BLOCK = 256  # characters
 
@@ -49,10 +52,10 @@ class Listing(NamedTuple):
 def _stems(phrase: str, language: str) -> Stems:
     from glocal_jax.text.stemming import stem
     from glocal_jax.text.tidying import tidy
-    from glocal_jax.text.variants import word_stems
+    from glocal_jax.text.variants import word_key, words_of
 
     if language != "en":
-        return word_stems(phrase, language)
+        return tuple(word_key(word, language) for word in words_of(phrase, language))
     return tuple(stem(tidy(phrase)).replace("-", " ").split())
 
 
@@ -60,20 +63,19 @@ def _within(inner: Stems, outer: Stems) -> bool:
     return any(outer[at : at + len(inner)] == inner for at in range(len(outer)))
 
 
-def _runs(stems: Stems) -> Iterator[Stems]:
-    return (stems[a:b] for a, b in itertools.combinations(range(len(stems) + 1), 2))
-
-
 @functools.lru_cache(16)
-def _excluded(phrases: tuple[str, ...], language: str) -> frozenset[Stems]:
-    return frozenset(_stems(phrase, language) for phrase in phrases)
+def _in_any_case(phrases: tuple[str, ...], language: str) -> "Variants":
+    from glocal_jax.text.variants import Variants
+
+    return Variants(language, map(str.lower, phrases))
 
 
-@functools.lru_cache(16)
-def _barred(words: tuple[str, ...], language: str) -> frozenset[Stems]:
-    from glocal_jax.text.variants import word_keys
+def _has_stop_word(phrase: str, stop_words: "Variants", language: str) -> bool:
+    from glocal_jax.text.variants import words_of
 
-    return frozenset(word_keys(word, language) for word in words)
+    words = words_of(phrase.lower(), language)
+    bounds = itertools.combinations(range(len(words) + 1), 2)
+    return any(" ".join(words[start:end]) in stop_words for start, end in bounds)
 
 
 def _as_strings(values: Iterable[str], name: str) -> tuple[str, ...]:
@@ -90,7 +92,7 @@ def _as_strings(values: Iterable[str], name: str) -> tuple[str, ...]:
 
 @dataclasses.dataclass(frozen=True)
 class Selection:
-    """The options of `extract`. Phrases are compared by their stems, whatever the hyphens."""
+    """The options of `extract`. Calling it on a ranking gives the phrases to list."""
 
     top: int = 10
     min_score: float | None = None
@@ -126,29 +128,27 @@ class Selection:
 
     def _fitting(self, ranking: Iterable[Keyphrase], language: str) -> Iterator[Keyphrase]:
         """Keep the phrases that the options allow, each judged alone."""
-        from glocal_jax.text.variants import word_keys
-
-        excluded = _excluded(tuple(self.exclude), language)
-        barred = _barred(tuple(self.stop_words or ()), language)
+        excluded = _in_any_case(tuple(self.exclude), language)
+        barred = _in_any_case(tuple(self.stop_words or ()), language)
         for phrase in ranking:
             if self.min_score is not None and phrase.score < self.min_score:
                 return
             n_word = len(phrase.text.split())
             if not self.min_words <= n_word <= (self.max_words or n_word):
                 continue
-            if excluded and _stems(phrase.text, language) in excluded:
+            if self.exclude and phrase.text.lower() in excluded:
                 continue
-            if not barred or barred.isdisjoint(_runs(word_keys(phrase.text, language))):
+            if not (self.stop_words and _has_stop_word(phrase.text, barred, language)):
                 yield phrase
 
     def _distinct(
         self, phrases: Iterable[Keyphrase], language: str, listing: Listing
     ) -> Iterator[Keyphrase]:
         """Drop the phrases that repeat a better one that is listed."""
-        from glocal_jax.text.variants import variant_key
+        from glocal_jax.text.variants import Variants
 
         kept: list[Stems] = []
-        variants: set[str] = set()
+        variants, groups = Variants(language), set()
         listed = ListedSpans()
         compares_stems = not self.nested or self.max_overlap < 1
         for phrase in phrases:
@@ -158,9 +158,9 @@ class Selection:
             if self._repeats(stems, kept):
                 continue
             if listing.merge_variants:
-                if (key := variant_key(phrase.text, language)) in variants:
+                if (group := variants.add(phrase.text)) in groups:
                     continue
-                variants.add(key)
+                groups.add(group)
             kept.append(stems)
             if listing.drop_fragments:
                 listed.add(phrase)

@@ -10,7 +10,7 @@ from glocal_jax.extraction import Keyphrase
 from glocal_jax.papers.candidates import Candidates, among, containment, neighbour_tags
 from glocal_jax.papers.ngrams import runs_between, words_before
 from glocal_jax.papers.ranking import RankedCandidates
-from glocal_jax.text.foreign_tokens import tokenise_in
+from glocal_jax.text.foreign_tokens import common_words, function_words, tokenise_in
 from glocal_jax.text.tagging import Tag
 from glocal_jax.text.tokens import LENGTH_SHIFT, Tokens
 
@@ -39,14 +39,18 @@ class Evidence(NamedTuple):
     in_longer: Column  # the occurrences of the commonest longer candidate that holds it
     word_count: Column  # the geometric mean of its content words' counts
     last_count: Column  # the count of its last word
+    common: Column  # the share of its content words that are very common, such as "parte"
 
 
-def find_phrases(tokens: Tokens) -> Candidates:
+def find_phrases(tokens: Tokens, language: str) -> Candidates:
     """Group the runs of content words, which a joiner and its article may link."""
     tags = tokens.tags
     joiner = tags == Tag.OF
     inside = joiner | ((tags == Tag.DETERMINER) & np.roll(joiner, 1))
-    return runs_between(tokens, tags <= Tag.ADJECTIVE, inside, _MAX_TOKENS)
+    runs = runs_between(tokens, tags <= Tag.ADJECTIVE, inside, _MAX_TOKENS)
+    # "Le" is part of the name "Le Monde", but no phrase by itself.
+    in_name = np.append(function_words(tokens, language) & (tags == Tag.NAME), True)
+    return runs.only(~(in_name | np.append(inside, True))[runs.positions()].all(axis=1))
 
 
 def _ties(tags: Int[np.ndarray, " token"]) -> Float[np.ndarray, " token_and_one"]:
@@ -59,7 +63,8 @@ def _ties(tags: Int[np.ndarray, " token"]) -> Float[np.ndarray, " token_and_one"
     return adjacent + 0.4 * (before_joiner | after_joiner)
 
 
-def gather_evidence(tokens: Tokens, candidates: Candidates) -> Evidence:
+def gather_evidence(tokens: Tokens, candidates: Candidates, language: str) -> Evidence:
+    """Count what the text shows of each candidate."""
     tags, owner, start = tokens.tags, candidates.owner, candidates.start
     end = start + candidates.length[owner]
     count = np.diff(candidates.bounds)
@@ -105,6 +110,7 @@ def gather_evidence(tokens: Tokens, candidates: Candidates) -> Evidence:
         in_longer=in_longer,
         word_count=np.exp(share(within(np.log(word_counts[word]) * is_content) / n_word)),
         last_count=share(word_counts[word[end - 1]]),
+        common=share(within(common_words(tokens, language) & ~is_name) / n_word),
     )
 
 
@@ -121,6 +127,8 @@ def weigh(e: Evidence) -> Column:
     by_length = _BY_LENGTH[e.n_word.round().astype(int) - 1] * 0.8**e.joined
     form = np.where(is_name, 1, by_length) * (np.minimum(e.letters, 10) / 10) ** 0.4
     bounds = (0.7 + 0.3 * e.opens) * (0.6 + 0.4 * e.closes) * (1 + 0.3 * e.after_article)
+    is_term = (e.n_word > 1) & (e.occurrences > 1)  # as "meio ambiente", when it recurs
+    form *= np.where(is_term, 1, 1 - 0.7 * e.common)
     return frequency * earliness * names * form * bounds * (0.1 + 0.9 * e.noun_phrase)
 
 
@@ -129,8 +137,10 @@ def rank_in(
 ) -> Iterator[Keyphrase]:
     """Give a text's phrases, best first. Scores are between 0 and 1, and only rank."""
     tokens = tokenise_in(text, language)
-    candidates = find_phrases(tokens)
+    candidates = find_phrases(tokens, language)
     if not len(candidates):
         return iter(())
-    weights = weigh(gather_evidence(tokens, candidates))
-    return RankedCandidates(text, tokens, candidates, weights / (weights + _EVEN_ODDS))
+    weights = weigh(gather_evidence(tokens, candidates, language))
+    return RankedCandidates(
+        text, tokens, candidates, weights / (weights + _EVEN_ODDS), english=False
+    )

@@ -1,4 +1,4 @@
-"""What the phrase scorer falls back on in a text that is unlike its training texts.
+"""Adjust the phrase scorer's scores in a text that is unlike its training texts.
 
 There its counts and vectors say little, so it trusts titles too much and favours long phrases. Its
 scores are moved towards tf.idf and towards single words, the more the stranger the text is.

@@ -86,7 +86,7 @@ class PaperModel(Extractor):
         return CompiledScores(self.network)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy compiles its own network."""
+        """Leave the compiled network out of a copy, which compiles its own."""
         return {name: value for name, value in vars(self).items() if name != "_compiled"}
 
     def _in_style(self, style: str) -> Self:
@@ -136,13 +136,15 @@ class PaperModel(Extractor):
     def rank_tokens(
         self, texts: list[str], tokens: Iterable[Tokens]
     ) -> Iterator[Iterator[Keyphrase]]:
-        """Texts are analysed while the network runs on earlier ones, and given while on later."""
+        """Rank tokenised texts. The host analyses later ones while the network runs."""
         named = map(self._named, texts, tokens)
         each = ((t, *analyse(t, self.config.graph, self.config.scored)) for t in named)
         analysed, again = itertools.tee(each)
         scores = self.score(a for _, a, _ in again)
         for text, (own, _, candidates), own_scores in zip(texts, analysed, scores, strict=True):
-            yield RankedCandidates(text, own, candidates, own_scores)
+            yield RankedCandidates(
+                text, own, candidates, own_scores, check_language=self.multilingual
+            )
 
     def extract_tagged(self, text: str, tokens: Tokens, selection: Selection) -> list[Keyphrase]:
         """Do as `extract`, for a text that a spaCy pipeline has tagged already."""
@@ -164,7 +166,10 @@ class PaperModel(Extractor):
         tokens = self._named(text, self.tokeniser(text))
         a, candidates = analyse(tokens, self.config.graph, self.config.scored)
         [scores] = self.score([a])
-        return RankedCandidates(text, tokens, candidates, scores), self._central_words(tokens, a)
+        ranking = RankedCandidates(
+            text, tokens, candidates, scores, check_language=self.multilingual
+        )
+        return ranking, self._central_words(tokens, a)
 
     def _central_words(self, tokens: Tokens, a: Analysis, size: int = 36) -> WordGraph | None:
         if not len(a.keys):
@@ -189,7 +194,11 @@ class PaperModel(Extractor):
 
     @classmethod
     def load(cls, folder: str | Path, spacy: str | None = None) -> "PaperModel":
-        """A model never opens the pipeline that it names: that would run code of its choosing."""
+        """Open a saved model, with the spaCy pipeline that the caller names, if any.
+
+        The pipeline that the model itself names is never opened: that would run code of the
+        model's choosing.
+        """
         metadata, arrays = models.load(folder, KIND)
         with folders.as_damage(folder):
             config, tables = stored_config(metadata["config"]), Tables.from_saved(metadata, arrays)

@@ -10,6 +10,7 @@ from glocal_jax.extraction.results import Ranking, Span
 from glocal_jax.papers.analysis import Analysis
 from glocal_jax.papers.candidates import Candidates
 from glocal_jax.papers.config import RankingConfig
+from glocal_jax.text.identification import has_foreign_function_words, may_have_other_languages
 from glocal_jax.text.stemming import stem
 from glocal_jax.text.tidying import commonest_spelling
 from glocal_jax.text.tokens import Tokens
@@ -56,7 +57,14 @@ def best_first(scores: Float[np.ndarray, " candidate"]) -> np.ndarray:
 class RankedCandidates(Ranking):
     """Candidates as `Keyphrase`s, best first, each in its commonest spelling.
 
-    Of two that differ only in hyphens, such as "real-time" and "real time", the better is kept.
+    Args:
+        text: the text that the candidates are from.
+        tokens: its tokens.
+        candidates: its candidates.
+        scores: one for each candidate. Minus infinity leaves a candidate out.
+        english: the keys are Porter stems. Then of two phrases that differ only in hyphens, such
+            as "real-time" and "real time", only the better is given.
+        check_language: leave out the phrases that hold another language's function words.
     """
 
     def __init__(
@@ -65,9 +73,19 @@ class RankedCandidates(Ranking):
         tokens: Tokens,
         candidates: Candidates,
         scores: Float[np.ndarray, " candidate"],
+        *,
+        english: bool = True,
+        check_language: bool = False,
     ) -> None:
         self._text, self._tokens, self._candidates, self._scores = text, tokens, candidates, scores
-        self._phrases = _phrases(text, tokens, candidates, scores)
+        self._english = english
+        self._phrases = self._best_first(scores)
+        if check_language and may_have_other_languages(tokens.spellings):
+            self._phrases = (
+                phrase
+                for phrase in self._phrases
+                if not has_foreign_function_words(phrase.text, text, [a for a, _ in phrase.spans])
+            )
 
     def __next__(self) -> Keyphrase:
         return next(self._phrases)
@@ -80,11 +98,18 @@ class RankedCandidates(Ranking):
         inside = candidates.owner[tokens.ends[last] <= reach[candidates.start]]
         scores = np.full(len(candidates), -np.inf)
         scores[inside] = self._scores[inside]
-        return _phrases(self._text, tokens, candidates, scores)
+        return self._best_first(scores)
+
+    def _best_first(self, scores: Float[np.ndarray, " candidate"]) -> Iterator[Keyphrase]:
+        return _phrases(self._text, self._tokens, self._candidates, scores, self._english)
 
 
 def _phrases(
-    text: str, tokens: Tokens, candidates: Candidates, scores: Float[np.ndarray, " candidate"]
+    text: str,
+    tokens: Tokens,
+    candidates: Candidates,
+    scores: Float[np.ndarray, " candidate"],
+    english: bool,
 ) -> Iterator[Keyphrase]:
     seen = set()
     for c in best_first(scores):
@@ -92,6 +117,6 @@ def _phrases(
         ends = tokens.ends[first + candidates.length[c] - 1]
         spans = list(zip(tokens.starts[first].tolist(), ends.tolist(), strict=True))
         spelling = commonest_spelling(text, spans)
-        if (key := stem(spelling).replace("-", " ")) not in seen:
+        if (key := stem(spelling).replace("-", " ") if english else spelling) not in seen:
             seen.add(key)
             yield Keyphrase(spelling, float(scores[c]), spans)

@@ -94,7 +94,7 @@ def _joined(node: np.ndarray, at: np.ndarray, n: int, config: GraphConfig) -> Gr
 def subgraph(
     graph: GraphsTuple, kept: Bool[np.ndarray, " node"]
 ) -> tuple[GraphsTuple, Int[np.ndarray, " node_and_one"]]:
-    """Keep some nodes. Also give each node's new number or -1, and -1 for the node -1."""
+    """Keep some nodes, and give each node's new number: -1 if it is dropped, or was -1."""
     place = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1).astype(np.int32)
     if kept.all():
         return graph, place
@@ -122,7 +122,7 @@ def central_words(tokens: Tokens, graph: GraphsTuple, weights: np.ndarray, size:
 
 _OPENING = 300  # tokens in which each sentence is a passage
 _SECTION = 500  # the fewest tokens in a later passage; one with no heading ends at twice this
-_MOST = 48
+_MOST_PASSAGES = 48  # passages
 
 
 def find_passages(
@@ -130,9 +130,9 @@ def find_passages(
 ) -> Int[np.ndarray, "3 link"]:
     """Give each passage's number, a word's node, and how often the word occurs there."""
     opens = np.roll(tokens.tags[:_OPENING] == Tag.STOP, 1) | tokens.opens_paragraph[:_OPENING]
-    starts = [*np.flatnonzero(opens)[1 : _MOST // 2], _OPENING]
+    starts = [*np.flatnonzero(opens)[1 : _MOST_PASSAGES // 2], _OPENING]
     titled = np.flatnonzero(tokens.opens_line)[headings(tokens)[1]]
-    while starts[-1] < len(tokens) and len(starts) < _MOST:
+    while starts[-1] < len(tokens) and len(starts) < _MOST_PASSAGES:
         later = titled[titled >= starts[-1] + _SECTION]
         starts.append(later.min(initial=starts[-1] + 2 * _SECTION))
     at = np.flatnonzero(node_of_token >= 0)

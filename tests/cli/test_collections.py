@@ -39,9 +39,9 @@ def table(text):
     return list(csv.reader(io.StringIO(text)))
 
 
-def result(*texts, defines="", score=0.5):
+def result(*texts, defines="", score=0.5, language="en"):
     phrases = [Keyphrase(text, score, []) for text in texts]
-    return Result("", phrases, [], acronyms=definitions_in(defines))
+    return Result("", phrases, [], language=language, acronyms=definitions_in(defines))
 
 
 def counts(*results):
@@ -89,6 +89,22 @@ def test_an_acronym_with_two_meanings_takes_each_only_where_it_is_defined():
         result("MS"),
     )
     assert found == {"marsh soil": 1, "mass spectrometry": 1, "MS": 1}
+
+
+def test_a_summary_merges_only_true_variants():
+    found = counts(*map(result, ["PET", "pets", "pet", "PETs", "PDA", "PDAE", "news", "new"]))
+    assert found == {"PET": 2, "pet": 2, "PDA": 1, "PDAE": 1, "news": 1, "new": 1}
+    found = counts(*(result(text, language="es") for text in ("casa", "casas", "caso")))
+    assert found == {"casa": 2, "caso": 1}
+
+
+def test_a_summary_lists_a_word_of_several_languages_once():
+    results = [result("hospitals"), result("hospital", "Covid-19"), result("diabetes")]
+    results += [result("hospital", "diabetes", language="es"), result("hospitales", language="es")]
+    results += [result("COVID-19", "Diabetes", language="de")]
+    for seed in range(10):
+        random.Random(seed).shuffle(results)
+        assert counts(*results) == {"hospital": 4, "diabetes": 3, "Covid-19": 2}
 
 
 def test_a_summary_gives_the_mean_score():
@@ -148,6 +164,12 @@ def test_fields_follow_the_usual_columns_and_take_the_place_of_none(extract):
     record = json.loads(extract("--format", "jsonl", *fields).out.splitlines()[0])
     assert (record["year"], record["doi"], record["record_score"]) == ("2021", None, "=1+1")
     assert extract("--fields", "year").out.startswith("a\n  year: 2021\n")
+
+
+def test_a_number_that_is_too_large_still_gives_valid_json(extract):
+    Path("b.jsonl").write_text('{"text": "Mud.", "size": [1e999, NaN]}\n')
+    out = extract("--fields", "size", "--format", "jsonl", path="b.jsonl").out
+    assert json.loads(out, parse_constant=pytest.fail)["size"] == ["1e999", None]
 
 
 def test_a_fields_name_may_hold_a_comma(extract):

@@ -30,6 +30,11 @@ def test_each_option(options, kept):
     assert Selection(**options)(RANKING) == [RANKING[n] for n in kept]
 
 
+def test_an_excluded_phrase_spares_other_words_of_its_stem():
+    ranking = [Keyphrase(text, 0.5, []) for text in ("Universities", "universe", "AIDS")]
+    assert Selection(exclude=["university", "aids"])(ranking) == [ranking[1]]
+
+
 def test_wrong_options_are_refused():
     with pytest.raises(TypeError, match="not one string"):
         Selection(exclude="related work")

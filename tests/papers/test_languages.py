@@ -64,6 +64,9 @@ ENGLISH = [
     "El Niño and La Niña effects in São Paulo and Rio de Janeiro",
     "Drosophila melanogaster in vivo de novo assembly",
     "Les Misérables, À la recherche du temps perdu and Le rouge et le noir are novels.",
+    "A Framework for Tidal Power\nJürgen Weißmann, Käthe Müller\nInstitut für Wasserbau, "
+    "Universität Rostock\nAlbert-Einstein-Straße 2, Rostock, Deutschland",
+    *("Van der Waals heterostructures", "Die casting of aluminium", "Metformin pharmacokinetics"),
     "GRAPH NETWORKS FOR THE POWER OF TIDAL TURBINES IN THE NORTH OF SCOTLAND AND IN WALES",
 ]
 
@@ -99,8 +102,8 @@ def test_english_stays_english_and_loads_no_other_language_s_library():
     script = f"""
 import sys
 from glocal_jax.text.identification import identify
-from glocal_jax.text.variants import variant_key
-assert {{identify(text) for text in {ENGLISH[:5]!a} if variant_key(text)}} == {{"en"}}
+from glocal_jax.text.variants import Variants
+assert {{identify(text) for text in {ENGLISH[:5]!a} if text not in Variants("en")}} == {{"en"}}
 assert not {{"py3langid", "stopwordsiso", "Stemmer"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)
@@ -109,6 +112,119 @@ assert not {{"py3langid", "stopwordsiso", "Stemmer"}} & set(sys.modules)
 @pytest.mark.parametrize("text", ENGLISH)
 def test_short_english_with_foreign_names_stays_english(model, text):
     assert model.language_of(text) == "en"
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("O meio ambiente é protegido por meio de leis. Cuide do meio ambiente.", "meio ambiente"),
+        ("Saúde e meio ambiente nas cidades", "meio ambiente"),
+        ("Lo stato di diritto è in crisi, ed è già stato detto.", "stato di diritto"),
+        ("Die semantische Suche findet Dokumente nach ihrer Bedeutung.", "semantische Suche"),
+        ("Временной ряд описывает спрос, который является сезонным.", "Временной ряд"),
+        ("Sin embargo, el embargo comercial sigue en la isla.", "embargo comercial"),
+        ("Le ministre a été clair sur les maladies rares.", "maladies rares"),
+    ],
+)
+def test_a_stop_list_hides_no_topic(model, text, wanted):
+    found = listed(model, text)
+    assert wanted in found
+    assert not {"meio de leis", "stato", "который", "является", "été", "été clair"} & set(found)
+
+
+def listed(model, text, **options):
+    return [phrase.text for phrase in model.extract(text, top=200, **options)]
+
+
+@pytest.mark.parametrize(
+    ("code", "text"),
+    [
+        ("de", "Der Hund und die Katze spielen im Garten."),
+        ("de", "Das Kind hat die Hand in der Tasche."),
+        ("de", "In der Bank war ein Mann."),
+        ("de", "Die Geschichte der Stadt"),
+        ("de", "Kunst und Kultur in der Stadt"),
+        ("es", "Agua y salud"),
+        ("es", "CALIDAD DE LA LECHE"),
+        ("es", "Calidad De La Leche"),
+        ("fr", "Le prix du pain"),
+        ("it", "La storia della città"),
+        ("nl", "De prijs van het brood"),
+        ("pt", "A qualidade da água"),
+        ("ru", "Цена на хлеб"),
+        ("sv", "Priset på bröd och mjölk"),
+    ],
+)
+def test_a_short_text_is_read_as_with_its_language_named(model, code, text):
+    assert model.language_of(text) == code
+    found = listed(model, text)
+    assert found and found == listed(model, text, language=code)
+    assert not edges(found) & stop_words(code)
+
+
+def edges(phrases):
+    return {phrase.lower().split()[end] for phrase in phrases for end in (0, -1)}
+
+
+HONEY = {
+    "en": "The colour of honey depends on the flowers of the region and on the age of the comb. ",
+    "es": "El color de la miel depende de las flores de la región y de la edad de la colmena. ",
+    "pt": "A cor do mel depende das flores da região e da idade dos favos, que não é igual. ",
+    "de": "Die Farbe des Honigs hängt von den Blüten der Gegend und von dem Alter der Waben ab. ",
+    "fr": "La couleur du miel dépend des fleurs de la région et de l'âge de la ruche. ",
+    "ru": "Цвет мёда зависит от цветов в округе и от того, как стары соты. ",
+}
+FUNCTION_WORDS = {
+    *("the", "of", "on", "and", "el", "de", "la", "las", "y", "a", "do", "das", "da", "dos", "e"),
+    *("que", "não", "é", "die", "des", "von", "den", "der", "und", "dem", "ab", "du", "et"),
+    *("от", "в", "и", "того", "как"),
+}
+
+
+@pytest.mark.parametrize("n_english", [1, 6])
+@pytest.mark.parametrize("codes", ["es", "pt", "de", "fr", "ru", "pt es", "de fr"])
+def test_a_text_in_several_languages_lists_the_function_words_of_none(model, codes, n_english):
+    parts = [HONEY["en"] * n_english, *(HONEY[code] for code in codes.split())]
+    for text in ("\n\n".join(parts), "".join(reversed(parts))):
+        found = listed(model, text)
+        assert "honey" in " ".join(found)
+        assert not edges(found) & FUNCTION_WORDS
+
+
+def test_english_keeps_the_foreign_words_of_its_terms(model):
+    text = "We use de novo assembly for the genome, and measure the van der Waals forces in it."
+    assert {"de novo assembly", "van der Waals forces"} <= set(listed(model, text))
+
+
+@pytest.mark.parametrize(
+    ("code", "text", "wanted"),
+    [
+        ("de", "Die Ärzt*innen und Lehrer:innen helfen den Schüler(innen).", "Lehrer:innen"),
+        ("de", "Die Lehrer/-innen und Erzieher_innen fragen jede:r für sich.", "Lehrer/-innen"),
+        ("fr", "Les agriculteur·rice·s et les étudiant.e.s sont là.", "agriculteur·rice·s"),
+        ("es", "Los alumnos/as y los niño(a)s de la escuela.", "alumnos/as"),
+        ("it", "Nessun'opera copre quell'area, che s\u2019allaga da vent'anni.", "area"),
+    ],
+)
+def test_no_ending_or_elided_word_is_listed(model, code, text, wanted):
+    found = listed(model, text, language=code)
+    assert wanted in found
+    assert not edges(found) & {"innen", "rice", "as", "nessun", "quell", "vent", "jede:r"}
+    assert not [phrase for phrase in found if phrase.startswith(("Nessun", "quell", "s\u2019"))]
+
+
+@pytest.mark.parametrize(
+    ("code", "text", "counts"),
+    [
+        ("es", "La campana y la campaña, y las campañas.", {"campana": 1, "campaña": 2}),
+        ("es", "La casa y el caso, y los casos.", {"casa": 1, "caso": 2}),
+        ("fr", "Le cœur, le coeur et le cœur.", {"cœur": 3}),
+        ("ru", "климат и кли\u0301мат, и климат.", {"климат": 3}),
+    ],
+)
+def test_a_phrase_s_occurrences_are_its_variants_and_no_other_words(model, code, text, counts):
+    found = model.extract(text, language=code)
+    assert {p.text.lower(): len(p.spans) for p in found} == counts
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--exclude", action="append", default=[], metavar="PHRASE", help="may be repeated"
     )
     group.add_argument("--exclude-file", metavar="PATH", help="phrases to exclude, one a line")
-    group.add_argument("--vocabulary", metavar="FILE", help="rank only these terms, one a line")
+    group.add_argument(
+        "--vocabulary", metavar="FILE", help="rank only these terms: a list, a table or SKOS"
+    )
     group.add_argument("--stop-words", metavar="FILE", help="words for no phrase, one a line")
     group.add_argument(
         "--no-nested",
@@ -90,7 +92,7 @@ def _selection(arguments: argparse.Namespace) -> Selection:
 
 
 def _fields(arguments: argparse.Namespace) -> tuple[str, ...]:
-    """A bare comma parts names too, but "Times Cited, All Databases" is one."""
+    """Give the names of `--fields`. "title,year" is two, but "Times Cited, All" is one."""
     names = (name.strip() for listed in arguments.fields for name in re.split(",(?! )", listed))
     fields = tuple(dict.fromkeys(filter(None, names)))
     if fields and arguments.summary and arguments.format != "html":

@@ -39,7 +39,7 @@ class Result:
 
 
 def _is_safe(character: str) -> bool:
-    """Spaces of any width are safe, as are the joiners of some scripts and of emoji."""
+    """Say whether a character may be printed. Any space may, and the joiners of emoji."""
     is_joiner = character in "\u200c\u200d"
     return character.isprintable() or is_joiner or unicodedata.category(character) == "Zs"
 
@@ -97,7 +97,7 @@ def field_text(value: object) -> str:
 
 
 def _column(field: str) -> str:
-    """A field must not take the place of what the output itself calls by its name."""
+    """Give a field's column, with a prefix if the output has a column of that name."""
     return f"record_{field}" if field.lower() in (*_OWN_COLUMNS, "keyphrases") else field
 
 

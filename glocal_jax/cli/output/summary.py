@@ -4,6 +4,7 @@ Variants of a phrase are counted together, and an acronym with the words that it
 """
 
 import dataclasses
+import itertools
 import json
 import re
 import tempfile
@@ -15,7 +16,7 @@ from glocal_jax.cli.output import report
 from glocal_jax.cli.output.printing import Result, csv_cell, csv_lines, printable
 from glocal_jax.cli.output.report import FOOT, HEAD, escaped
 from glocal_jax.text.tidying import tidy
-from glocal_jax.text.variants import variant_key
+from glocal_jax.text.variants import Variants, phrase_spelling
 
 _ACRONYM = r"(?=[\w-]*[A-Z][\w-]*[A-Z])[^\W_][\w-]{1,9}"  # with at least two capitals
 _AFTER_ITS_WORDS = re.compile(rf"\(\s*({_ACRONYM})\s*[);,]")
@@ -108,10 +109,11 @@ def _meanings(result: Result) -> dict[str, str]:
 
 
 class Summary:
-    """Phrases are counted under the keys of `variant_key`."""
+    """The counts of a collection's phrases. It keeps nothing else of the documents."""
 
     def __init__(self) -> None:
         self.n_document = 0
+        self._variants: dict[str, Variants] = {}  # by language
         self._tallies: defaultdict[str, _Tally] = defaultdict(_Tally)
         self._forms: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._meanings: defaultdict[str, Counter[str]] = defaultdict(Counter)  # keys, by acronym
@@ -119,18 +121,25 @@ class Summary:
         # The documents that list both an undefined acronym and what it may turn out to mean.
         self._shared: defaultdict[tuple[str, str], _Tally] = defaultdict(_Tally)
 
+    def _key(self, phrase: str, language: str) -> str:
+        """Give the key under which a phrase and its variants in one language are counted."""
+        if language not in self._variants:
+            self._variants[language] = Variants(language)
+        return f"{language} {self._variants[language].add(phrase)}"
+
     def add(self, result: Result) -> None:
+        """Count one document's phrases."""
         self.n_document += 1
         keys_of_acronyms = {}
         for acronym, words in _meanings(result).items():
-            key = keys_of_acronyms[acronym] = variant_key(words, result.language)
+            key = keys_of_acronyms[acronym] = self._key(words, result.language)
             self._meanings[acronym][key] += 1
             self._in_full.setdefault(key, words)
         best: dict[str, float] = {}
         texts: dict[str, str] = {}
         for phrase in result.phrases:  # best first
             defined = keys_of_acronyms.get(as_acronym(phrase.text) or "")
-            key = defined or variant_key(phrase.text, result.language)
+            key = defined or self._key(phrase.text, result.language)
             best.setdefault(key, phrase.score)
             texts.setdefault(key, self._in_full[key] if defined else phrase.text)
             self._forms[key][phrase.text] += 1
@@ -148,25 +157,52 @@ class Summary:
         [(meaning, count)] = meanings.most_common(1)
         return meaning if count >= _AGREEMENT * meanings.total() else key
 
-    def _row(self, meaning: str, keys: list[str]) -> SummaryRow:
+    def _row(self, keys: list[str]) -> SummaryRow:
         tally, forms = _Tally(), Counter[str]()
         for key in keys:
-            shared = self._shared.get((key, meaning), _Tally())
             tally.add(self._tallies[key].n_document, self._tallies[key].total_score)
-            tally.add(-shared.n_document, -shared.total_score)
             forms += self._forms[key]
+        for pair in itertools.permutations(keys, 2):
+            shared = self._shared.get(pair, _Tally())
+            tally.add(-shared.n_document, -shared.total_score)
         variants = sorted(forms, key=lambda form: (-forms[form], sum(map(str.isupper, form)), form))
         name = variants[0]
-        if meaning in self._in_full:
-            name = next((form for form in variants if not as_acronym(form)), self._in_full[meaning])
+        if in_full := next(filter(None, map(self._in_full.get, map(self._meaning_of, keys))), None):
+            name = next((form for form in variants if not as_acronym(form)), in_full)
         return SummaryRow(name, tally.n_document, tally.total_score / tally.n_document, variants)
+
+    def _same_phrases(self) -> Iterable[list[str]]:
+        """Group the keys of an acronym and its words, and of one spelling in several languages."""
+        parents: dict[str, str] = {}
+
+        def root(key: str) -> str:
+            while key in parents:
+                key = parents[key]
+            return key
+
+        keys_of_spellings: defaultdict[str, dict[str, str]] = defaultdict(dict)  # by language
+        for key in self._tallies:
+            language, meaning = key.partition(" ")[0], self._meaning_of(key)
+            same = [meaning]
+            # An acronym's letters do not say what it means in another document.
+            forms = [
+                f for f in self._forms[key] if not (as_acronym(f) and meaning in self._in_full)
+            ]
+            for form in forms:
+                others = keys_of_spellings[phrase_spelling(form, language)]
+                same += [other for code, other in others.items() if code != language]
+                others.setdefault(language, key)
+            for other in same:
+                if root(other) != root(key):
+                    parents[root(other)] = root(key)
+        groups: defaultdict[str, list[str]] = defaultdict(list)
+        for key in self._tallies:
+            groups[root(key)].append(key)
+        return groups.values()
 
     def rows(self) -> list[SummaryRow]:
         """Give each phrase, those of the most documents first."""
-        merged: defaultdict[str, list[str]] = defaultdict(list)
-        for key in self._tallies:
-            merged[self._meaning_of(key)].append(key)
-        rows = [self._row(meaning, keys) for meaning, keys in merged.items()]
+        rows = map(self._row, self._same_phrases())
         return sorted(rows, key=lambda row: (-row.documents, -round(row.score, 4), row.keyphrase))
 
 
@@ -229,7 +265,7 @@ def _entry(result: Result, number: int) -> str:
 
 
 def as_html(results: Iterable[Result]) -> Iterator[str]:
-    """The chart comes first but is known last, so the rest waits in temporary files."""
+    """Give the page. Its chart comes first but is known last, so the rest waits in files."""
     summary = Summary()
     with tempfile.TemporaryFile("w+") as contents, tempfile.TemporaryFile("w+") as sections:
         for number, result in enumerate(results, 1):

@@ -51,13 +51,13 @@ def variety_after(o: Occurrences) -> np.ndarray:
 
 @PHRASE_FEATURES.add(Source.TEXT, 2)
 def in_headings(o: Occurrences) -> np.ndarray:
-    """Count it in any heading, and in numbered ones."""
+    """Count a candidate's occurrences in any heading, and in numbered headings."""
     return np.array([o.log_total(lines[o.line]) for lines in headings(o.tokens)])
 
 
 @PHRASE_FEATURES.add(Source.TEXT)
 def in_cued_sentences(o: Occurrences) -> np.ndarray:
-    """Count it in sentences like "we propose ..."."""
+    """Count a candidate's occurrences in sentences like "we propose ..."."""
     cued = np.zeros(o.sentence_of_token[-1] + 1, bool)
     cued[
         o.sentence_of_token[

@@ -76,7 +76,7 @@ def last_capital(o: Occurrences) -> np.ndarray:
 
 @functools.lru_cache(1 << 14)
 def _initials(spelling: str) -> str:
-    """Give none for a function word: by the lexicon, whatever a spaCy pipeline says."""
+    """Give a word's initials in capitals. A function word of the English lexicon has none."""
     word = tidy(spelling)
     return "".join(part[:1] for part in word.split("-")).upper() * (tag(word) < _CONTENT_TAGS)
 
