@@ -84,6 +84,16 @@ def languages() -> str:
 
 
 @register
+def identification() -> str:
+    counts = load("identification")
+    rows = [
+        [kind, *(f"{100 * own['right'] / own['texts']:.1f}%" for own in of_kind.values())]
+        for kind, of_kind in counts.items()
+    ]
+    return table(["", *counts["sentences"]], rows)
+
+
+@register
 def travel() -> str:
     rows = []
     for name, about in UNSEEN.items():
