@@ -20,7 +20,6 @@ from tests.oracles import assert_close
 from tests.test_docs import run_code
 
 N_NODE, N_EDGE, N_MEMBER = 12, 40, 8
-COLLECTIVES = re.compile(r"all-gather|all-to-all|all-reduce|collective-permute")
 
 PRIMITIVES = {
     "attend": (cases.attention_operands(2, 4, edge_logits=True, rate=0.3), ops.attend),
@@ -79,6 +78,14 @@ def operands_of(seed, names=tuple(PRIMITIVES)):
     return {name: PRIMITIVES[name][0](draw, edges) for name in names}
 
 
+def exchanges(program):
+    """List what the devices exchange, but for the one flag by which `gather` ends a loop."""
+    found = re.findall(r"= (.*?) (all-[a-z-]+|collective-[a-z-]+)\(", program)
+    return [
+        each for each in found if each not in {("pred[]", "all-reduce"), ("s32[]", "all-reduce")}
+    ]
+
+
 def stacked(trees):
     return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
 
@@ -112,7 +119,7 @@ def one_by_one():
 def test_a_mapped_axis_stays_split_in_every_primitive(backend, split):
     mapped = jax.vmap(functools.partial(every_primitive, backend=backend))
     found, program = split(mapped, stacked(map(operands_of, range(N_MEMBER))))
-    assert not COLLECTIVES.findall(program)
+    assert not exchanges(program)
     assert all(x.sharding.shard_shape(x.shape)[0] == 2 for x in jax.tree.leaves(found[0]))
     assert_close(found, stacked(one_by_one()))
 
@@ -135,7 +142,7 @@ def test_an_ensemble_that_shares_its_graph_stays_split(backend, split):
 
     for given in (edges, edges.grouped()):
         found, program = split(jax.vmap(functools.partial(member, edges=given)), members)
-        assert not COLLECTIVES.findall(program)
+        assert not exchanges(program)
         assert_close(found, stacked(jax.jit(member)(x, edges) for x in members))
 
 
@@ -193,7 +200,7 @@ def layers_on_one_device():
 @on_each_back_end()
 def test_a_mapped_axis_stays_split_in_every_layer(backend, split):
     found, program = split(jax.vmap(functools.partial(every_layer, backend=backend)), GRAPHS)
-    assert not COLLECTIVES.findall(program)
+    assert not exchanges(program)
     assert_close(found, layers_on_one_device(), 1e-4)
 
 
@@ -209,7 +216,7 @@ def test_a_mapped_axis_stays_split_in_the_lstm(backend, split):
         return with_gradients(lambda x: layer(x, lengths), x)
 
     found, program = split(jax.vmap(member), x, lengths)
-    assert not COLLECTIVES.findall(program)
+    assert not exchanges(program)
     assert_close(found, stacked(map(jax.jit(member), x, lengths)))
 
 
