@@ -14,16 +14,7 @@ _CODE_PAGES = (
     *("cp1253", "cp1254", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "big5"),
 )
 _FIRST_BEYOND_ASCII = re.compile(rb"[\x01-\x7f]*+[\x80-\xff]")  # in a file that is not UTF-16
-_STRAYS_AS_CP1252 = "glocal_jax.cp1252"
-
-
-def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
-    """Read a stray byte in UTF-8 as what it nearly always is: text pasted in from Windows."""
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error(_STRAYS_AS_CP1252, _as_cp1252)
+_LEAST_CONFIDENCE = 0.05  # below this chardet only guesses, and Windows-1252 is the likeliest
 
 
 def _is_mostly_utf8(data: bytes) -> bool:
@@ -38,16 +29,16 @@ def _detected(data: bytes, declared: bool) -> str:
 
     if not declared and (first := _FIRST_BEYOND_ASCII.match(data)):
         data = data[max(first.end() - 200, 0) :]  # chardet weighs only the first 16 kB
-    encoding = chardet.detect(
+    found = chardet.detect(
         data,
         max_bytes=len(data) + 1,
         include_encodings=None if declared else _UNICODE + _CODE_PAGES,
         prefer_superset=True,
         compat_names=False,
-    )["encoding"]
-    if encoding is None:
+    )
+    if found["encoding"] is None:
         raise UnicodeError("the bytes are not text")
-    return encoding
+    return found["encoding"] if found["confidence"] >= _LEAST_CONFIDENCE else "cp1252"
 
 
 def decode_blocks(
@@ -65,7 +56,7 @@ def decode_blocks(
     try:
         for block in blocks:
             if not encoding and _is_mostly_utf8(block):
-                text = block.decode("utf-8", _STRAYS_AS_CP1252)
+                text = block.decode("utf-8", "replace")
             else:
                 chosen = decoder or codecs.getincrementaldecoder(_detected(block, declared))()
                 text = chosen.decode(block)

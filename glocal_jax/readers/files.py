@@ -28,10 +28,18 @@ class Unread:
             return error
 
 
+def _finished(document: Document, source: Source) -> Document:
+    """Give a document its file's name, and a warning if characters of it were lost."""
+    warnings = document.warnings
+    if "\ufffd" in document.text and not warnings:  # a PDF has its own warning for these
+        warnings = ("some of its characters are damaged, and are read as \ufffd",)
+    return dataclasses.replace(document, source=source.path, warnings=warnings)
+
+
 def _whole(source: Source, format_: Format) -> Document:
     document = format_.read(source)
     check_length(len(document.text), source.path)
-    return dataclasses.replace(document, source=source.path)
+    return _finished(document, source)
 
 
 def _records(source: Source, format_: Format) -> Iterator[Document | InputError]:
@@ -42,7 +50,7 @@ def _records(source: Source, format_: Format) -> Iterator[Document | InputError]
         elif len(item.text) > MAX_CHARACTERS:
             yield too_long(f"{source.path}: document {item.id}")
         else:
-            yield dataclasses.replace(item, source=source.path)
+            yield _finished(item, source)
     if item is None:
         yield Note(f"{source.path}: holds no documents")
 

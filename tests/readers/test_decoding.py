@@ -27,7 +27,7 @@ def test_files_decode_as_people_save_them(tmp_path, encoding):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 def test_a_few_words_are_enough(encoding):
     texts = "é|café|está|enää|µm|£5|37 °C|crème brûlée|São Paulo|señor Muñoz|på sjøen|it’s “so”"
-    texts += "|più così"
+    texts += "|più così|it’s|naïve\nrésumé|10–20 µg|Brand™ name"
     for text in texts.split("|"):
         assert decode(text.encode(encoding), "f") == text
 
@@ -103,14 +103,20 @@ def test_a_named_encoding_is_used_and_not_second_guessed(read):
 
 
 @pytest.mark.parametrize("text", [FRENCH, RUSSIAN, JAPANESE, f"Müller: {ENGLISH}"])
-@pytest.mark.parametrize(("stray", "shown"), [(b"\x92", "’"), (b"\xe9", "é"), (b"\x81", "\ufffd")])
+@pytest.mark.parametrize("stray", [b"\x92", b"\xe9", b"\x81"])
 @pytest.mark.parametrize(("n_before", "n_after"), [(0, 1), (0, 6000), (6000, 2)])
-def test_a_stray_byte_in_utf8_harms_no_other_character(read, text, stray, shown, n_before, n_after):
+def test_a_stray_byte_in_utf8_harms_no_other_character(read, text, stray, n_before, n_after):
     line = f"{text}\n"
     data = line.encode() * n_before + b"caf" + stray + b"\n" + line.encode() * n_after
-    expected = f"{line * n_before}caf{shown}\n{line * n_after}"
+    expected = f"{line * n_before}caf\ufffd\n{line * n_after}"
     assert read("a.txt", data) == [expected]
     assert read("a.txt", data, lines=True) == expected.splitlines()
+
+
+def test_the_record_with_a_stray_byte_gets_a_warning(documents):
+    cut, whole = documents("a.csv", b"text\nIt\xe2\x80\n" + FRENCH.replace(",", "").encode())
+    assert (cut.id, cut.text, whole.warnings) == ("a.csv:2", "It\ufffd", ())
+    assert "damaged" in cut.warnings[0]
 
 
 def test_a_stray_byte_does_not_decide_for_the_utf8_far_below_it(read):
