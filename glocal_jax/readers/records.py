@@ -35,11 +35,14 @@ _METADATA = re.compile(
     r"author|affiliat|address|fund(?:ing|er)|acknowledg|referenc|citation|copyright|licen[cs]"
     r"|disclaimer|keyword|keyphrase|conference|assertion"
     r"|(?:title|name|journal|source|venue|publisher|editor|grant|sponsor|term|tag|mesh|right)s?$"
+    r"|(?:institution|organi[sz]ation|school|companie|creator|contributor|serie|subject)s?$"
+    r"|(?:\b|_)(?:file|attachment|path|pdf|url|group|event|user|user.description)s?$"
 )
 # In a database's export, so do its notes and its tags of two to four letters. N2 is an abstract.
 _NOTES = re.compile(
-    r"^(?!N2$)(?:..|[A-Z]{3,4})$|note|annot|comment|review|custom|extra|addendum|published"
+    r"^(?!N2$)(?:..|[A-Z]{3,4})$|note|annot|comment|review|custom|extra|addendum|published|remark"
 )
+_REMARKS = re.compile(r"note|annot|comment|remark|reason")  # what a user writes beside an abstract
 _LONGEST_REMARK = 100  # characters in such an export's other fields
 _VALUE_KEYS = {"text", "value", "#text", "content"}  # of an object that labels a piece of text
 
@@ -226,17 +229,23 @@ def _exported(
     read = [title, *(below if column else below[:1])]
     abstract = "\n\n".join(texts[key] for key in read[1:])
     is_web_of_science = "ti" in record  # its column ID holds keywords
+    objection = ""
     if column is None:
         others = [(key, value) for name, value in fields if (key := field_key(name)) not in read]
         is_database = is_web_of_science or not record.keys().isdisjoint(
             {*_DATABASE_IDS, "abstract note"}
         )
         if objection := _objection(others, len(abstract), read, is_database):
-            raise ValueError(objection)
+            # In a list of abstracts, some records have only a title, and perhaps a remark.
+            n_title = 0 if record.keys().isdisjoint(_ABSTRACTS) else len(texts.get(title, ""))
+            rest = [(name, value) for name, value in others if not _REMARKS.search(name)]
+            if not texts or _objection(rest, n_title + len(abstract), read, is_database):
+                raise ValueError(objection)
     record.pop("abstract inverted index", None)
     ids = _VENDOR_IDS if is_web_of_science else ("id", "key", *_VENDOR_IDS)
     id_, keywords = first_filled(record, ids) or default_id, first_filled(record, _KEYWORDS)
-    return Entry(id_, texts.get(title, ""), abstract, keywords, record).reference()
+    reference = Entry(id_, texts.get(title, ""), abstract, keywords, record).reference()
+    return dataclasses.replace(reference, warnings=(objection,)) if objection else reference
 
 
 def _own(record: Mapping[str, object], text: str, default_id: str) -> Document:

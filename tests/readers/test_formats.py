@@ -59,7 +59,8 @@ def test_a_damaged_file_gives_its_text_or_an_error_that_names_it(documents, kind
         texts = [item.text for item in found if not isinstance(item, InputError)]
         assert found, data
         assert all(error.startswith("damaged") for error in errors), errors
-        if kind not in MAY_LOSE_A_TAG and sentence.encode() in data and not errors:
+        is_told = errors or any("is not read" in "".join(item.warnings) for item in found)
+        if kind not in MAY_LOSE_A_TAG and sentence.encode() in data and not is_told:
             assert sentence in " ".join(" ".join(texts).split()), data
 
 

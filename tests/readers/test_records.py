@@ -150,6 +150,10 @@ BARE_RECORDS = {
     "a.ris": f"TY  - JOUR\nTI  - {TITLE}\nN1  - Funding text 1: {FUNDING}\nER  - \n",
     "a.nbib": f"PMID- 7\nTI  - {TITLE}\nCOIS- {FUNDING}\n",
     "a.bib": f"@book{{a, title={{{TITLE}}}, annote={{{FUNDING}}}, booktitle={{{CITED}}}}}",
+    "jabref.bib": f"@book{{a, title={{{TITLE}}}, file={{:{CITED * 2}.pdf:PDF}}}}",
+    "thesis.bib": f"@book{{a, title={{{TITLE}}}, school={{{CITED}}}, series={{{CITED}}}}}",
+    "talks.csv": as_csv(["title", "doi", "institution"], [[TITLE, DOI, "Dept. of mud, Tay."]]),
+    "event.json": json.dumps({"title": [TITLE], "DOI": DOI, "event": {"theme": "Mud for all."}}),
 }
 
 
@@ -157,6 +161,15 @@ BARE_RECORDS = {
 def test_an_exports_funding_references_and_notes_are_not_its_text(documents, name):
     [record] = documents(name, BARE_RECORDS[name])
     assert (record.text, record.warnings) == (TITLE, ())
+
+
+@each_kind
+@pytest.mark.parametrize(("column", "remark"), [("notes", FUNDING), ("verdict", "Not in scope.")])
+def test_a_paper_without_an_abstract_is_read_beside_a_remark(documents, name, column, remark):
+    rows = [[TITLE, "", remark], [TITLE, ABSTRACT, remark]]
+    bare, whole = documents(name, WRITERS[name](["title", "abstract", column], rows))
+    assert (bare.text, options_in(bare.warnings[0])) == (TITLE, [column, "title"])
+    assert (whole.text, whole.warnings) == (PAPER, ())
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -179,9 +192,10 @@ def test_no_row_and_no_sentence_goes_missing_without_a_message(documents, seed):
         assert "--text-column" in str(found[0])
         return
     for sentence, item in zip(sentences, found, strict=True):
-        assert (
-            "--text-column" in str(item) if isinstance(item, InputError) else sentence in item.text
-        )
+        if isinstance(item, InputError):
+            assert "--text-column" in str(item)
+        else:
+            assert sentence in item.text or "--text-column" in item.warnings[0]
 
 
 @pytest.mark.parametrize("seed", range(30))
