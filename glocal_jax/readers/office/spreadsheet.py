@@ -2,13 +2,16 @@
 
 calamine gives the cells' values. It gives a cell with an error or with an uncomputed formula as
 an empty one, and it makes room for every cell up to the farthest. So the XML of an .xlsx or .ods
-file is first surveyed for such cells.
+file is first surveyed for such cells. The binary .xls and .xlsb are not, so of those, each row with
+no text is reported.
 """
 
 import datetime
+import functools
 import io
 import itertools
 import posixpath
+import string
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -19,9 +22,11 @@ import python_calamine as calamine
 from glocal_jax.errors import InputError, Note
 from glocal_jax.readers import limits
 from glocal_jax.readers.documents import Document
+from glocal_jax.readers.fields import field_key
 from glocal_jax.readers.markup.html import tables_in
-from glocal_jax.readers.markup.xml import Element, attribute, parse_xml, stream_elements, tag_of
+from glocal_jax.readers.markup.xml import Element, attribute, parse_xml, stream_elements
 from glocal_jax.readers.office.zipped import opened_zip
+from glocal_jax.readers.records import text_fields
 from glocal_jax.readers.source import Source
 from glocal_jax.readers.tables.table import (
     HEADER_ROWS,
@@ -51,9 +56,10 @@ class _Cell(NamedTuple):
     n_column: int = 1
 
 
-def _column_at(reference: str) -> int:
-    """Give the column of a cell such as "AB7", from 0."""
-    letters = reference.rstrip("0123456789").upper().encode()
+@functools.lru_cache(maxsize=1024)
+def _column_at(name: str) -> int:
+    """Give the number of a column such as "AB", from 0."""
+    letters = name.upper().encode()
     return sum(26**place * (letter - 64) for place, letter in enumerate(reversed(letters))) - 1
 
 
@@ -62,17 +68,16 @@ def _column_name(column: int) -> str:
 
 
 def _xlsx_fault(cell: Element, is_stale: bool) -> str:
-    """Say why a cell has no value, if so. With `is_stale`, the writer put 0 for each formula."""
+    """Say why a formula or an error has no value. With `is_stale`, 0 stands for any result."""
     if cell.get("t") == "e":
         return f"the error {cell.findtext('{*}v')}"
-    if tag_of(cell[0]) != "f":
-        return ""
     value = cell.findtext("{*}v")
     is_uncomputed = (is_stale and value == "0") or (not value and cell.get("t") != "str")
     return _UNCOMPUTED if is_uncomputed else ""
 
 
 def _xlsx_cells(archive: zipfile.ZipFile, path: str) -> Iterator[_Cell]:
+    """Yield the formulas, the errors, and each cell that lies lower or farther right than any."""
     book = parse_xml(archive.read("xl/workbook.xml"), path)
     links = parse_xml(archive.read("xl/_rels/workbook.xml.rels"), path)
     targets = {link.get("Id"): link.get("Target", "") for link in links}
@@ -81,13 +86,18 @@ def _xlsx_cells(archive: zipfile.ZipFile, path: str) -> Iterator[_Cell]:
         part = posixpath.normpath(posixpath.join("/xl", targets.get(attribute(sheet, "id"), "")))
         if sheet.get("state", "visible") != "visible" or part[1:] not in archive.namelist():
             continue
-        number = 0
+        number, last_row, last_column = 0, 0, 0
         for row in stream_elements(archive.open(part[1:]), "row", path):
             number, column = int(row.get("r", number + 1)), -1
+            formulas = {formula.getparent() for formula in row.iter("{*}f")}
             for cell in row:
-                column = _column_at(cell.get("r")) if cell.get("r") else column + 1
-                if len(cell):
-                    yield _Cell(sheet.get("name"), number - 1, column, _xlsx_fault(cell, is_stale))
+                place = cell.get("r")
+                column = _column_at(place.rstrip(string.digits)) if place else column + 1
+                may_fail = cell in formulas or cell.get("t") == "e"
+                if (may_fail or number > last_row or column > last_column) and len(cell):
+                    last_row, last_column = max(last_row, number), max(last_column, column)
+                    fault = _xlsx_fault(cell, is_stale) if may_fail else ""
+                    yield _Cell(sheet.get("name"), number - 1, column, fault)
 
 
 def _ods_fault(cell: Element) -> str:
@@ -128,8 +138,8 @@ def _faults_of(cells: Iterable[_Cell], path: str) -> dict[str, _Faults]:
     return faults
 
 
-def _surveyed(data: bytes, path: str) -> dict[str, _Faults]:
-    """Check a zipped workbook's sizes, and find the cells that hold no value."""
+def _surveyed(data: bytes, path: str) -> dict[str, _Faults] | None:
+    """Check a zipped workbook's sizes, and find the cells that hold no value, if it is XML."""
     with opened_zip(data, path, "a workbook") as archive:
         parts = [part for part in archive.infolist() if part.filename.endswith((".xml", ".bin"))]
         size = sum(part.file_size for part in parts)
@@ -138,7 +148,7 @@ def _surveyed(data: bytes, path: str) -> dict[str, _Faults]:
             return _faults_of(_ods_cells(archive, path), path)
         if "xl/workbook.xml" in archive.namelist():
             return _faults_of(_xlsx_cells(archive, path), path)
-        return {}
+        return None
 
 
 def _is_rounded(value: object) -> bool:
@@ -161,7 +171,7 @@ def _row(number: int, values: list, faults: dict[int, str]) -> TableRow:
 
 
 def _rows(sheet: calamine.CalamineSheet, faults: _Faults) -> Iterator[TableRow]:
-    """Yield the rows that hold anything."""
+    """Yield the rows that hold anything, and the last, which may hold errors alone."""
     n_row = sheet.end[0] + 1 if sheet.end else 0
     rows = sheet.iter_rows() if n_row else iter([])
     margin = [""] * (sheet.start[1] if sheet.start else 0)
@@ -173,21 +183,24 @@ def _rows(sheet: calamine.CalamineSheet, faults: _Faults) -> Iterator[TableRow]:
             if type(error).__name__ not in ("OverflowError", "PanicException"):
                 raise
             values, own = [], {limits.MAX_CELLS: _OUT_OF_RANGE}  # in a column that is not known
-        if own or values.count("") < len(values):
+        if own or values.count("") < len(values) or at == n_row - 1:
             yield _row(at + 1, margin + values, own)
 
 
-def _sheets(source: Source) -> dict[str, list[TableRow]]:
-    """Give the rows of each visible sheet, or of each table of a page that poses as a workbook."""
+def _sheets(source: Source) -> tuple[dict[str, list[TableRow]], bool]:
+    """Give the rows of each visible sheet, and whether errors in them look like empty cells.
+
+    Of a page that poses as a workbook, each table is a sheet.
+    """
     if source.opening().lstrip().startswith("<"):
         if not (tables := tables_in(source.markup(), source.path)):
             raise InputError(f"{source.path}: not a workbook, but a page or XML with no table")
         return {
             f"table {n}": [_row(number, cells, {}) for number, cells in enumerate(table, 1)]
             for n, table in enumerate(tables, 1)
-        }
+        }, False
     data = source.data(limits.MAX_ARCHIVE_BYTES)
-    faults = _surveyed(data, source.path) if data.startswith(b"PK") else {}
+    faults = _surveyed(data, source.path) if data.startswith(b"PK") else None
     try:
         with calamine.CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
             names = [
@@ -197,9 +210,9 @@ def _sheets(source: Source) -> dict[str, list[TableRow]]:
                 and sheet.typ == calamine.SheetTypeEnum.WorkSheet
             ]
             return {
-                name: list(_rows(workbook.get_sheet_by_name(name), faults.get(name, {})))
+                name: list(_rows(workbook.get_sheet_by_name(name), (faults or {}).get(name, {})))
                 for name in names
-            }
+            }, faults is None
     except calamine.CalamineError as error:
         raise InputError(
             f"{source.path}: not a workbook, or one that is damaged or locked with a password"
@@ -215,9 +228,18 @@ def _header_at(rows: list[TableRow], source: Source) -> int | None:
     return None
 
 
+def _without_text(rows: list[TableRow], column: str | None) -> list[int]:
+    """Give the numbers of the rows that have no text. The first of `rows` is the header."""
+    names = text_fields(rows[0].cells, column)
+    of_text = [at for at, name in enumerate(rows[0].cells) if field_key(name) in names]
+    filled = {row.number for row in rows if row.faults or any(row.cells[at] for at in of_text)}
+    return [number for number in range(rows[0].number, rows[-1].number + 1) if number not in filled]
+
+
 def read(source: Source) -> Iterator[Document | InputError]:
     """Yield a document or an error for each row, and a note for a sheet with no column of text."""
-    sheets = {name: rows for name, rows in _sheets(source).items() if rows}
+    sheets, hides_errors = _sheets(source)
+    sheets = {name: rows for name, rows in sheets.items() if rows}
     headers = {name: _header_at(rows, source) for name, rows in sheets.items()}
     n_table = sum(at is not None for at in headers.values())
     if n_table == 0:
@@ -228,4 +250,7 @@ def read(source: Source) -> Iterator[Document | InputError]:
             yield Note(f"{source.path}: the sheet {sheet!r} has no column of text, and is left out")
             continue
         name, rows = f"{source.path}:{sheet}" if n_table > 1 else source.path, sheets[sheet]
+        if hides_errors and (numbers := _without_text(rows[at:], source.how.text_column)):
+            listed = ", ".join(map(str, numbers[:10])) + f" ({len(numbers):,} in all)"
+            yield Note(f"{name}: the text is empty or an error, such as #N/A, in rows {listed}")
         yield from Table(rows[at], source.how, name, "row").documents(rows[:at], rows[at + 1 :])

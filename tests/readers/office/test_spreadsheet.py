@@ -1,5 +1,6 @@
 import datetime
 import io
+import struct
 import zipfile
 
 import openpyxl
@@ -81,6 +82,42 @@ def test_a_huge_duration_costs_only_its_row(read, days):
         "a.xlsx, row 2: a cell holds a date or a duration that is out of range",
         "Two",
     ]
+
+
+def xlsb(*rows):
+    """Write a binary workbook of strings, with the error #N/A for each None."""
+
+    def record(kind, data=b""):
+        mark = [kind] if kind < 128 else [kind % 128 + 128, kind // 128]
+        return bytes([*mark, len(data)]) + data
+
+    def wide(text):
+        return struct.pack("<I", len(text)) + text.encode("utf-16-le")
+
+    cells = b""
+    for number, row in enumerate(rows):
+        cells += record(0, struct.pack("<I13x", number))
+        for at, text in enumerate(row):
+            place = struct.pack("<I4x", at)
+            cells += record(3, place + b"\x2a") if text is None else record(6, place + wide(text))
+    extent = record(148, struct.pack("<4I", 0, len(rows) - 1, 0, len(rows[0]) - 1))
+    sheet = record(156, bytes(8) + wide("a") + wide("a"))
+    link = '<Relationship Id="a" Type="worksheet" Target="worksheets/a.bin"/>'
+    return zipped(
+        {
+            "xl/workbook.bin": sheet + record(144) + record(132),
+            "xl/_rels/workbook.bin.rels": f"<Relationships>{link}</Relationships>",
+            "xl/worksheets/a.bin": extent + record(145) + cells + record(146),
+        }
+    )
+
+
+def test_the_rows_of_a_binary_workbook_that_may_hold_errors_are_reported(read):
+    rows = [["text", "id"], ["One", "1"], [None, "2"], [None], ["Two", None], [None]]
+    note, *texts = read("a.xlsb", xlsb(*rows))
+    assert note.endswith("an error, such as #N/A, in rows 3, 4, 6 (3 in all)")
+    assert texts == ["One", "", "Two"]
+    assert read("a.xlsb", xlsb(*rows[:2])) == ["One"]
 
 
 def ods(*rows):
