@@ -2,7 +2,7 @@
 
 trafilatura finds the article by the names of ids and classes, and so drops a section that is
 called "Related work". What the page itself declares as its content is therefore put back, and any
-other prose that is left out gets a warning.
+other prose that is left out gets a warning, unless it is a link, a form or a reader's comment.
 """
 
 import dataclasses
@@ -58,6 +58,7 @@ _META = {  # the names of a page's <meta> elements for each field, best first
     "authors": ("citation_author", "dc.creator", "author"),
 }
 _NOTICE = re.compile(r"cookie|consent|gdpr", re.IGNORECASE)
+_COMMENTS = {"comments", "comment-list", "commentlist", "comments-area", "disqus_thread"}
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _MAIN = "self::main or self::article or @role='main'"
 # Programs that make a page of a manuscript, and name themselves in it.
@@ -237,6 +238,15 @@ def _is_beside_text(element: HtmlElement) -> bool:
     return element.tag in ("aside", "header") or _is_furniture(element)
 
 
+def _is_surely_no_text(element: HtmlElement) -> bool:
+    """Say whether an element may go unread with no warning, as a form or readers' comments may."""
+    if element.tag == "form":  # some sites wrap a whole page in one
+        return len(element.text_content()) < 1000
+    names = {element.get("id"), *element.get("class", "").split()}
+    is_thread = not _COMMENTS.isdisjoint(names) and element.tag not in ("html", "body", "article")
+    return is_thread or _is_beside_text(element)
+
+
 def _plain_part(root: HtmlElement) -> list[str]:
     """Give the paragraphs of the element that holds most, without its parts that have a name."""
     lengths: Counter[HtmlElement] = Counter()
@@ -387,10 +397,11 @@ def read(source: Source) -> Document:
         return Document(source.path, visible_text(page) + "\n")
     content = _declared_content(root)
     _prune(root, content)
-    shown = dict.fromkeys(_paragraphs(root.xpath(_OUTERMOST_MAINS) or [root], _is_beside_text))
+    shown = dict.fromkeys(_paragraphs(root.xpath(_OUTERMOST_MAINS) or [root], _is_surely_no_text))
+    links = {" ".join(link.text_content().split()) for link in root.iter("a")}  # to other articles
     fields, text = _fields(root), _text(page, root, content, shown)
     document = Document(source.path, text + "\n", fields=fields)
-    if not (lost := _lost(shown, text)):
+    if not (lost := _lost((paragraph for paragraph in shown if paragraph not in links), text)):
         return document
     warning = (
         f"of its paragraphs, {len(lost):,} seemed no part of the article and went unread, "

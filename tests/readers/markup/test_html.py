@@ -165,10 +165,19 @@ def test_an_articles_only_section_is_kept(read):
 
 def test_a_sites_boxes_stay_out_but_their_prose_gets_a_warning(documents):
     page = f"""<script></script><section id="post"><h1>{TITLE}</h1><p>{ABSTRACT}</p></section>
-    <section id="comments"><h2>Comments</h2><ol><li><p>What a dull piece this is!</ol></section>"""
+    <section id="related"><h2>More</h2><ol><li><p>What a dull piece this is!</ol></section>"""
     [found] = documents("a.html", page)
     assert found.text == f"{PAPER}\n"
     assert "'What a dull piece this is!'" in found.warnings[0]
+
+
+def test_links_forms_and_comments_get_no_warning(documents):
+    page = f"""<script></script><section id="post"><h1>{TITLE}</h1><p>{ABSTRACT}</p></section>
+    <div class="related"><p><a href="/mud">Why does mud stick?</a></div>
+    <form><p>Have you forgotten your password?</form>
+    <section id="comments"><h2>Comments</h2><ol><li><p>What a dull piece this is!</ol></section>"""
+    [found] = documents("a.html", page)
+    assert (found.text, found.warnings) == (f"{PAPER}\n", ())
 
 
 def test_pandocs_footnote_marks_are_dropped(read):
