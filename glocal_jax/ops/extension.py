@@ -167,7 +167,7 @@ def _splitting_rule(operands: list[Shape], results: list[Shape], mapped: Shape) 
     read, written = (", ".join(map(name_axes, shapes)) for shapes in (operands, results))
     sizes = ", ".join(f"{name}={length}" for name, length in lengths.items())
     rule = f"#sdy.op_sharding_rule<({read})->({written}) {{{sizes}}}, custom>"
-    count = {"num_batch_dims": ir.StringAttr.get(str(len(mapped)))}
+    count: dict[str, ir.Attribute] = {"num_batch_dims": ir.StringAttr.get(str(len(mapped)))}
     return {
         "sdy.sharding_rule": ir.Attribute.parse(rule),
         "mhlo.frontend_attributes": ir.DictAttr.get(count),
@@ -180,8 +180,8 @@ def _lower(context: Any, *operands: Any, target: _Target, mapped: Shape) -> Any:
     rule = None
     if mapped and _is_partitioned(context):
         operands = tuple(_repeated(operand, mapped) for operand in operands)
-        shapes = ([x.shape for x in avals] for avals in (context.avals_in, context.avals_out))
-        rule = _splitting_rule(*shapes, mapped=mapped)
+        read, written = ([x.shape for x in side] for side in (context.avals_in, context.avals_out))
+        rule = _splitting_rule(read, written, mapped)
     lower = jax.ffi.ffi_lowering(
         target.name, operand_output_aliases=target.aliases, extra_attributes=rule
     )
