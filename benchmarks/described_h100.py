@@ -67,7 +67,7 @@ def report(name: str, lowered: jax.stages.Lowered) -> dict[str, Any]:
         compiled = lowered.compile({"xla_dump_to": dump, "xla_gpu_enable_triton_gemm": False})
         seconds = time.process_time() - start
         files = [*Path(dump).glob("*after_thunk_passes.txt"), *Path(dump).glob("*sequence.txt")]
-        thunks, program = files[0].read_text(), compiled.as_text()
+        thunks, program = files[0].read_text(), compiled.as_text() or ""
     waits = len(described.host_waits(program, thunks))
     return {"name": name, "CPU seconds": seconds, "waits": waits} | launches(thunks, program)
 

@@ -75,7 +75,7 @@ def fit_together(
         """Give the last epoch in which a model improved, so that `fit` waits for the slowest."""
         if waiting := records.waiting_for(number):
             batch, step = numbered(number)[-1]
-            losses, _counts = _losses(members, batch, step)
+            losses, _counts = _losses(members, batch, jax.device_put(step))
             scores = {n: validate(models[n]) for n in waiting}
             losses, scores = jax.device_get((losses, scores))
             records.add({n: Epoch(number, float(losses[n]), float(scores[n])) for n in waiting})

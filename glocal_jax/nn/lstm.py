@@ -29,6 +29,14 @@ class _Weights(nnx.Module):
         self.bias = nnx.Param(jnp.zeros(4 * hidden, jnp.float32))
 
 
+def _affine(x: Array, kernel: Array, bias: Array, precision: PrecisionLike) -> Array:
+    """Give `x kernel + bias`, as one product of two matrices unless a mesh splits `x`."""
+    rows = x if any(jax.typeof(x).sharding.spec) else x.reshape(-1, x.shape[-1])
+    product = jnp.matmul(rows, kernel, precision=precision)
+    product += jnp.expand_dims(bias, tuple(range(rows.ndim - 1)))
+    return product.reshape(*x.shape[:-1], len(bias))
+
+
 class BiLSTM(nnx.Module):
     """An LSTM in each direction, which padding cannot affect even if it holds NaN.
 
@@ -106,12 +114,8 @@ class BiLSTM(nnx.Module):
         Returns:
             `x W + bias` for each direction, [..., 4 * hidden].
         """
-        flat = x.reshape(-1, x.shape[-1])
-        products = (
-            jnp.matmul(flat, w.kernel[...], precision=self.precision) + w.bias[...][None]
-            for w in (self.forward, self.backward)
-        )
-        return [p.reshape(*x.shape[:-1], p.shape[-1]) for p in products]
+        weights = [(w.kernel[...], w.bias[...]) for w in (self.forward, self.backward)]
+        return [_affine(x, kernel, bias, self.precision) for kernel, bias in weights]
 
     def recur(
         self,

@@ -64,13 +64,13 @@ class PackedEpochs(_Epochs):
     def _groups(self, shuffled: Numbers) -> list[Numbers]:
         """Deal in rounds, longest posts first. In a round the emptiest batch gets the longest."""
         lengths = self._posts.lengths
-        ranked = shuffled[np.argsort(-lengths[shuffled], stable=True)]
+        ranked = shuffled[np.argsort(-lengths[shuffled], kind="stable")]
         n_batch = math.ceil(len(ranked) / self._n_post)
         dealt = np.full((self._n_post, n_batch), -1)
         totals = np.zeros(n_batch, int)
         for number, first in enumerate(range(0, len(ranked), n_batch)):
             posts = ranked[first : first + n_batch]
-            takers = totals.argsort(stable=True)[: len(posts)]
+            takers = totals.argsort(kind="stable")[: len(posts)]
             dealt[number, takers] = posts
             totals[takers] += lengths[posts] + 1
         return [group[group >= 0] for group in dealt.T]
@@ -115,7 +115,7 @@ class PaddedEpochs(_Epochs):
 
     def _groups(self, shuffled: Numbers) -> list[Numbers]:
         kinds = np.searchsorted(self._times, self._posts.lengths[shuffled])
-        ranked = shuffled[kinds.argsort(stable=True)]
+        ranked = shuffled[kinds.argsort(kind="stable")]
         return np.split(ranked, range(self._n_post, len(ranked), self._n_post))
 
     def _shape(self, group: Numbers) -> Shape:

@@ -61,7 +61,7 @@ def _packed_batches(examples: Sequence[Example]) -> Iterator[tuple[Numbers, Shap
 
 def _padded_batches(posts: PostArrays) -> Iterator[tuple[Numbers, Shape]]:
     """Group posts of like length. An accelerator outruns the host anyway, so it has one shape."""
-    order = posts.lengths.argsort(stable=True)
+    order = posts.lengths.argsort(kind="stable")
     size = _BATCH if len(order) > 2 * _SMALL_BATCH else _SMALL_BATCH
     widest = Shape(size, LENGTHS[-1], size * LENGTHS[-1])
     for numbers in np.split(order, range(size, len(order), size)):

@@ -54,7 +54,7 @@ class Stepper:
             calls = _with_leading_axis_checked(batches, self._mesh)
         # A user's generator is not read ahead: it may fill the same array for each batch.
         is_safe = isinstance(batches, Batches | list | tuple) and jax.process_count() == 1
-        if self._is_first_epoch and is_safe and not jax.config.jax_disable_jit:
+        if self._is_first_epoch and is_safe and not jax.config.values["jax_disable_jit"]:
             calls = compiled_ahead(calls, lower)
         self._is_first_epoch = False
         return calls
@@ -108,7 +108,7 @@ class Stepper:
         def lower(batch: PyTree) -> jax.stages.Lowered:
             return self._step.lower(progress.stepped, others, batch, rate)
 
-        sums: list[Array] = []
+        sums: list[PyTree] = []  # of each call
         waited, asked_at, n_trace = 0.0, start, 0
         for batch in self._calls(batches, lower):
             if watch.n_trace == n_trace and (not sums or sums[-1].is_ready()):

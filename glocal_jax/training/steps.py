@@ -211,7 +211,7 @@ class TrainState(NamedTuple):
             part._replace(mu=convert(part.mu), nu=convert(part.nu))
             if isinstance(part, optax.ScaleByAdamState)
             else part
-            for part in self.optimiser  # type: ignore[union-attr]
+            for part in self.optimiser
         )
         params, averaged = convert(self.params), convert(self.averaged)
         return self._replace(params=params, averaged=averaged, optimiser=optimiser)

@@ -141,13 +141,24 @@ def test_vmap_gives_each_batch_its_own_gradient(make):
 
 
 @pytest.mark.slow
-def test_a_batch_sharded_over_an_explicit_mesh(make):
-    x, lengths = np.concatenate([X, -X]), np.array([4, 7, 1, 0, 2, 3])
-    expected = run(make(), x, lengths)
-    devices, explicit = jax.devices("cpu")[:2], (jax.sharding.AxisType.Explicit,)
-    with jax.set_mesh(jax.sharding.Mesh(devices, ("data",), axis_types=explicit)):
-        found = run(make(), *jax.device_put((x, lengths), jax.P("data")))
-    assert_close(found, expected)
+@pytest.mark.parametrize("kind", [BiLSTM, WordAttention])
+@pytest.mark.parametrize(
+    ("axis_type", "axis"), [("Explicit", 0), ("Explicit", 1), ("Explicit", 2), ("Auto", 1)]
+)
+def test_under_vmap_on_a_mesh_the_gradient_is_one_device_s(kind, axis_type, axis):
+    graphdef, state = nnx.split(kind(4, 3, rngs=nnx.Rngs(0)))
+    x, lengths = np.stack([X[:2, :6], -X[1:, :6]]), np.array([[4, 6], [0, 2]])
+
+    def total(state, x, lengths):
+        outputs = jax.vmap(nnx.merge(graphdef, state))(x, lengths)
+        return jnp.sin(jax.tree.leaves(outputs)[-1]).sum()
+
+    step, state = jax.jit(jax.value_and_grad(total, (0, 1))), jax.device_get(state)
+    expected = jax.device_get(step(state, x, lengths))
+    types, spec = (getattr(jax.sharding.AxisType, axis_type),), (*[None] * axis, "data")
+    with jax.set_mesh(jax.sharding.Mesh(jax.devices("cpu")[:2], ("data",), axis_types=types)):
+        sharded = jax.device_put((x, lengths), (jax.P(*spec), jax.P(*spec[:2])))
+        assert_close(step(state, *sharded), expected)
 
 
 def test_bfloat16_weights_take_the_scan():

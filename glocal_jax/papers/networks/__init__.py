@@ -19,9 +19,9 @@ Network = WordClassifier | PhraseScorer | Ensemble
 def make_network(config: Config, vectors: Array) -> Network:
     """Make the untrained network that a config describes."""
     rngs = nnx.Rngs(config.training.seed)
-    kind = PhraseScorer if config.network.scorer else WordClassifier
     shape = dataclasses.replace(config, training=TrainConfig())  # all seeds share a compilation
-    if kind is WordClassifier or config.network.members == 1:
-        return initialised(kind, shape, vectors, rngs=rngs)
+    if not config.network.scorer:
+        return initialised(WordClassifier, shape, vectors, rngs=rngs)
     each = range(config.network.members)
-    return Ensemble([initialised(PhraseScorer, shape, vectors, rngs=rngs) for _ in each], vectors)
+    members = [initialised(PhraseScorer, shape, vectors, rngs=rngs) for _ in each]
+    return Ensemble(members, vectors) if len(members) > 1 else members[0]

@@ -1,7 +1,7 @@
 """Phrase scorers that train side by side from different weights, and are averaged."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,7 @@ from jraph import GraphsTuple
 from glocal_jax.papers.examples import Example
 from glocal_jax.papers.networks.convolution import Key, fold
 from glocal_jax.papers.networks.phrase_scorer import PhraseScorer, with_fallback
+from glocal_jax.training.variables import others_of
 
 T = TypeVar("T")
 
@@ -23,9 +24,9 @@ class Ensemble(nnx.Module):
         for member in self.members:
             member.vectors = self.vectors
 
-    def _of_each(self, function: Callable[[PhraseScorer, Array], T]) -> T:
+    def _of_each(self, function: Callable[[PhraseScorer, Any], T]) -> T:
         """Stack `function(member, number)` of all members. Under `vmap`, one network is traced."""
-        graphdef, _, shared = nnx.split(self.members[0], nnx.Param, ...)
+        graphdef, shared = nnx.graphdef(self.members[0]), others_of(self.members[0])
         each = (nnx.state(member, nnx.Param) for member in self.members)
         stacked = jax.tree.map(lambda *arrays: jnp.stack(arrays), *each)
 
