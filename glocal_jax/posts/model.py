@@ -149,9 +149,9 @@ class PostModel(Extractor):
         parts = [(n, piece) for n, tokens in enumerate(posts) for piece in pieces(tokens)]
         examples = [Example([posts[n][i].form for i in piece]) for n, piece in parts]
         by_post: list[dict[range, _Output]] = [{} for _ in posts]
-        for number, output in self._outputs(examples).items():
-            post, piece = parts[number]
-            by_post[post][piece] = output
+        outputs = self._outputs(examples)
+        for number, (post, piece) in enumerate(parts):
+            by_post[post][piece] = outputs[number]
         return list(map(self._joined, posts, by_post))
 
     def _rank(self, texts: list[str]) -> list[Iterator[Keyphrase]]:
