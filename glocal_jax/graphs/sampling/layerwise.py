@@ -1,10 +1,7 @@
 """Exact inference on a whole graph, one layer and a few receivers at a time."""
 
 import contextlib
-import gc
-import types
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import jax
 import numpy as np
@@ -15,12 +12,10 @@ from glocal_jax.graphs.data.columns import Column, large_maps, release_pages
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.graphs.rows import host_rows
 from glocal_jax.graphs.sampling.neighbours import CSR, by_receiver, checked_features
+from glocal_jax.graphs.used_modules import modules_used_by
 from glocal_jax.settings import whole_number
 
 Layer = Callable[..., PyTree[Array]]
-
-_LIBRARIES = {"jax", "flax", "numpy", "glocal_jax"}  # whose globals hold no user's model
-_NOT_SEARCHED = (type, types.ModuleType, types.FrameType)  # each leads to the whole program
 
 
 def infer_layerwise(
@@ -80,7 +75,7 @@ def infer_layerwise(
 @contextlib.contextmanager
 def _evaluating(layer: Layer) -> Iterator[None]:
     """Turn dropout off, and have norms use their running statistics, in all that a layer uses."""
-    modules = _modules_used_by(layer)
+    modules = modules_used_by(layer)
     earlier = [dict(vars(module)) for module in modules]
     try:
         for module in modules:
@@ -91,44 +86,6 @@ def _evaluating(layer: Layer) -> Iterator[None]:
             for name, value in attributes.items():
                 if isinstance(value, bool | None) and getattr(module, name, None) is not value:
                     setattr(module, name, value)
-
-
-def _modules_used_by(layer: Layer) -> list[Any]:
-    """Find the NNX modules that a layer is, holds or names, as a lambda names the one it calls."""
-    from flax import nnx  # slow to import, and nothing else in `graphs` needs it
-
-    seen: dict[int, object] = {}
-    waiting: list[object] = [layer]
-    while waiting:
-        found = waiting.pop()
-        if id(found) in seen or not gc.is_tracked(found) or isinstance(found, _NOT_SEARCHED):
-            continue
-        seen[id(found)] = found
-        if isinstance(found, types.FunctionType):
-            waiting += [found.__closure__, found.__defaults__, found.__kwdefaults__, vars(found)]
-            waiting += _globals_of(found, nnx.Module)
-        else:
-            waiting += gc.get_referents(found)
-            if callable(found) and not isinstance(found, nnx.Module):
-                waiting.append(type(found).__call__)
-    return [found for found in seen.values() if isinstance(found, nnx.Module)]
-
-
-def _globals_of(function: types.FunctionType, kind: type) -> list[object]:
-    """Give the globals that a function names, and anything of `kind` that it names as `x.model`."""
-    scope = function.__globals__
-    if scope.get("__name__", "").partition(".")[0] in _LIBRARIES:
-        return []
-    names = _names_in(function.__code__)
-    named = [scope[name] for name in names & scope.keys()]
-    owners = [vars(owner) for owner in named if isinstance(owner, types.ModuleType | type)]
-    members = [owner.get(name) for owner in owners for name in names]
-    return named + [member for member in members if isinstance(member, kind)]
-
-
-def _names_in(code: types.CodeType) -> set[str]:
-    inner = [constant for constant in code.co_consts if isinstance(constant, types.CodeType)]
-    return set(code.co_names).union(*map(_names_in, inner))
 
 
 def _apply(
