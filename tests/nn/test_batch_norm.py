@@ -71,6 +71,52 @@ def test_outputs_and_statistics_are_those_of_the_real_nodes(wrap, call):
     assert_close((norm.mean[...], norm.var[...]), (SUMS.mean(axis=0), SUMS.var(axis=0)))
 
 
+class Block(Masked):
+    """It gives the mask on by position, and reads an attribute of its norm."""
+
+    def __init__(self, norm):
+        self.inner = Masked(norm)
+
+    def __call__(self, x, mask=None):
+        return self.inner(x[:, : self.inner.norm.num_features], mask)
+
+
+class FixedCall(nnx.BatchNorm):
+    def __call__(self, x, mask=None):
+        return super().__call__(shift(x), mask=mask)
+
+
+MLPS = {
+    "function": lambda norm: lambda x: norm(shift(x)),
+    "method": lambda norm: Plain(norm).__call__,
+    "function in a module": lambda norm: nnx.Sequential(shift, lambda x: norm(x)),
+    "rematerialised": lambda norm: lambda x: nnx.remat(Plain.__call__)(Plain(norm), x),
+    "nested modules": Block,
+    "subclass": lambda norm: norm,
+}
+
+
+@pytest.mark.parametrize("name", MLPS)
+def test_a_norm_is_masked_however_it_is_reached(name):
+    kind = FixedCall if name == "subclass" else nnx.BatchNorm
+    norm = kind(5, momentum=0.0, rngs=nnx.Rngs(0))
+    attributes = set(vars(norm))
+
+    def call(norm, mask):
+        return nn.functional.gin_conv({}, X, EDGES, mask=mask, mlp=MLPS[name](norm))
+
+    assert_close(nnx.jit(call)(norm, REAL)[:30], EXPECTED)
+    assert_close(norm.mean[...], SUMS.mean(axis=0))
+    with pytest.raises(ValueError, match="mask=True if there is no padding"):
+        call(norm, None)
+    assert type(norm) is kind and set(vars(norm)) == attributes
+
+
+def test_a_function_may_give_the_norm_a_mask_itself():
+    layer, _ = gin(lambda norm: lambda x: norm(shift(x), mask=REAL[:, None]))
+    assert_close(layer(X, EDGES)[:30], EXPECTED)
+
+
 @pytest.mark.parametrize("edges", [EDGES, graphs.Edges(PADDED.senders, PADDED.receivers, 48)])
 def test_training_with_no_mask_is_refused_and_evaluation_is_not(edges):
     layer, _ = gin()

@@ -4,9 +4,11 @@ Padding nodes never send to real ones, so other layers need no mask. But a Batch
 takes its statistics over all the rows that it is given.
 """
 
+import contextlib
 import functools
 import inspect
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax.numpy as jnp
@@ -17,8 +19,11 @@ from jraph import GraphsTuple
 
 from glocal_jax.graphs.edges import Edges
 from glocal_jax.graphs.sharding import on_any_mesh
+from glocal_jax.graphs.used_modules import modules_used_by
 
 FindMask = Callable[[], Array | None]  # gives which nodes are real, or None if that is not known
+
+_CHANGING_NORMS = threading.RLock()  # since threads may share a model
 
 
 def mask_finder(x: object, edges: Edges, mask: ArrayLike | None) -> FindMask:
@@ -52,24 +57,15 @@ def _before_padding(edges: Edges) -> Bool[Array, " node"]:
 
 
 def apply_mlp(mlp: Callable[..., Array], rows: Array, find_mask: FindMask) -> Array:
-    """Apply `mlp`, giving the mask to each Flax BatchNorm in it, and to modules that take one."""
-
-    def mask_nnx(_: object, module: Any) -> Any:
-        if isinstance(module, nnx.BatchNorm):
-            return functools.partial(_nnx_batch_norm, module, find_mask)
-        return _with_mask(module, find_mask) if isinstance(module, nnx.Module) else module
+    """Apply `mlp`, giving the mask to each Flax BatchNorm in it, and to an MLP that takes one."""
 
     def mask_linen(call: Callable, args: tuple, kwargs: dict, context: Any) -> Any:
         if isinstance(context.module, linen.BatchNorm) and context.method_name == "__call__":
             return _linen_batch_norm(context.module, call, find_mask, *args, **kwargs)
         return call(*args, **kwargs)
 
-    if not isinstance(mlp, nnx.Module):
-        mlp = _with_mask(mlp, find_mask)
-    elif any(isinstance(m, nnx.BatchNorm) or _takes_mask(m) for _, m in nnx.iter_modules(mlp)):
-        mlp = nnx.recursive_map(mask_nnx, mlp)  # a copy that shares the original's variables
-    with linen.intercept_methods(mask_linen):
-        return mlp(rows)
+    with _intercepting_nnx_norms(mlp, find_mask), linen.intercept_methods(mask_linen):
+        return _with_mask(mlp, find_mask)(rows)
 
 
 def _takes_mask(function: Any) -> bool:
@@ -79,10 +75,15 @@ def _takes_mask(function: Any) -> bool:
     """
     if not callable(function) or type(function).__module__.startswith("flax."):
         return False
+    if isinstance(function, nnx.BatchNorm):  # it is intercepted, and asks only in training
+        return False
     return "mask" in inspect.signature(function).parameters
 
 
 def _with_mask(function: Callable[..., Array], find_mask: FindMask) -> Callable[..., Array]:
+    """Give the mask to a function, or to each step of a `Sequential`, that takes one."""
+    if type(function) is nnx.Sequential:
+        return nnx.Sequential(*(_with_mask(step, find_mask) for step in function.layers))
     mask = find_mask() if _takes_mask(function) else None
     return function if mask is None else functools.partial(function, mask=mask)
 
@@ -100,24 +101,52 @@ def _mask_for(x: Array, given: Array | None, find_mask: FindMask) -> Array:
     return mask
 
 
-def _nnx_batch_norm(
-    norm: nnx.BatchNorm,
-    find_mask: FindMask,
-    x: Array,
-    use_running_average: bool | None = None,
-    *,
-    mask: Array | None = None,
-) -> Array:
-    if norm.use_running_average if use_running_average is None else use_running_average:
-        return norm(x, True)
-    mask = _mask_for(x, mask, find_mask)
-    # On one device of several, a batch may be all padding. It must not change the statistics.
-    is_empty = ~jnp.any(mask)
-    mean, variance = norm.mean[...], norm.var[...]
-    out = norm(x, use_running_average, mask=mask | is_empty)
-    norm.mean[...] = jnp.where(is_empty, mean, norm.mean[...])
-    norm.var[...] = jnp.where(is_empty, variance, norm.var[...])
-    return out
+@contextlib.contextmanager
+def _intercepting_nnx_norms(mlp: object, find_mask: FindMask) -> Iterator[None]:
+    """Make each NNX BatchNorm that the MLP uses a `_MaskedBatchNorm`, for a while.
+
+    NNX has nothing like Linen's `intercept_methods`. A copy of the MLP with other norms in it would
+    not do, since a plain function goes on calling the norms that it names.
+    """
+    norms = [module for module in modules_used_by(mlp) if isinstance(module, nnx.BatchNorm)]
+    with contextlib.ExitStack() as undo:
+        for norm in norms:
+            undo.enter_context(_CHANGING_NORMS)
+            if not isinstance(norm, _MaskedBatchNorm):  # else a GIN around this one has done it
+                undo.callback(object.__setattr__, norm, "__class__", type(norm))
+                undo.callback(vars(norm).pop, "_find_mask")
+                vars(norm)["_find_mask"] = find_mask
+                object.__setattr__(norm, "__class__", _masked_class(type(norm)))
+        yield
+
+
+@functools.cache
+def _masked_class(kind: type) -> type:
+    """Add masking to a class: before its own call if that has Flax's arguments, or else after."""
+    arguments = list(inspect.signature(kind.__call__).parameters)
+    is_like_flax = arguments[2:] == ["use_running_average", "mask"]
+    bases = (_MaskedBatchNorm, kind) if is_like_flax else (kind, _MaskedBatchNorm)
+    return type(kind.__name__, bases, {})
+
+
+class _MaskedBatchNorm(nnx.BatchNorm):
+    """A BatchNorm that, in training, leaves out the padding nodes of the layer that calls it."""
+
+    _find_mask: FindMask
+
+    def __call__(
+        self, x: Array, use_running_average: bool | None = None, *, mask: Array | None = None
+    ) -> Array:
+        if self.use_running_average if use_running_average is None else use_running_average:
+            return super().__call__(x, use_running_average)
+        mask = _mask_for(x, mask, self._find_mask)
+        # On one device of several, a batch may be all padding. It must not change the statistics.
+        is_empty = ~jnp.any(mask)
+        mean, variance = self.mean[...], self.var[...]
+        out = super().__call__(x, use_running_average, mask=mask | is_empty)
+        self.mean[...] = jnp.where(is_empty, mean, self.mean[...])
+        self.var[...] = jnp.where(is_empty, variance, self.var[...])
+        return out
 
 
 def _linen_batch_norm(
