@@ -185,10 +185,12 @@ def test_auto_lowers_with_no_loop_no_cpu_kernel_and_flat_rows(name, platform):
         assert not re.search(r"tensor<20[06]0x\d+x\d+x", text)  # edges, or edges and loops
 
 
-@each_of([name for name in CONVOLUTIONS if name != "sage max"], quick=["sage"])
-def test_gather_lowers_with_no_scatter(name):
-    graph = GRAPH._replace(edges=None) if name == "gcn" else GRAPH  # weighted loops need a maximum
-    assert "scatter" not in lowered(name, "gather", "tpu", graph)
+@each_of([name for name in CONVOLUTIONS if name != "sage max"], quick=["sage", "gcn"])
+def test_gather_lowers_with_no_scatter_whose_order_matters(name):
+    text = lowered(name, "gather", "tpu")
+    joins = re.findall(r'"stablehlo\.scatter".*?= stablehlo\.(\w+).*?<(\w+)>', text, re.DOTALL)
+    to_find_last_loops = [("maximum", "f32"), ("add", "i32")]  # both are exact in any order
+    assert joins == (to_find_last_loops if name == "gcn" else [])
 
 
 @each_of(CONVOLUTIONS, quick=["sage"])
