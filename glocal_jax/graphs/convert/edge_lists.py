@@ -1,6 +1,7 @@
 """GraphsTuples from edge lists, networkx and SciPy."""
 
 import collections
+import numbers
 from collections.abc import Mapping
 from typing import Any
 
@@ -62,7 +63,16 @@ def _labels(features: Any) -> list[Any] | None:
     return list(features.index) if hasattr(features, "iloc") else None
 
 
+def _is_number(node: object) -> bool:
+    """Say whether a node is named by a number, also as text, as `read_edgelist` names nodes."""
+    return isinstance(node, numbers.Number) or str(node).isdecimal()
+
+
 def _rows_by_label(table: Any, labels: list[Any], nodes: list[Any]) -> Any:
+    """Put a table's rows in the order of the nodes."""
+    is_only_numbered = labels == list(range(len(nodes)))
+    if is_only_numbered and not any(map(_is_number, nodes)):
+        return table  # such an index cannot mean these nodes, so the table is as good as an array
     counts = collections.Counter(labels)
     if unclear := [node for node in nodes if counts[node] != 1]:
         node = unclear[0]
@@ -164,8 +174,8 @@ def from_scipy(adjacency: Any, features: Any = None) -> GraphsTuple:
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     labels = _labels(features)
-    numbers = [] if labels is None else list(range(matrix.shape[0]))
-    if labels and labels != numbers and set(labels) == set(numbers):
+    nodes = [] if labels is None else list(range(matrix.shape[0]))
+    if labels and labels != nodes and set(labels) == set(nodes):
         raise ValueError(
             "the table's index numbers the nodes in another order than its rows; pass "
             "table.sort_index() if the matrix follows the index, or else table.to_numpy()"

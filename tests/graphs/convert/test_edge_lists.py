@@ -41,6 +41,15 @@ def test_a_table_is_aligned_by_its_index(nodes):
             features(table.assign(c=column))
 
 
+def test_a_table_that_only_numbers_its_rows_is_taken_in_order_unless_the_nodes_are_numbers():
+    table = pytest.importorskip("pandas").Series([5, 6, 7])
+    found = graphs.from_networkx(networkx.path_graph("cab"), table)
+    assert found.nodes["features"].tolist() == [[5], [6], [7]]
+    for nodes in ([3, 1, 2], "201"):
+        with pytest.raises(ValueError, match="no rows for node"):
+            graphs.from_networkx(networkx.path_graph(nodes), table)
+
+
 def test_a_matrix_takes_a_table_unless_its_index_gives_another_order():
     pandas = pytest.importorskip("pandas")
     matrix = scipy.sparse.eye(3)
