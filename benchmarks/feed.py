@@ -147,7 +147,6 @@ def digests(_: str | None) -> dict[str, Any]:
     }
     del sampler, features
     dataset = graphs.Dataset([one] * copies)
-    figures["dataset"] = timeit.timeit(dataset.digest, number=1)  # it is kept after the first
     with tempfile.TemporaryDirectory() as scratch:
         dataset.save(Path(scratch, "set"))
         figures["saved"] = timeit.timeit(graphs.Dataset.load(Path(scratch, "set")).digest, number=1)

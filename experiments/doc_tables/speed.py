@@ -152,8 +152,7 @@ def feed_digests() -> str:
     names = {
         "read": f"a plain read of {size} in memory",
         "array": f"the digest of a `Sampler` with {size} of features",
-        "dataset": f"the digest of a `Dataset` of {size} in memory",
-        "saved": "the digest of that `Dataset` once it is saved",
+        "saved": f"the digest of a saved `Dataset` of {size}",
         "list": "before each epoch, the check of a list of 20,000 small graphs",
     }
     return table(

@@ -139,7 +139,7 @@ class Batcher(Generic[Example]):
     def digest(self) -> str | None:
         """Give a checksum of all the graphs, by which `fit` notices other data.
 
-        It reads them once through, unless they are a saved `Dataset`.
+        It reads them once through, unless they are a `Dataset`.
 
         Returns:
             A short text, or None for an iterator, which can be read only once.

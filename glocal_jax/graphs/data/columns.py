@@ -8,6 +8,7 @@ from typing import IO, Self
 import jax
 import numpy as np
 from jaxtyping import ArrayLike, PyTree
+from zlib_ng.zlib_ng import crc32
 
 from glocal_jax.graphs.dtypes import check_exact, common_type
 
@@ -20,13 +21,25 @@ class Column:
     """An array that is built by appending rows, in memory and then in a temporary file.
 
     The file has no name, so even a killed process leaves nothing behind.
+
+    Attributes:
+        checksum: the CRC-32 of the array's bytes, taken while they are still in the CPU's cache.
     """
 
     def __init__(self, like: np.ndarray) -> None:
         self._dtype = like.dtype
         self._row_shape = like.shape[1:]
         self._length = 0
+        self._start_file()
+
+    def _start_file(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
+        self.checksum = 0
+
+    def _write(self, rows: np.ndarray) -> None:
+        data = np.ascontiguousarray(rows, self._dtype).reshape(-1).view(np.uint8).data
+        self.checksum = crc32(data, self.checksum)
+        self._file.write(data)
 
     def append(self, rows: np.ndarray) -> None:
         """Add rows. Their type may widen the array's, but not so that an integer changes."""
@@ -36,17 +49,16 @@ class Column:
         check_exact(rows, dtype)
         if dtype != self._dtype:
             self._convert(dtype)
-        contiguous = np.ascontiguousarray(rows, dtype)
-        self._file.write(contiguous.reshape(-1).view(np.uint8).data)
+        self._write(rows)
         self._length += len(rows)
 
     def _convert(self, dtype: np.dtype) -> None:
         earlier = self.finish()
         check_exact(earlier, dtype)
-        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
-        for block in byte_blocks(earlier):
-            self._file.write(np.frombuffer(block, self._dtype).astype(dtype).tobytes())
         self._dtype = dtype
+        self._start_file()
+        for block in byte_blocks(earlier):
+            self._write(np.frombuffer(block, earlier.dtype))
 
     def finish(self) -> np.ndarray:
         """Give the array, which is read-only."""

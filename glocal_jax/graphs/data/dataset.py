@@ -1,7 +1,6 @@
 """A data set of many graphs, packed into a few arrays."""
 
 import contextlib
-import functools
 import operator
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -55,9 +54,11 @@ class Dataset(Sequence[Example]):
 
     def __init__(self, graphs: Iterable[Example]) -> None:
         check_collection(graphs, "Dataset")
-        self.packed: Packed = graphs.packed if isinstance(graphs, Dataset) else _packed(graphs)
         if isinstance(graphs, Dataset):
-            vars(self).update(vars(graphs))  # its checksums too, if it has them
+            self.packed: Packed = graphs.packed
+            self._checksums: list[int] = graphs._checksums
+        else:
+            self.packed, self._checksums = _packed(graphs)
 
     def __len__(self) -> int:
         return self.packed.offsets.shape[-1] - 1
@@ -104,12 +105,8 @@ class Dataset(Sequence[Example]):
         """The size of its arrays in bytes, whether they are in memory or on disk."""
         return _nbytes(self.packed)
 
-    @functools.cached_property
-    def _checksums(self) -> list[int]:
-        return [checksum(array) for array in jax.tree.leaves(self.packed)]
-
     def digest(self) -> str:
-        """Give a checksum of all the graphs. A loaded set has it without reading its arrays.
+        """Give a checksum of all the graphs. It was taken when they were packed.
 
         Returns:
             A short text, which is the same for the same graphs, in memory or saved.
@@ -178,7 +175,8 @@ def _chunks(examples: Iterable[Example]) -> Iterator[list[Example]]:
         yield chunk
 
 
-def _packed(examples: Iterable[Example]) -> Packed:
+def _packed(examples: Iterable[Example]) -> tuple[Packed, list[int]]:
+    """Pack the examples, and give the checksum of each of the result's arrays."""
     columns: list[Column] = []
     offsets: list[np.ndarray] = []
     count = 0
@@ -199,7 +197,8 @@ def _packed(examples: Iterable[Example]) -> Packed:
             raise ValueError("a Dataset needs at least one graph")
         arrays = [column.finish() for column in columns]
     joined = jax.tree.unflatten(jax.tree.structure(packed.joined), arrays)
-    return Packed(joined, np.concatenate(offsets, axis=-1))
+    packed = Packed(joined, np.concatenate(offsets, axis=-1))
+    return packed, [*(column.checksum for column in columns), checksum(packed.offsets)]
 
 
 def _append(columns: list[Column], packed: Packed, numbers: range) -> None:

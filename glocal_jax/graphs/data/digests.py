@@ -3,9 +3,7 @@
 Checkpoints store digests, so a digest of given data must stay the same from release to release.
 """
 
-import collections
 import hashlib
-import math
 import numbers
 import operator
 from collections.abc import Iterable, Sequence
@@ -108,31 +106,20 @@ class Watch:
     Args:
         tree: the graphs. Any item or array in them that is added, removed or replaced is a change.
         copied: those of its arrays in which a new value is a change too; by default all.
-        most_bytes: about the most to read at one look. Each look then takes the next stretch of
-            every array. By default each reads everything.
     """
 
-    def __init__(self, tree: PyTree, copied: PyTree = None, most_bytes: float = math.inf) -> None:
+    def __init__(self, tree: PyTree, copied: PyTree = None) -> None:
         self._leaves, self._structure = jax.tree.flatten(tree)
         leaves = self._leaves if copied is None else jax.tree.leaves(copied)
-        arrays = [np.asarray(leaf) for leaf in leaves if _can_change(leaf)]
-        n_look = math.ceil(sum(array.nbytes for array in arrays) / most_bytes)
-        stretches = [arrays] if n_look <= 1 else _stretches(arrays, n_look)
-        self._looks = collections.deque((arrays, _checksums(arrays)) for arrays in stretches)
+        self._arrays = [np.asarray(leaf) for leaf in leaves if _can_change(leaf)]
+        self._checksums = _checksums(self._arrays)
 
     def has_changed(self, tree: PyTree) -> bool:
+        """Say whether the graphs have changed. It reads each copied array that can be written."""
         leaves, structure = jax.tree.flatten(tree)
         is_alike = structure == self._structure  # type: ignore[operator]
         is_same = is_alike and all(map(operator.is_, leaves, self._leaves))
-        arrays, checksums = self._looks[0]
-        if not is_same or _checksums(arrays) != checksums:
-            return True
-        self._looks.rotate(-1)
-        return False
-
-
-def _stretches(arrays: list[np.ndarray], count: int) -> Iterable[Sequence[np.ndarray]]:
-    return zip(*(np.array_split(array, count) for array in arrays), strict=True)
+        return not is_same or _checksums(self._arrays) != self._checksums
 
 
 def _checksums(arrays: Sequence[Any]) -> list[int]:

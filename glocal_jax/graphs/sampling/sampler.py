@@ -45,7 +45,6 @@ from glocal_jax.graphs.sampling.neighbours import (
 from glocal_jax.settings import whole_number
 
 _SHARE_OF_DEVICE = 0.5  # of its memory, that the graph may take; the model needs the rest
-_MOST_WATCHED = 32 << 20  # bytes an epoch, so that its cost does not grow with the graph
 _MOST_COPIED_ON_CPU = 4 << 30  # bytes of arrays that are in memory already
 
 
@@ -148,8 +147,8 @@ class Sampler:
 
     Args:
         graph: one graph, whose `nodes` and `edges` may be any pytrees of arrays, memory-mapped
-            ones included. An array that is replaced or rewritten is seen from the next epoch on.
-            After changing only some rows of a large graph, make a new sampler.
+            ones included. A change to it is seen from the next epoch on. To notice one, each epoch
+            first reads the arrays that were copied, except JAX's and those that are read-only.
         fanouts: the most neighbours that a node draws, for each layer. The first is for the
             seeds' own neighbours.
         seeds: the nodes to give outputs for, as node numbers or as a boolean mask; by default all.
@@ -223,7 +222,7 @@ class Sampler:
         )
         # Features that stay on the host are read where they are, so new values are seen anyway.
         copied = graph if self._on_device else graph._replace(nodes=None, edges=None)
-        self._watch = Watch(graph, copied, _MOST_WATCHED)
+        self._watch = Watch(graph, copied)
 
     def __iter__(self) -> Batches[Sample]:
         self._passes += 1

@@ -161,15 +161,22 @@ def test_a_sampler_gives_the_new_values_of_its_graph(on_device):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, jnp.bfloat16])
-def test_a_watch_on_a_budget_sees_a_rewritten_array_at_once_and_any_row_in_turn(dtype):
-    array = np.zeros((40, 2), dtype)
-    watch = digests.Watch(array, most_bytes=array.nbytes / 4)
-    assert not any(watch.has_changed(array) for _ in range(5))
-    array[0] = 1
-    assert [watch.has_changed(array) for _ in range(5)] == [False] * 3 + [True] * 2
-    watch = digests.Watch(array, most_bytes=array.nbytes / 4)
-    array[:, 1] = 2
-    assert watch.has_changed(array)
+def test_a_sampler_sees_one_changed_number_of_a_large_graph_at_once(dtype):
+    graph = numbered_graph(600)._replace(nodes=np.zeros((600, 2**15), dtype))
+    sampler = graphs.Sampler(graph, (1,), [599], 1, on_device=True)
+    for value in (1, 2):
+        graph.nodes[599, -1] = value
+        (sample,) = sampler
+        assert sample.nodes[0, -1] == value
+
+
+def test_a_data_set_has_its_checksums_once_it_is_packed(monkeypatch):
+    monkeypatch.setattr("glocal_jax.graphs.data.dataset._CHUNK_EXAMPLES", 2)
+    types = [np.int8, np.int8, np.int32, np.float32, np.float64]  # so that a column is widened
+    dataset = graphs.Dataset(tiny(n, nodes=np.full(3, n, kind)) for n, kind in enumerate(types))
+    expected = digest_of(dataset.packed)
+    monkeypatch.setattr(digests, "byte_blocks", None)
+    assert dataset.digest() == expected
 
 
 def test_a_tensor_has_the_digest_of_its_array():
