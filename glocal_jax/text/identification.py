@@ -111,6 +111,8 @@ def _may_be_foreign(sample: str) -> bool:
     """Say whether py3langid is worth loading. A few unknown words may be English jargon."""
     words = _WORD.findall(_PARTICLE.sub("", sample))
     n_english = sum(word.lower() in ENGLISH_WORDS for word in words)
+    if not sample.isupper():
+        words = [word for word in words if len(word) == 1 or not word.isupper()]  # not "AI" or "OS"
     n_foreign = sum(word.lower() in FOREIGN_WORDS for word in words)
     if n_english >= _ENGLISH_SHARE * len(words) and n_english > n_foreign:
         return False

@@ -10,7 +10,7 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from glocal_jax.text.languages import LANGUAGES, row_of, stop_words, with_plain_words
@@ -24,7 +24,9 @@ Words = tuple[str, ...]
 
 # "C++" is not "C", nor "2.5" "25".
 _WORD = re.compile(rf"[^\W_]+(?:[{MARKS}]+[^\W_]*)*(?:\.\d+)*[+#]*")
+_PLAIN_PHRASE = re.compile("[A-Z -]*[a-z][A-Za-z -]*")  # as most are, which need no tidying
 _POSSESSIVE = re.compile(r"(?<=\w)['\u2019][sS]\b")
+_BETWEEN_WORDS = re.compile(r"(?<!\d) | (?!\d)")
 _ACRONYM = re.compile("([A-Z]{2,4})s?")
 _LONGEST_ENDING = 4  # letters, as in the Swedish "-erna"
 # Ligatures, and the marks that Russian may write or leave out: stress, and the dots of ё.
@@ -227,26 +229,24 @@ def words_of(phrase: str, language: str) -> Words:
 
     Several words that are all in capitals are a heading, not acronyms, so they are lower-cased.
     """
-    if phrase.isalpha() and phrase.isascii():
-        return (phrase,)
+    if _PLAIN_PHRASE.fullmatch(phrase):
+        return tuple(phrase.replace("-", " ").split())
     phrase = tidy(with_plain_words(phrase, language))
     if " " in phrase and phrase.isupper():
         phrase = phrase.lower()
     return tuple(_WORD.findall(_POSSESSIVE.sub("", phrase))) or (phrase,)
 
 
-def closed_up(words: Iterable[str]) -> str:
+def closed_up(words: Sequence[str]) -> str:
     """Write words as one, since "data set" is "dataset". Numbers stay apart."""
-    joined = ""
-    for word in words:
-        joined += f"-{word}" if joined[-1:].isdigit() and word[:1].isdigit() else word
-    return joined
+    joined = "".join(words)
+    return joined if joined.isalpha() else _BETWEEN_WORDS.sub("", " ".join(words))
 
 
 def phrase_spelling(phrase: str, language: str) -> str:
     """Give a phrase's letters without case, spaces or hyphens, to compare it across languages."""
     words = words_of(phrase, language)
-    return closed_up(word if needs_capitals(word) else folded(word) for word in words)
+    return closed_up([word if needs_capitals(word) else folded(word) for word in words])
 
 
 def _are_variants(one: Words, other: Words, language: str) -> bool:
@@ -276,8 +276,8 @@ class Variants:
             self.add(phrase)
 
     def _keys(self, words: Words) -> list[str]:
-        of_words = (word_keys(word, self._language) for word in words)
-        return list(dict.fromkeys(map(closed_up, zip(*of_words, strict=True))))
+        of_words = [word_keys(word, self._language) for word in words]
+        return [*dict.fromkeys(map(closed_up, zip(*of_words, strict=True)))]
 
     def _group(self, words: Words, keys: list[str]) -> str | None:
         for key in keys:
@@ -292,7 +292,7 @@ class Variants:
         if words not in self._groups:
             keys = self._keys(words)
             n_before = len(self._filed[keys[0]])
-            new_name = f"{keys[0]} {n_before}" if n_before else keys[0]
+            new_name = f"{keys[0]}\t{n_before}" if n_before else keys[0]
             self._groups[words] = self._group(words, keys) or new_name
             for key in keys:
                 self._filed[key].append(words)
