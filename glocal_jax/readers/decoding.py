@@ -13,8 +13,11 @@ _CODE_PAGES = (
     *("cp1252", "iso-8859-1", "mac-roman", "cp850", "cp1250", "cp1251", "koi8-r", "cp866"),
     *("cp1253", "cp1254", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "big5"),
 )
-_FIRST_BEYOND_ASCII = re.compile(rb"[\x01-\x7f]*+[\x80-\xff]")  # in a file that is not UTF-16
-_LEAST_CONFIDENCE = 0.05  # below this chardet only guesses, and Windows-1252 is the likeliest
+# chardet weighs only 16 kB, in which English would drown a few rows of French. So it is shown the
+# bytes beyond ASCII, each with 80 bytes on either side.
+_AROUND_ACCENTS = re.compile(rb"[\0-\x7f]{0,80}+(?:[\x80-\xff][\0-\x7f]{0,80}+)++")
+# On English with a few signs, the code pages' confidences are this close, in any order.
+_TIE = 0.015
 
 
 def _is_mostly_utf8(data: bytes) -> bool:
@@ -27,18 +30,21 @@ def _is_mostly_utf8(data: bytes) -> bool:
 def _detected(data: bytes, declared: bool) -> str:
     import chardet
 
-    if not declared and (first := _FIRST_BEYOND_ASCII.match(data)):
-        data = data[max(first.end() - 200, 0) :]  # chardet weighs only the first 16 kB
-    found = chardet.detect(
+    if not (declared or data.isascii() or b"\0" in data):  # UTF-16 has zeros
+        data = b" ".join(_AROUND_ACCENTS.findall(data))
+    ranking = chardet.detect_all(
         data,
+        ignore_threshold=True,
         max_bytes=len(data) + 1,
         include_encodings=None if declared else _UNICODE + _CODE_PAGES,
         prefer_superset=True,
         compat_names=False,
     )
-    if found["encoding"] is None:
+    best = ranking[0]
+    if best["encoding"] is None:
         raise UnicodeError("the bytes are not text")
-    return found["encoding"] if found["confidence"] >= _LEAST_CONFIDENCE else "cp1252"
+    tied = [each["encoding"] for each in ranking if best["confidence"] - each["confidence"] < _TIE]
+    return "cp1252" if "cp1252" in tied else best["encoding"]
 
 
 def decode_blocks(

@@ -27,7 +27,7 @@ def test_files_decode_as_people_save_them(tmp_path, encoding):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 def test_a_few_words_are_enough(encoding):
     texts = "é|café|está|enää|µm|£5|37 °C|crème brûlée|São Paulo|señor Muñoz|på sjøen|it’s “so”"
-    texts += "|più così|it’s|naïve\nrésumé|10–20 µg|Brand™ name"
+    texts += "|più così|it’s|naïve\nrésumé|10–20 µg|H.2.4 Systems—Distributed databases"
     for text in texts.split("|"):
         assert decode(text.encode(encoding), "f") == text
 
@@ -94,6 +94,14 @@ def test_a_table_is_read_in_the_code_pages_that_excel_writes(read, text, encodin
 def test_english_from_windows_keeps_its_one_accent(name):
     text = f"{ENGLISH} {name} {ENGLISH}" + ENGLISH * 5
     assert decode(text.encode("cp1252"), "f") == text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [(FRENCH, "cp850"), (GERMAN, "mac-roman"), (RUSSIAN, "cp1251")]
+)
+def test_english_does_not_drown_a_few_rows_in_another_language(read, text, encoding):
+    texts = [ENGLISH] * 40 + [text] * 2 + [ENGLISH] * 200
+    assert read("a.txt", "\r\n".join(texts).encode(encoding), lines=True) == texts
 
 
 def test_a_named_encoding_is_used_and_not_second_guessed(read):
