@@ -34,6 +34,7 @@ from jax.extend.core import Literal
 from jax.sharding import Mesh
 from jaxtyping import PyTree
 
+from glocal_jax.errors import InputError
 from glocal_jax.graphs.batching.epochs import Batches, Loader, Steps, n_shard
 from glocal_jax.graphs.data.digests import checksum, digest_of
 from glocal_jax.graphs.dtypes import is_numeric
@@ -42,14 +43,14 @@ from glocal_jax.storage.trees import as_numpy, is_key, name_of
 from glocal_jax.training.config import TrainConfig
 from glocal_jax.training.history import Epoch, finished
 from glocal_jax.training.steps import Loss, Optimizer
-from glocal_jax.training.variables import params_of
+from glocal_jax.training.variables import Named, named, others_of, params_of
 
 Identity = Mapping[str, Any]  # by name, as values that JSON keeps as they are
 
 _MAY_CHANGE = ("epochs", "patience")  # a run may be given longer
 _MODES = ("deterministic", "use_running_average")  # what `model.eval()` sets
 _OTHER_DATA = "it was trained on other data"
-_vouched: list[Path] = []
+_vouched: dict[Path, set[Path]] = {}  # each folder, and those within it that `fit` has taken
 
 
 def difference(earlier: Identity, now: Identity) -> str | None:
@@ -63,11 +64,24 @@ def difference(earlier: Identity, now: Identity) -> str | None:
 @contextlib.contextmanager
 def vouched_for(folder: Path) -> Iterator[None]:
     """Tell `fit` that any checkpoint within a folder is known to be of this run's data and code."""
-    _vouched.append(folder)
+    _vouched[folder] = set()
     try:
         yield
     finally:
-        _vouched.remove(folder)
+        del _vouched[folder]
+
+
+def _take_if_vouched_for(checkpoints: Path) -> bool:
+    """Say whether someone vouches for a folder. That holds for one call of `fit` only."""
+    taken = next((own for top, own in _vouched.items() if checkpoints.is_relative_to(top)), None)
+    if taken is None:
+        return False
+    if checkpoints in taken:
+        raise InputError(
+            f"{checkpoints}: this run has called fit on it already; give each call a subfolder"
+        )
+    taken.add(checkpoints)
+    return True
 
 
 class FitIdentity:
@@ -91,6 +105,7 @@ class FitIdentity:
     ) -> None:
         graphdef, state = nnx.split(model)
         self._model = graphdef, jax.tree.map(_shape_of, state)
+        self._held = named(nnx.state(model, nnx.Not((nnx.Param, nnx.RngState))))
         self._loss, self._mesh = loss, mesh
         self._batches, self._epoch_of = batches, epoch_of
         self._config, self._optimizer = config, optimizer
@@ -110,7 +125,7 @@ class FitIdentity:
 
     def read(self, checkpoints: str | os.PathLike) -> None:
         """Read the data and trace the code, unless someone vouches for `checkpoints`."""
-        self._is_vouched_for = any(map(Path(checkpoints).is_relative_to, _vouched))
+        self._is_vouched_for = _take_if_vouched_for(Path(checkpoints))
         if self._is_vouched_for:
             return
         if self._optimizer is not None:
@@ -134,7 +149,7 @@ class FitIdentity:
             self._loss_program = self._traced(_on_one_device(read.smallest[1], self._mesh))
 
     def _traced(self, batch: PyTree) -> Identity:
-        return _of_loss(self._loss, *self._model, batch, self._mesh)
+        return _of_loss(self._loss, *self._model, self._held, batch, self._mesh)
 
     def watching(self, number: int) -> Iterable[PyTree]:
         """Give an epoch's batches to train on, and read them if none have been read yet."""
@@ -385,18 +400,33 @@ def _of_optimiser(optimizer: Optimizer, model: nnx.Module) -> Identity:
 
 
 def _of_loss(
-    loss: Loss, graphdef: nnx.GraphDef, state: nnx.State, batch: PyTree, mesh: Mesh | None
+    loss: Loss,
+    graphdef: nnx.GraphDef,
+    state: nnx.State,
+    held: Named,
+    batch: PyTree,
+    mesh: Mesh | None,
 ) -> Identity:
-    """Trace a loss with its model. Arrays that it refers to, such as a whole graph, are read."""
+    """Trace a loss with its model. Arrays that it refers to, such as a whole graph, are read.
+
+    So are the arrays that the model holds beside its parameters, such as frozen word vectors. Those
+    that the loss changes are left out, since a checkpoint replaces them.
+    """
+    places = {name: place for place, name in enumerate(named(state))}
+    fixed: dict[int, Any] = {}  # tracing fills it
 
     def in_training(state: nnx.State, batch: PyTree, key: jax.Array) -> PyTree:
         model = nnx.merge(graphdef, state, copy=True)
         model.train()
-        return loss(model, batch, key)
+        before = named(others_of(model))
+        result = loss(model, batch, key)
+        after = named(others_of(model))
+        fixed.update({places[name]: held[name] for name in held if after.get(name) is before[name]})
+        return result
 
     axes = list(mesh.shape.items()) if mesh else None
     key = jax.eval_shape(lambda: jax.random.key(0))
-    program = _Program(in_training, state, batch, key, axes=axes)
+    program = _Program(in_training, state, batch, key, axes=axes, fixed=fixed)
     if program.digest is None:
         return {}
     flags = ("jax_enable_x64", "jax_default_matmul_precision", "jax_default_prng_impl")
@@ -407,7 +437,7 @@ def _of_loss(
         jax.local_devices()[0].device_kind,
         axes,
         sorted(set(_attributes(nnx.merge(graphdef, state), ["backend"]).values())),
-        program.calls_kernels,
+        sorted(program.kinds_of_kernel),
         [(leaf.shape, str(leaf.dtype)) for leaf in jax.tree.leaves(batch)],
     )
     return {"program": program.digest, "conditions": conditions}
@@ -424,35 +454,57 @@ class _Program:
     Each traced value is named by a digest of its operation and its operands' names. So the
     variables' names do not count, nor does whatever the result does not use, such as a print.
 
+    Args:
+        function: is traced once.
+        shapes: of its arguments.
+        axes: the names and sizes of a mesh's axes.
+        fixed: the values of some inputs, by their places among the leaves of `shapes`.
+
     Attributes:
         digest: of the results, or None if the function cannot be traced.
         floats: the sizes of its floating-point constants.
-        calls_kernels: whether it calls C++ or CUDA kernels, which another machine may lack.
+        kinds_of_kernel: "C++" and "CUDA", if it calls such kernels. Another machine may lack them.
     """
 
-    def __init__(self, function: Callable, *shapes: PyTree, axes: Any = None) -> None:
+    def __init__(
+        self,
+        function: Callable,
+        *shapes: PyTree,
+        axes: Any = None,
+        fixed: Mapping[int, Any] | None = None,
+    ) -> None:
         self.floats: set[float] = set()
-        self.calls_kernels = False
+        self.kinds_of_kernel: set[str] = set()
         self._known: dict[int, str] = {}  # programs within it, which may be called many times
         try:
-            self.digest: str | None = self._name(jax.make_jaxpr(function, axis_env=axes)(*shapes))
+            traced = jax.make_jaxpr(function, axis_env=axes)(*shapes)
+            self.digest: str | None = self._name(traced, fixed or {})
         except Exception:
             self.digest = None
 
-    def _name(self, traced: Any) -> str:
+    def _name(self, traced: Any, fixed: Mapping[int, Any]) -> str:
         jaxpr, constants = getattr(traced, "jaxpr", traced), getattr(traced, "consts", ())
         names = {v: f"input {n}" for n, v in enumerate([*jaxpr.invars, *jaxpr.constvars])}
         names |= zip(jaxpr.constvars, map(self._constant, constants), strict=False)
+        names |= {jaxpr.invars[place]: self._constant(value) for place, value in fixed.items()}
 
-        def named(values: Iterable[Any]) -> list[str]:
+        def names_of(values: Iterable[Any]) -> list[str]:
             return [self._constant(v.val) if isinstance(v, Literal) else names[v] for v in values]
 
         for step in jaxpr.eqns:
             settings = {k: self._setting(v) for k, v in step.params.items() if k != "name"}
-            name = digest(step.primitive.name, sorted(settings.items()), named(step.invars))
+            if step.primitive.name == "glocal_call":
+                settings["target"] = self._kernel(step.params["target"])
+            name = digest(step.primitive.name, sorted(settings.items()), names_of(step.invars))
             names |= {value: f"{name} {n}" for n, value in enumerate(step.outvars)}
-            self.calls_kernels |= "target_name" in step.params
-        return digest(named(jaxpr.outvars))
+        return digest(names_of(jaxpr.outvars))
+
+    def _kernel(self, target: Any) -> object:
+        """Give one of our kernels with its settings, but for the processor's instruction set."""
+        settings = dict(target.attributes)
+        is_for_cpu = settings.pop("instruction_set", None) is not None
+        self.kinds_of_kernel.add("C++" if is_for_cpu else "CUDA")
+        return target.name, digest_of(settings)
 
     def _constant(self, value: Any) -> str:
         array = _as_computed(value)
@@ -464,7 +516,7 @@ class _Program:
         """Give what is plain in an operation's setting, and so the same in every process."""
         if hasattr(value, "eqns"):
             if id(value) not in self._known:
-                self._known[id(value)] = self._name(value)
+                self._known[id(value)] = self._name(value, {})
             return self._known[id(value)]
         if isinstance(value, tuple | list):
             return [self._setting(item) for item in value]

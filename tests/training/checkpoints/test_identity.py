@@ -1,5 +1,10 @@
 """A checkpoint is resumed by its own run, however that is written, and by no other."""
 
+import dataclasses
+import subprocess
+import sys
+from pathlib import Path
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,13 +12,14 @@ import optax
 import pytest
 from flax import nnx
 
-from glocal_jax import InputError, graphs
+from glocal_jax import InputError, graphs, nn, ops
 from glocal_jax.training import TrainConfig, data_mesh, fit, timing
 from glocal_jax.training.checkpoints import identity
 from tests.oracles import random_graph
 from tests.training import toy
 from tests.training.line import BATCHES, Line, train
 
+ROOT = Path(__file__).parents[3]
 OTHER = [BATCHES[0], BATCHES[1] + 1]
 ROWS = np.arange(40, dtype=np.float32).reshape(20, 2)
 GRAPHS = toy.GRAPHS[:2]
@@ -204,6 +210,80 @@ def test_a_model_s_settings_and_its_mode_are_part_of_the_run(tmp_path):
         run(model, 2)
     model.train()
     assert len(run(model, 2)) == 2
+
+
+class Table(Line):
+    """Holds rows that are not trained, and counts its steps and its validations."""
+
+    def __init__(self, rows):
+        super().__init__()
+        self.rows = nnx.Variable(rows)
+        self.steps, self.validations = nnx.Variable(jnp.zeros(())), nnx.Variable(jnp.zeros(()))
+
+    def loss_on_rows(self, _, key):
+        self.steps[...] += 1
+        return on_rows(self, self.rows[...] / self.steps[...], key)
+
+    def validate(self):
+        self.validations[...] += 1
+        return self.validations[...]
+
+
+def test_arrays_that_a_model_holds_are_part_of_the_run_unless_training_changes_them(tmp_path):
+    options = {"loss": Table.loss_on_rows, "validate": Table.validate, "checkpoints": tmp_path}
+    train(model=(model := Table(ROWS)), epochs=1, **options)
+    with pytest.raises(InputError, match="data that they refer to"):
+        train(model=Table(ROWS + 1), **options)
+    assert len(train(model=model, epochs=2, **options)[1]) == 2
+    assert len(train(model=Table(jnp.asarray(ROWS)), epochs=3, **options)[1]) == 3
+
+
+def loss_of_gat(**options):
+    """Give what a checkpoint records of a loss that calls our kernels, if they are built."""
+    model = nn.GATConv(5, 2, rngs=nnx.Rngs(0), **options)
+    run = identity.FitIdentity(
+        model, toy.loss, GRAPHS, lambda _: GRAPHS, False, TrainConfig(), None, (), None
+    )
+    run.read("nowhere")
+    return run.recorded()["programs"]["loss"]
+
+
+@pytest.mark.parametrize("option", [{"negative_slope": 0.3}, {"dropout": 0.2}])
+def test_a_setting_that_only_a_kernel_sees_is_part_of_the_run(option):
+    assert identity._computes_otherwise(
+        loss_of_gat(dropout=0.1), loss_of_gat(**{"dropout": 0.1} | option)
+    )
+
+
+def test_another_processor_or_a_missing_kernel_is_no_other_loss(monkeypatch):
+    earlier = loss_of_gat()
+    monkeypatch.setenv("GLOCAL_KERNEL", "portable")
+    jax.clear_caches()
+    assert loss_of_gat() == earlier
+    missing = dataclasses.replace(ops.BACKENDS["native"], not_installed=lambda: "not built")
+    monkeypatch.setitem(ops.BACKENDS, "native", missing)
+    jax.clear_caches()
+    assert not identity._computes_otherwise(earlier, loss_of_gat())
+    jax.clear_caches()
+
+
+@pytest.mark.slow
+def test_a_loss_is_the_same_in_another_process(monkeypatch):
+    module = "tests.training.checkpoints.test_identity"
+    code = f"from {module} import loss_of_gat; print(loss_of_gat(dropout=0.1))"
+    printed = []
+    for seed in "12":
+        monkeypatch.setenv("PYTHONHASHSEED", seed)
+        printed.append(subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True))
+    assert "program" in printed[0] and printed[0] == printed[1]
+
+
+def test_a_second_fit_in_one_experiment_does_not_get_the_weights_of_the_first(tmp_path):
+    with identity.vouched_for(tmp_path):
+        train(checkpoints=tmp_path / "run")
+        with pytest.raises(InputError, match="give each call a subfolder"):
+            train(OTHER, checkpoints=tmp_path / "run")
+        train(OTHER, checkpoints=tmp_path / "run" / "second")
 
 
 def test_knowing_a_run_compiles_nothing():
