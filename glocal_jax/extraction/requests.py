@@ -2,18 +2,18 @@
 
 import dataclasses
 import hashlib
-import numbers
 import os
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import jax
 
 from glocal_jax.errors import InputError
 from glocal_jax.readers.documents import Document
+from glocal_jax.settings import Count, Positive, Range, checked_field
 from glocal_jax.storage.digests import content_digest
 from glocal_jax.training import data_mesh
 from glocal_jax.training.checkpoints.runs import Run
@@ -25,9 +25,12 @@ _MAY_CHANGE = ("epochs", "backend")  # when a run is resumed
 _MOST_VALIDATION = 1000
 _TUNING_RATE = 0.001
 _CHECKPOINT_SECONDS = _PROGRESS_SECONDS = 5
-# What an option takes, the plain type that it is kept as, and how a message names it.
-_WHOLE, _TEXT = (numbers.Integral, int, "a whole number"), (str, str, "a name or a path")
-_NUMBERS = {"epochs": _WHOLE, "seed": _WHOLE, "learning_rate": (numbers.Real, float, "a number")}
+_FILES = ("vectors", "gaze", "frequencies", "spacy")  # the options that may name one
+_NUMBERS = {
+    "epochs": Count,
+    "seed": Annotated[int, Range(most=2**31 - 1)],
+    "learning_rate": Positive,
+}
 
 Documents = Iterable[Document]  # that can be read more than once
 
@@ -56,15 +59,15 @@ class Request:
                 raise TypeError(f"train has no option {name!r}; it has {', '.join(names)}")
             if isinstance(value, os.PathLike):
                 value = str(Path(value).absolute())  # "papers" alone would name the shipped model
-            accepted, convert, wanted = _NUMBERS.get(name, _TEXT)
-            if isinstance(value, accepted):
-                plain[name] = convert(value)
-            elif value is not None:
-                raise TypeError(f"{name} takes {wanted}, not {type(value).__name__}")
+            if value is None:
+                continue
+            if name not in _NUMBERS and not isinstance(value, str):
+                raise TypeError(f"{name} takes a name or a path, not {type(value).__name__}")
+            plain[name] = checked_field(name, value, _NUMBERS.get(name, str))
         return cls(**plain)
 
     def check(self, kind: str) -> None:
-        """Refuse what is out of range, and what training this kind of model would not use."""
+        """Refuse options that do not go together, or that this kind of model would not use."""
         problems = {
             "a model to start from keeps its own vectors": self.start and self.vectors,
             "a model to start from keeps its own preset": self.start and self.preset != "default",
@@ -72,10 +75,6 @@ class Request:
             "spacy is for papers": self.spacy and kind != "papers",
             "gaze is for posts": self.gaze and kind != "posts",
             "frequencies are for gaze": self.frequencies and not self.gaze,
-            "the seed must be from 0 to 2**31 - 1": not 0 <= self.seed < 2**31,
-            "epochs must be at least 1": self.epochs is not None and self.epochs < 1,
-            "the learning rate must be above 0": self.learning_rate is not None
-            and not self.learning_rate > 0,
         }
         for message, found in problems.items():
             if found:
@@ -92,9 +91,9 @@ class Request:
         options = {name: value for name, value in vars(self).items() if name not in _MAY_CHANGE}
         # A resumed run keeps its own copy of the vectors, so their file need not be there.
         files = {
-            f"contents of {path}": content_digest(path)
-            for path in (self.vectors, self.gaze, self.frequencies, self.spacy)
-            if path and Path(path).exists()
+            f"contents of {name}": content_digest(options[name])
+            for name in _FILES
+            if options[name] and Path(options[name]).exists()
         }
         return options | {"data": digest.hexdigest(), "split": sizes} | files
 

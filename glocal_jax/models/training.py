@@ -95,7 +95,7 @@ def run_recipe(
         found = {"kind": kind} | request.identity(data, validation)
         if request.start and request.start not in shipped_models():  # an upgrade may change those
             header = read_header(request.start)
-            found["contents of the starting model"] = digest(header["metadata"], header["arrays"])
+            found["contents of start"] = digest(header["metadata"], header["arrays"])
         return found
 
     with Run(out, identity, say) as run:

@@ -95,7 +95,10 @@ def test_a_model_that_is_worse_than_its_start_is_said_to_be(new, is_worse):
         ("papers", [record(0)], {"preset": "large"}, "preset must be"),
         ("papers", [record(0)], {"start": "tfidf"}, "not a trained model of the kind"),
         ("papers", [record(0)], {"start": "posts"}, "not a trained model of the kind"),
-        ("papers", [record(0)], {"epochs": 0}, "at least 1"),
+        ("papers", [record(0)], {"epochs": 0}, "epochs must be a whole number from 1"),
+        ("papers", [record(0)], {"epochs": True}, "epochs must be a whole number"),
+        ("papers", [record(0)], {"seed": 1.5}, "seed must be a whole number"),
+        ("papers", [record(0)], {"learning_rate": "0.1"}, "learning_rate must be a number"),
     ],
 )
 def test_a_bad_call_is_refused_before_anything_is_written(
@@ -110,9 +113,6 @@ def test_a_bad_call_is_refused_before_anything_is_written(
     ("options", "message"),
     [
         ({"layer": "gat"}, "no option 'layer'; it has start, preset"),
-        ({"epochs": "2"}, "epochs takes a whole number, not str"),
-        ({"seed": 1.5}, "seed takes a whole number, not float"),
-        ({"learning_rate": [0.1]}, "learning_rate takes a number, not list"),
         ({"start": glocal_jax.load("tfidf")}, "start takes a name or a path"),
     ],
 )

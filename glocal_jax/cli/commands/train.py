@@ -47,10 +47,10 @@ def run(arguments: argparse.Namespace) -> int:
     from glocal_jax.cli.labelled import LabelledData
     from glocal_jax.extraction.requests import Request
 
-    request = Request(**{name: getattr(arguments, name) for name in vars(Request())})
     if "-" in (arguments.data, arguments.validation):
         raise options.UsageError("DATA is read several times, so it cannot be stdin")
     try:
+        request = Request.of({name: getattr(arguments, name) for name in vars(Request())})
         request.check(arguments.kind)
     except InputError as error:
         raise options.UsageError(str(error)) from error

@@ -104,7 +104,12 @@ class Run:
 
     def _check_identity(self) -> None:
         earlier = self._earlier()
-        if earlier is not None and (name := identities.difference(earlier, self._identity)):
+        both = self._identity.keys() & (earlier or {}).keys()
+        # A file is known by its contents, so it may have moved.
+        compared = {
+            n: value for n, value in self._identity.items() if f"contents of {n}" not in both
+        }
+        if earlier is not None and (name := identities.difference(earlier, compared)):
             if checkpoints_in(self.checkpoints):
                 raise InputError(
                     f"{self.folder}: holds an unfinished run with other {name}; repeat that run's "

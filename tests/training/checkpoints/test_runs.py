@@ -98,9 +98,9 @@ def test_another_split_or_other_contents_of_a_file_are_refused(monkeypatch):
         (run.checkpoints / "epoch-000001").mkdir(parents=True, exist_ok=True)
         raise KeyboardInterrupt
 
-    def run(n_train):
+    def run(n_train, gaze="gaze.csv"):
         parts = {"documents": POSTS[:n_train], "validation": POSTS[n_train:] or None}
-        glocal_jax.train("posts", out="out", start="posts", gaze="gaze.csv", **parts)
+        glocal_jax.train("posts", out="out", start="posts", gaze=gaze, **parts)
 
     monkeypatch.setattr(recipe, "train", stop)
     write("gaze.csv")
@@ -110,6 +110,8 @@ def test_another_split_or_other_contents_of_a_file_are_refused(monkeypatch):
     for n_train in (3, 6):
         with pytest.raises(InputError, match="with other split"):
             run(n_train)
+    with pytest.raises(KeyboardInterrupt):
+        run(4, Path("gaze.csv").rename("moved.csv"))
     Path("gaze.csv").write_text("other")
-    with pytest.raises(InputError, match=r"with other contents of gaze\.csv"):
+    with pytest.raises(InputError, match="with other contents of gaze"):
         run(4)
