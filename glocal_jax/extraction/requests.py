@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import jax
+import numpy as np
 
 from glocal_jax.errors import InputError
 from glocal_jax.readers.documents import Document
@@ -109,21 +110,48 @@ class Split:
 
     Without `validation`, a fifth of `data` is held out. Texts with the same `words` fall on the
     same side, so a validation document's copy is never trained on.
+
+    Args:
+        data: the labelled documents.
+        validation: those that the user has held out, if any.
+        say: is told of documents that the starting model knows.
+        earlier: the starting model's `trained_on`. None of those texts is used for validation.
+        words: splits a text.
+
+    Attributes:
+        is_counted: for each training document, whether the starting model's tables count it
+            already. Counted twice, it would find its own gold in them.
+        trained_on: for the new model, the hashes of each training document's text and gold, with
+            the `earlier` ones: [document, 2].
     """
 
     def __init__(
         self,
         data: Documents,
         validation: Documents | None,
+        say: Callable[[str], None],
+        earlier: np.ndarray | None = None,
         words: Callable[[str], Iterable[str]] = str.split,
     ) -> None:
         self._data, self._validation, self._words = data, validation, words
-        hashes = sorted(set(map(self._hash, validation or data)))
-        if validation is None and len(hashes) < 2:
+        pairs = [(self._hash(d), zlib.crc32(ascii(sorted(d.gold)).encode())) for d in data]
+        known = set() if earlier is None else set(map(tuple, earlier.tolist()))
+        texts = set(map(self._hash, validation)) if validation else {text for text, _ in pairs}
+        if validation is None and len(texts) < 2:
             raise InputError("training needs at least two different documents, one to validate on")
-        self._held = set(
-            hashes if validation else hashes[: min(max(len(hashes) // 5, 1), _MOST_VALIDATION)]
-        )
+        unseen = sorted(texts - {text for text, _ in known})
+        if not unseen:
+            raise InputError(
+                "the starting model was trained on every document that could validate; give "
+                "others for validation"
+            )
+        if n_seen := len(texts) - len(unseen):
+            say(f"the starting model was trained on {n_seen:,} documents, so they do not validate")
+        fifth = min(max(len(texts) // 5, 1), _MOST_VALIDATION)
+        self._held = set(unseen if validation else unseen[:fifth])
+        trained = [pair for pair in pairs if pair[0] not in self._held]
+        self.is_counted = [pair in known for pair in trained]
+        self.trained_on = np.array(sorted(known.union(trained)), np.uint32).reshape(-1, 2)
 
     def _hash(self, document: Document) -> int:
         return zlib.crc32(" ".join(self._words(document.text.lower())).encode("utf-8", "replace"))

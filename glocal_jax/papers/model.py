@@ -56,6 +56,7 @@ class PaperModel(Extractor):
     """Keyphrases of papers, abstracts and news. Scores are between 0 and 1, except by Eq. 14."""
 
     uses_jax = True
+    trained_on: np.ndarray | None = None  # hashes of its documents; see `requests.Split`
 
     def __init__(
         self,
@@ -187,6 +188,8 @@ class PaperModel(Extractor):
             **trees.flatten(vars(self.encoder.vectors), "vectors"),
             **trees.flatten({"keys": tables.keys, "counts": tables.counts}, "tables"),
         }
+        if self.trained_on is not None:
+            arrays["trained_on"] = self.trained_on
         metadata = {"config": dataclasses.asdict(self.config), "documents": tables.n_document}
         metadata |= {"pipeline": self.pipeline, "styles": list(self.styles)}
         metadata |= {"familiarity": self.encoder.familiarity, "multilingual": self.multilingual}
@@ -204,6 +207,7 @@ class PaperModel(Extractor):
             config, tables = stored_config(metadata["config"]), Tables.from_saved(metadata, arrays)
             learned = metadata.get("styles", STYLES[:1]), float(metadata.get("familiarity", 0))
             model = cls(config, tables, WordVectors.from_arrays(arrays), arrays, *learned)
+        model.trained_on = arrays.get("trained_on")
         model.multilingual = metadata.get("multilingual") is True
         if spacy:
             model.use_pipeline(spacy, spacy_tokeniser(spacy))

@@ -78,14 +78,20 @@ class Recipe:
         )
         return PaperModel(self.config, tables, vectors, None, styles, usual)
 
-    def continued(self, base: PaperModel, collection: Collection) -> PaperModel:
-        """Copy a model for training further, in that of its styles which validates best."""
+    def continued(
+        self, base: PaperModel, collection: Collection, is_counted: Sequence[bool]
+    ) -> PaperModel:
+        """Copy a model for training further, in that of its styles which validates best.
+
+        `is_counted` says of each training document whether the model's tables have it already.
+        """
         styles = base.styles
         if len(styles) > 1:
             scores = [training.validator(base.styled(s), collection.validation)() for s in styles]
             styles = (styles[scores.index(max(scores))],)
         with timing.phase("preprocessing"):
-            tables = Tables.count(collection.train, base.encoder.tables)
+            new = (collection.train[n] for n, counted in enumerate(is_counted) if not counted)
+            tables = Tables.count(new, base.encoder.tables)
             usual = usual_familiarity(tables, (a for a, _ in collection.train))
         weights = models.parameters_of(base.network)
         return PaperModel(self.config, tables, base.encoder.vectors, weights, styles, usual)
@@ -120,8 +126,8 @@ def train(
     validation: Documents | None,
     run: Run,
 ) -> None:
-    split, pipeline = Split(data, validation), request.spacy or ""
-    backend = _settled(request.backend)
+    split = Split(data, validation, run.say, base.trained_on if base else None)
+    pipeline, backend = request.spacy or "", _settled(request.backend)
     if base:
         use_backend(base.network, backend)  # so that both models share a compiled validation
     usual = base.config if base else preset(request.preset)
@@ -141,7 +147,7 @@ def train(
 
     if not run.start.exists():
         if base:
-            model = recipe.continued(base, collection)
+            model = recipe.continued(base, collection, split.is_counted)
             if len(base.styles) > 1:
                 run.say(f"the {model.styles[0]} style fits these labels better")
         elif request.vectors:
@@ -154,7 +160,7 @@ def train(
             model.save(run.start)
     model = PaperModel.load(run.start, request.spacy)
     use_backend(model.network, backend)
-    model.config = config
+    model.config, model.trained_on = config, split.trained_on
     collection = dataclasses.replace(
         collection, per_epoch=max(sizes[0], LEAST_PER_EPOCH), style=model.styles[0]
     )

@@ -84,6 +84,7 @@ class PostModel(Extractor):
 
     for_posts = True
     uses_jax = True
+    trained_on: np.ndarray | None = None  # hashes of its documents; see `requests.Split`
 
     def __init__(
         self,
@@ -175,6 +176,8 @@ class PostModel(Extractor):
         arrays |= trees.flatten(vars(vectors), "vectors")
         if self.phrases is not None:
             arrays |= trees.flatten(vars(self.phrases), "phrases")
+        if self.trained_on is not None:
+            arrays["trained_on"] = self.trained_on
         models.save(folder, KIND, {"config": dataclasses.asdict(self.config)}, arrays)
 
     @classmethod
@@ -184,4 +187,6 @@ class PostModel(Extractor):
             plain = Config().updated(tagger={"phrase_table": False})  # a header may lack the field
             config = plain.updated(**metadata["config"])
             phrases = PhraseTable.from_arrays(arrays) if config.tagger.phrase_table else None
-            return cls(config, WordVectors.from_arrays(arrays), arrays, phrases)
+            model = cls(config, WordVectors.from_arrays(arrays), arrays, phrases)
+        model.trained_on = arrays.get("trained_on")
+        return model

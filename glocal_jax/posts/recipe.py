@@ -1,6 +1,7 @@
 """Train a post tagger on a user's documents: from scratch, or starting from a model."""
 
 import functools
+import itertools
 from collections.abc import Iterable
 
 from glocal_jax.errors import InputError
@@ -39,7 +40,8 @@ def train(
     validation: Documents | None,
     run: Run,
 ) -> None:
-    split = Split(data, validation, functools.cache(_forms))
+    earlier = base.trained_on if base else None
+    split = Split(data, validation, run.say, earlier, functools.cache(_forms))
     config = request.applied_to(base.config if base else preset(request.preset))
     gaze = None
     if request.gaze:
@@ -52,8 +54,10 @@ def train(
     def posts(documents: Iterable[Document]) -> list[Post]:
         return [post for d in documents if (post := from_phrases(d.text, d.phrases or ()))]
 
-    train, held = posts(split.train()), posts(split.validation())
-    total = sum(len(set(document.phrases or ())) for document in split.train())
+    documents = list(split.train())
+    train, held = posts(documents), posts(split.validation())
+    counted = posts(itertools.compress(documents, split.is_counted))
+    total = sum(len(set(document.phrases or ())) for document in documents)
     say_reach(run, (len(train), len(held)), sum(len(post.spans) for post in train), total)
     if not held:
         raise InputError("no validation post holds its gold phrase")
@@ -73,10 +77,10 @@ def train(
             start.save(run.start)
     model = PostModel.load(run.start)
     use_backend(model.network, request.backend)
-    model.config = config
+    model.config, model.trained_on = config, split.trained_on
     repeats = max(8 * LEAST_PER_EPOCH // len(train), 1)
     run.say("encoding the posts and compiling the network")
-    history = training.train(model, train, held, gaze, repeats, **fit_options(run))
+    history = training.train(model, train, held, gaze, repeats, counted, **fit_options(run))
     if base:
         before = training.evaluate(base, held).micro().f1
         say_comparison(run, "F1", before, max(epoch.score for epoch in history))

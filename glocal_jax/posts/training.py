@@ -1,5 +1,6 @@
 """Train and score the post tagger."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -56,17 +57,19 @@ def train(
     validation: Sequence[Post],
     gaze: GazeLexicon | None,
     repeats: int = 1,
+    counted: Iterable[Post] = (),
     **options: Any,
 ) -> list[Epoch]:
     """Train a model in place, and keep the epoch with the best validation F1. See `fit`.
 
-    The posts are added to the model's phrase table, and an epoch shows each `repeats` times.
+    The posts are added to the model's phrase table, but for those that it has `counted` already.
+    An epoch shows each post `repeats` times.
     """
     config = model.config.training
     if model.config.tagger.attention == "human" and gaze is None:
         raise ValueError("human attention needs a gaze lexicon")
     with timing.phase("preprocessing"):
-        arrays = _encoded(model, posts, gaze)
+        arrays = _encoded(model, posts, gaze, counted)
         tokens = [tokenise_post(post.text) for post in validation]
         layout = PackedEpochs if model.network.wants_packed_posts else PaddedEpochs
         batches = layout(arrays, repeats, config, options.get("mesh")).epoch
@@ -78,14 +81,18 @@ def train(
     return fit(model.network, _LOSS, batches, warm, config, **options)
 
 
-def _encoded(model: PostModel, posts: Iterable[Post], gaze: GazeLexicon | None) -> PostArrays:
+def _encoded(
+    model: PostModel, posts: Iterable[Post], gaze: GazeLexicon | None, counted: Iterable[Post]
+) -> PostArrays:
     """Encode the training posts, and add them to the model's phrase table."""
     examples = list(encode(posts, gaze))
     if not any(example.labels is not None and example.labels.any() for example in examples):
         raise InputError("no gold phrase occurs in its post, so nothing can be learned")
     arrays = PostArrays(examples, model.vectors)
+    known = {tuple(example.words) for example in encode(counted)}
+    is_new = [tuple(example.words) not in known for example in examples]
     del examples
     if model.phrases is not None:
-        model.phrases = model.phrases.plus(arrays.phrase_keys())
+        model.phrases = model.phrases.plus(itertools.compress(arrays.phrase_keys(), is_new))
         arrays.look_up(model.phrases)
     return arrays

@@ -9,7 +9,7 @@ import pytest
 
 import glocal_jax
 from glocal_jax.cli import main
-from glocal_jax.extraction.requests import say_comparison
+from glocal_jax.extraction.requests import Split, say_comparison
 from glocal_jax.papers.cache import CachedCorpus
 from glocal_jax.papers.training import validator
 from glocal_jax.readers.documents import Document
@@ -71,6 +71,32 @@ def test_a_kept_fallback_is_reported_with_the_saved_model_s_score(tmp_path):
     assert any(line.endswith("so it is kept") for line in lines)
     saved = validator(model, CachedCorpus([with_gold(held)], model.config, tmp_path / "cache"))()
     assert f"(F1 {saved:.4g})" in lines[-1]
+
+
+def test_no_document_that_the_starting_model_was_trained_on_validates():
+    documents = [with_gold(Document(str(n), f"text {n}", phrases=("text",))) for n in range(40)]
+    first = Split(documents[:20], documents[20:24], print)
+    relabelled = with_gold(Document("0", "text 0", phrases=("other",)))
+    second = Split([relabelled, *documents[1:]], None, print, first.trained_on)
+    held = list(second.validation())
+    assert len(held) == 8 and all(document in documents[20:] for document in held)
+    assert second.is_counted == [document in documents[1:20] for document in second.train()]
+    named = Split(documents[24:], documents[18:22], print, first.trained_on)
+    assert list(named.validation()) == documents[20:22]
+    with pytest.raises(glocal_jax.InputError, match="trained on every document that could"):
+        Split(documents[:20], None, print, first.trained_on)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["papers", "posts"])
+def test_training_further_on_the_same_documents_counts_none_twice(kind, tmp_path):
+    def counts(start, out):
+        model = glocal_jax.train(kind, documents, tmp_path / out, start=start, epochs=1)
+        assert len(model.trained_on) == 4
+        return (model.phrases if kind == "posts" else model.encoder.tables).counts
+
+    documents = [(f"The blade{n} of tidal turbines erodes.", ["tidal turbines"]) for n in range(5)]
+    np.testing.assert_array_equal(counts(kind, "first"), counts(tmp_path / "first", "second"))
 
 
 @pytest.mark.parametrize(("new", "is_worse"), [(30.0, True), (31.0, False)])
