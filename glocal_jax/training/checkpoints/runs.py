@@ -46,6 +46,7 @@ class Run:
         self.start = self.work / "start"  # the model before its first epoch
         self._final = self.work / "model"
         self._record = self.work / "run.json"
+        self._has_saved = False
         check_hosts_are_joined()
         self._check_folder()  # before the data is read for its identity
         self._identity = json.loads(json.dumps(identity()))  # as it will be read back
@@ -61,7 +62,7 @@ class Run:
 
     def __exit__(self, *_: object) -> None:
         with self._claim:
-            if (self.folder / HEADER).exists():
+            if self._has_saved and (self.folder / HEADER).exists():
                 self._remove_work()
 
     def _earlier(self) -> Identity | None:
@@ -166,6 +167,7 @@ class Run:
             (self.folder / models.ARRAYS).rename(self._final / models.ARRAYS)
         models.remove(self._final)
         save(self._final)
+        self._has_saved = True
         for name in (models.ARRAYS, HEADER):
             (self._final / name).rename(self.folder / name)
         best = history[best_epoch(history)]

@@ -77,6 +77,13 @@ def test_files_that_the_user_adds_to_a_run_stay():
     assert {name for name in files() if "notes" in name or "unfinished" in name} == added
 
 
+def test_a_run_keeps_its_work_if_another_model_is_put_into_its_folder():
+    with pytest.raises(InputError, match="already holds a model"), opened() as run:
+        write("out/unfinished/start/glocal.json", "out/glocal.json")
+        finish(run)
+    assert {"out/unfinished/start/glocal.json", "out/unfinished/run.json"} <= files()
+
+
 def test_a_run_that_was_killed_while_moving_its_model_in_finishes(monkeypatch):
     rename = Path.rename
 
