@@ -214,7 +214,7 @@ KERNEL attend_backward(Sizes z, In<Quad> values, In<float4> sender_attention,
 
     const int node = stretch.Complete(sent);
     const float d_own = SumLanes(sent.logit, 1, kShare);
-    const float d_scale = D_BETA ? HeadDot(sent.row, row) : 0;
+    const float d_scale = D_BETA ? HeadDot(sent.row, t.Read(values, node)) : 0;
     if (node < 0) return;
     if (D_SENDER_LOGITS && t.Leads()) *t.AtHead(d_sender_logits, node) = d_own;
     if (D_BETA && t.Leads()) *t.AtHead(d_beta, node) = d_scale;

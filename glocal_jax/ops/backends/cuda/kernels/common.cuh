@@ -8,9 +8,10 @@
 #define UNROLL _Pragma("unroll")
 
 // A file is compiled for one kernel at a time, whose KERNEL becomes ENTRY. A block has WARPS warps.
-// Each file says how many REGISTERS a thread may use.
+// Each file says how many REGISTERS a thread may use on an H100. Other GPUs' code needs a few more.
 #define KERNEL DEVICE void
-#define ENTRY extern "C" __global__ void __launch_bounds__(32 * WARPS, 512 / REGISTERS * 4 / WARPS)
+#define ENTRY extern "C" __global__ void __launch_bounds__(32 * WARPS, RESIDENT_WARPS / WARPS)
+#define RESIDENT_WARPS (512 / (REGISTERS + (__CUDA_ARCH__ == 900 || REGISTERS > 96 ? 0 : 16)) * 4)
 
 // Marks each time that a warp waits for a new set of loads. Only the emulator counts them.
 #ifndef COUNT_ROUND

@@ -164,7 +164,7 @@ struct Stretch {
 
   template <typename Sum>
   DEVICE Sum TakeAll(int first_slot, int step, int count) const {
-    constexpr int kAtOnce = sizeof(Sum) <= 32 ? 4 : sizeof(Sum) <= 48 ? 2 : 1;
+    constexpr int kAtOnce = sizeof(Sum) <= 48 ? 2 : 1;
     Sum total;
     _Pragma("unroll 1") for (int first = 0; first < count; first += kAtOnce) {
       COUNT_ROUND();
