@@ -152,7 +152,8 @@ def lowered_batch(axis_type):
     params = placed(params, jax.NamedSharding(mesh, jax.P()))
     batch = placed(batch, jax.NamedSharding(mesh, jax.P("batch")))
     with jax.sharding.use_abstract_mesh(mesh.abstract_mesh):
-        return jax.jit(jax.grad(loss)).lower(params, *batch)
+        traced = jax.jit(jax.grad(loss)).trace(params, *batch)
+    return traced.lower(lowering_platforms=("cuda",))
 
 
 if __name__ == "__main__":

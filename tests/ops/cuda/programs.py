@@ -44,7 +44,9 @@ class Intercepted:
 
     def __call__(self, *arguments, **keywords):
         leaves = jax.tree.leaves((arguments, keywords))
-        if self.lowered is None or any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
+        is_traced = any(isinstance(leaf, jax.core.Tracer) for leaf in leaves)
+        is_for_the_host = jax.config.values["jax_default_device"] is not None
+        if self.lowered is None or is_traced or is_for_the_host:
             return self._jitted(*arguments, **keywords)
         traced = self.trace(*arguments, **keywords)
         if traced.fun_name not in self.lowered:  # other shapes make a like program

@@ -55,7 +55,7 @@ def test_on_two_h100s_a_mapped_axis_stays_split_and_is_no_loop():
     for found in (automatic, explicit):
         assert found["collectives"] == ["all-reduce"]  # of the weights' gradients
         assert found["operations"] == {}
-        assert (found["kernels"]["attend"], found["kernels"]["count_digits"]) == (1, 1)
+        assert (found["kernels"]["attend"], found["kernels"]["attend_backward"]) == (1, 1)
 
 
 @needs("jax_cuda13_plugin")
