@@ -104,12 +104,16 @@ __attribute__((noinline)) void Start(Fibre* fibre) {
   setcontext(&context);
 }
 
+bool CanRun(const Fibre& fibre) { return !fibre.done && !(fibre.at && fibre.at->round == fibre.round); }
+
 void Wait(Barrier& barrier, int count, int line) {
   diverged |= barrier.waiting && barrier.line != line;
   barrier.line = line;
   running->at = &barrier, running->round = barrier.round;
   if (++barrier.waiting == count) barrier.waiting = 0, ++barrier.round;
-  SwitchTo(&scheduler);
+  const bool next_can_run = int(threadIdx.x) + 1 < threads && CanRun(running[1]);
+  threadIdx.x += next_can_run;
+  SwitchTo(next_can_run ? running + 1 : &scheduler);
 }
 
 void WaitInOrder(Barrier& barrier, int count, int line) {
@@ -122,17 +126,16 @@ void WaitInOrder(Barrier& barrier, int count, int line) {
 bool RunBlock() {
   Release(&block_start);
   for (int i = 0; i < threads; ++i) fibres[i].done = false, fibres[i].at = nullptr, rounds[i] = 0;
-  for (int left = threads; left;) {
-    bool moved = false;
+  for (bool moved = true; moved && !diverged;) {
+    moved = false;
     for (int i = 0; i < threads; ++i) {
-      Fibre& fibre = fibres[i];
-      if (fibre.done || (fibre.at && fibre.at->round == fibre.round)) continue;
-      threadIdx.x = i;
-      SwitchTo(&fibre);
-      moved = true, left -= fibre.done;
+      if (!CanRun(fibres[i])) continue;
+      threadIdx.x = i, moved = true;
+      SwitchTo(fibres + i);
+      i = threadIdx.x;  // each fibre hands on to the next, if that can run
     }
-    if (!moved || diverged) return false;
   }
+  if (diverged || !std::all_of(fibres, fibres + threads, [](Fibre& f) { return f.done; })) return false;
   Acquire(&block_end);
   if (!emulated_report) return true;
   for (int warp = 0; warp < threads / 32; ++warp)
