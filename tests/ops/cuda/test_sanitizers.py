@@ -72,7 +72,7 @@ def launches(builds):
             operands = case.inputs()["bad indices"]
             values_and_gradients(lambda x, case=case: case.function(x, "cuda"), operands)
         giant = cases.awkward_graphs(cases.Size(1100, 1100, 3000))["bad indices"]
-        ops.aggregate(giant, np.ones((1100, 4), np.float32), backend="cuda")
+        ops.aggregate(giant, np.ones((1100, 128), np.float32), backend="cuda")
 
     with emulation.emulated(builds):
         return record(run)
@@ -113,7 +113,7 @@ def test_every_kernel_is_clean(builds, launches, sanitizer):
         ("address", "write_groupings", "z.n_edge + kSpare", "z.n_edge + 33", "buffer-overflow"),
         ("thread", "sort_by_digit", "of_warp);\n  __syncthreads();", "of_warp);", "data race"),
         ("thread", "sort_by_digit", "unsigned set =", "unsigned set = !real ? 0 :", "did not meet"),
-        ("thread", "weighted_sum", "    __threadfence();\n    return", "    return", "data race"),
+        ("thread", "weighted_sum", "__threadfence();", "", "data race"),
     ],
 )
 def test_a_planted_fault_is_caught(builds, launches, sanitizer, kernel, right, wrong, report):
