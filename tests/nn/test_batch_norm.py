@@ -144,6 +144,10 @@ def test_a_function_that_takes_a_mask_is_given_it_in_gine_too():
     np.testing.assert_array_equal(out[:, 0], REAL)
 
 
+def test_an_mlp_needs_no_signature():
+    assert_close(nn.GINConv(np.tanh)(X, EDGES)[:30], np.tanh(SUMS - 3))
+
+
 def test_in_linen():
     norm = flax.linen.BatchNorm(use_running_average=False, momentum=0.0)
     layer = linen.GINConv(flax.linen.Sequential([shift, norm]))

@@ -77,7 +77,10 @@ def _takes_mask(function: Any) -> bool:
         return False
     if isinstance(function, nnx.BatchNorm):  # it is intercepted, and asks only in training
         return False
-    return "mask" in inspect.signature(function).parameters
+    try:
+        return "mask" in inspect.signature(function).parameters
+    except ValueError:  # a function that is written in C may have no signature
+        return False
 
 
 def _with_mask(function: Callable[..., Array], find_mask: FindMask) -> Callable[..., Array]:
