@@ -86,7 +86,8 @@ def test_a_resumed_run_and_restore_give_the_best_epoch_s_state(tmp_path):
 
 @pytest.mark.parametrize("parallel", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_scanned_steps_equal_single_ones_and_each_shape_compiles_once(parallel, monkeypatch):
-    mesh, traced, loss = data_mesh() if parallel else None, [], Normed.loss
+    two = jax.sharding.Mesh(jax.devices()[:2], ("data",))  # on more, an epoch is a single step
+    mesh, traced, loss = two if parallel else None, [], Normed.loss
     monkeypatch.setattr("glocal_jax.graphs.batching.feed.STEPS_PER_CALL", 3)
 
     def run(on_device):
