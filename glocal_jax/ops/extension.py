@@ -82,7 +82,6 @@ class _Target:
     prepare: Callable[[str], None]
     results: list[tuple[Shape, Any]]
     attributes: dict[str, Any]
-    aliases: dict[int, int]
 
     def __repr__(self) -> str:
         return self.name
@@ -94,9 +93,8 @@ def call_target(
     results: Sequence[Result],
     operands: Sequence[Array],
     attributes: dict[str, Any],
-    aliases: dict[int, int] | None = None,
 ) -> Any:
-    """Call an FFI handler.
+    """Call an FFI handler. No result may share an operand's memory, which XLA forgets on splitting.
 
     Args:
         name: the handler's.
@@ -105,10 +103,9 @@ def call_target(
         results: their shapes and types. Under `shard_map` they vary as the first operand does.
         operands: the arrays that the handler reads.
         attributes: the handler's settings.
-        aliases: the index of each operand that is overwritten, and of the result that it becomes.
     """
     typed: list[Any] = [r if isinstance(r[0], tuple) else (r, np.float32) for r in results]
-    target = _Target(name, prepare, typed, attributes, aliases or {})
+    target = _Target(name, prepare, typed, attributes)
     return _call_p.bind(*operands, target=target, mapped=())
 
 
@@ -126,10 +123,7 @@ def _batch(
 ) -> tuple[list[Array], list[int]]:
     pairs = list(zip(operands, axes, strict=True))
     size = next(x.shape[axis] for x, axis in pairs if axis is not None)
-    leading = [
-        batching.bdim_at_front(x, axis, size if index in target.aliases else 1)
-        for index, (x, axis) in enumerate(pairs)
-    ]
+    leading = [batching.bdim_at_front(x, axis, 1) for x, axis in pairs]
     results = _call_p.bind(*leading, target=target, mapped=(size, *mapped))
     return results, [0] * len(results)
 
@@ -182,9 +176,7 @@ def _lower(context: Any, *operands: Any, target: _Target, mapped: Shape) -> Any:
         operands = tuple(_repeated(operand, mapped) for operand in operands)
         read, written = ([x.shape for x in side] for side in (context.avals_in, context.avals_out))
         rule = _splitting_rule(read, written, mapped)
-    lower = jax.ffi.ffi_lowering(
-        target.name, operand_output_aliases=target.aliases, extra_attributes=rule
-    )
+    lower = jax.ffi.ffi_lowering(target.name, extra_attributes=rule)
     return lower(context, *operands, **target.attributes)
 
 

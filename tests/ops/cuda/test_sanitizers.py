@@ -30,20 +30,18 @@ class Launch:
     source: str
     kernel: str
     grid: tuple  # blocks in x and y, and a block's threads
-    buffers: list  # bytes, or the number of the buffer that is aliased
+    buffers: list  # of bytes
 
 
 def record(run):
     launches, launch = [], Kernel.launch
 
-    def recording(kernel, blocks, sizes, operands, results, aliases=None, zeroed=-1):
-        outputs = launch(kernel, blocks, sizes, operands, results, aliases, zeroed)
+    def recording(kernel, blocks, sizes, operands, results, zeroed=-1):
+        outputs = launch(kernel, blocks, sizes, operands, results, zeroed)
         unwritten = [
             (b"\0" if number == zeroed else b"\xff") * out.dtype.itemsize * out.size
             for number, out in enumerate(outputs)
         ]
-        for operand, result in (aliases or {}).items():
-            unwritten[result] = operand + 1
 
         def keep(*arrays):
             given = [b"" if x is None else np.asarray(x).tobytes() for x in arrays]

@@ -69,7 +69,7 @@ def _sort(edges: Edges, self_loops: bool, directions: int) -> list[Grouping]:
             sizes._replace(sort_pass=number),
             [*ends, items, tables],
             [table_type, item_type],
-            aliases={3: 0},
+            zeroed=0 if number < passes - 1 else -1,
         )
 
     n_entry = n_edge + SPARE_ENTRIES

@@ -92,7 +92,6 @@ class Kernel:
         sizes: Sizes,
         operands: Sequence[Array | None],
         results: Sequence[extension.Result],
-        aliases: dict[int, int] | None = None,
         zeroed: int = -1,
     ) -> list[Array]:
         """Run the kernel, whose parameters are the sizes, the operands and the results.
@@ -102,7 +101,6 @@ class Kernel:
             sizes: what is not known when the kernel is compiled.
             operands: arrays. One that is None is passed as empty.
             results: their shapes and types.
-            aliases: for each operand that the kernel changes, the result that is the same memory.
             zeroed: the number of a result that the kernel expects to be all zeros.
         """
         if max(sizes.n_sender, sizes.n_receiver) + sizes.n_edge >= 2**31 - 2**20:
@@ -118,7 +116,7 @@ class Kernel:
             "ranks": np.array([len(shape) for shape in shapes], np.int32),
             "zeroed": np.int32(zeroed),
         }
-        return extension.call_target("glocal_launch", self, results, arrays, attributes, aliases)
+        return extension.call_target("glocal_launch", self, results, arrays, attributes)
 
 
 @functools.cache

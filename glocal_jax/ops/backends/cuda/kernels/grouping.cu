@@ -27,8 +27,9 @@ DEVICE int Digit(const Sizes& z, Item item, int pass) {
   return item.x >> (pass * z.bits) & ((1 << z.bits) - 1);
 }
 
-DEVICE int* Table(const Sizes& z, Out<int> tables, int pass, int tile) {
-  return &tables[((1LL * pass * gridDim.y + blockIdx.y) * gridDim.x + tile) << z.bits];
+template <typename Tables>
+DEVICE auto Table(const Sizes& z, Tables tables, int pass, int tile) {
+  return tables.Data() + (((1LL * pass * gridDim.y + blockIdx.y) * gridDim.x + tile) << z.bits);
 }
 
 // Gives the sum of x over earlier threads, and over the whole block as `total`.
@@ -101,9 +102,10 @@ DEVICE unsigned LanesWithDigit(const Sizes& z, int digit, bool real) {
 }
 
 // One pass, from `before` to `after`, both [direction, edge]. The FIRST reads the edges themselves,
-// and the LAST counts no further table. `tables` is the same memory as the operand before it.
-KERNEL sort_by_digit(Sizes z, In<int> senders, In<int> receivers, In<Item> before, In<int>,
-                     Out<int> tables, Out<Item> after) {
+// and the LAST counts no further table. It reads its own table from `counted`, and counts the next
+// pass's in `tables`, which start as zeros.
+KERNEL sort_by_digit(Sizes z, In<int> senders, In<int> receivers, In<Item> before,
+                     In<int> counted, Out<int> tables, Out<Item> after) {
   __shared__ int of_warp[kWarps][kMostDigits];
   int* const places = of_warp[threadIdx.x / 32];
   const int lane = LaneIndex();
@@ -120,7 +122,7 @@ KERNEL sort_by_digit(Sizes z, In<int> senders, In<int> receivers, In<Item> befor
   _Pragma("unroll 4") for (unsigned at = first + lane; at < end; at += 32)
     atomicAdd(&places[Digit(z, read(at), z.pass)], 1);
   __syncthreads();
-  FindPlaces(z, Table(z, tables, z.pass, 0), of_warp);
+  FindPlaces(z, Table(z, counted, z.pass, 0), of_warp);
   __syncthreads();
 
   Item next = read(first + lane);
