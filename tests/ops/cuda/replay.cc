@@ -2,7 +2,7 @@
 // in both orders and must give the same bytes, so no two blocks race either.
 //
 // A record is a "cubin" of two lines, a line "kernel x y threads buffers", and for each buffer a line
-// with its size, or with minus one less the earlier buffer that it aliases, followed by its bytes.
+// with its size, followed by its bytes.
 
 #include <cstdio>
 #include <cstring>
@@ -36,7 +36,7 @@ int main() {
     std::vector<std::vector<char>> runs[2];
     for (long& size : sizes) {
       (std::cin >> size).ignore();
-      std::vector<char> bytes(size < 0 ? 0 : size);
+      std::vector<char> bytes(size);
       std::cin.read(bytes.data(), bytes.size());
       for (auto& run : runs) run.push_back(bytes);
     }
@@ -44,7 +44,7 @@ int main() {
       std::vector<Array> buffers(count);
       std::vector<void*> parameters{run[0].data()};
       for (unsigned i = 1; i < count; ++i) {
-        buffers[i] = {run[sizes[i] < 0 ? -1 - sizes[i] : i].data(), 0};
+        buffers[i] = {run[i].data(), 0};
         parameters.push_back(&buffers[i]);
       }
       emulated_last_block_first = &run - runs;

@@ -86,9 +86,7 @@ def replay(builds, sanitizer, launches):
     for source, kernel, (x, y, threads), buffers in map(dataclasses.astuple, launches):
         script.append(emulation.cubin(builds, source, *flags))
         script.append(f"\n{kernel} {x} {y} {threads} {len(buffers)}\n".encode())
-        script += [
-            b"%d\n" % (-1 - b) if isinstance(b, int) else b"%d\n%b" % (len(b), b) for b in buffers
-        ]
+        script += [b"%d\n%b" % (len(b), b) for b in buffers]
     options = {"ASAN_OPTIONS": "detect_leaks=0", "TSAN_OPTIONS": "halt_on_error=1"}
     command = ["setarch", platform.machine(), "-R", program]  # TSan needs fixed addresses
     done = subprocess.run(
