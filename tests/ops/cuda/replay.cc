@@ -32,9 +32,9 @@ int main() {
     if (cuModuleLoadData(&module, (settings + "\n" + path).c_str()) ||
         cuModuleGetFunction(&function, module, kernel.c_str()))
       return 1;
-    std::vector<long> sizes(count);
     std::vector<std::vector<char>> runs[2];
-    for (long& size : sizes) {
+    for (unsigned i = 0; i < count; ++i) {
+      long size;
       (std::cin >> size).ignore();
       std::vector<char> bytes(size);
       std::cin.read(bytes.data(), bytes.size());

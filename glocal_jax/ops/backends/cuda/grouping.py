@@ -54,20 +54,20 @@ def _sort(edges: Edges, self_loops: bool, directions: int) -> list[Grouping]:
     tiles = max(math.ceil(n_edge / turns / _THREADS), 1)
     sizes = Sizes(edges.n_sender, edges.n_receiver, n_edge, turns=turns, bits=bits)
     ends = vary_alike([edges.senders, edges.receivers])
-    table_type = (passes, directions, tiles, 2**bits), jnp.int32
+    table_type = (directions, tiles, 2**bits), jnp.int32
     item_type = (directions, n_edge, 2), jnp.int32
 
     loops = "loops", self_loops
-    [tables] = Kernel("grouping", "count_digits", _WARPS, (loops,)).launch(
-        (tiles, directions), sizes._replace(sort_pass=passes - 1), ends, [table_type]
+    [table] = Kernel("grouping", "count_digits", _WARPS, (loops,)).launch(
+        (tiles, directions), sizes, ends, [table_type]
     )
     items = None
     for number in range(passes):
         settings = loops, ("first", number == 0), ("last", number == passes - 1)
-        tables, items = Kernel("grouping", "sort_by_digit", _WARPS, settings).launch(
+        table, items = Kernel("grouping", "sort_by_digit", _WARPS, settings).launch(
             (tiles, directions),
             sizes._replace(sort_pass=number),
-            [*ends, items, tables],
+            [*ends, items, table],
             [table_type, item_type],
             zeroed=0 if number < passes - 1 else -1,
         )

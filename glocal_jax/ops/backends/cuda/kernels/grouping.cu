@@ -3,8 +3,8 @@
 //
 // It is a radix sort by node, so its work does not depend on the degrees. Each pass sorts by one
 // digit of z.bits bits. A block takes one tile of the edges, and each of its warps z.turns rounds
-// of 32. `tables` is [pass, direction, tile, digit]: how often each digit occurs in each tile. A
-// pass reads its own table, and counts the next one as it goes.
+// of 32. A table of counts is [direction, tile, digit]: how often each digit occurs in each tile. A
+// pass reads its own table, and counts the next pass's as it goes.
 
 #define REGISTERS 64
 
@@ -27,9 +27,9 @@ DEVICE int Digit(const Sizes& z, Item item, int pass) {
   return item.x >> (pass * z.bits) & ((1 << z.bits) - 1);
 }
 
-template <typename Tables>
-DEVICE auto Table(const Sizes& z, Tables tables, int pass, int tile) {
-  return tables.Data() + (((1LL * pass * gridDim.y + blockIdx.y) * gridDim.x + tile) << z.bits);
+template <typename T>
+DEVICE T* CountsOf(const Sizes& z, Array<T> table, int tile) {
+  return table.Data() + ((1LL * blockIdx.y * gridDim.x + tile) << z.bits);
 }
 
 // Gives the sum of x over earlier threads, and over the whole block as `total`.
@@ -52,8 +52,8 @@ DEVICE int SumBefore(int x, int& total) {
   return upto - x;
 }
 
-// Fills the first pass's table, and clears the others. Here z.pass is the last pass.
-KERNEL count_digits(Sizes z, In<int> senders, In<int> receivers, Out<int> tables) {
+// Fills the first pass's table.
+KERNEL count_digits(Sizes z, In<int> senders, In<int> receivers, Out<int> table) {
   __shared__ int counts[kMostDigits];
   for (int digit = threadIdx.x; digit < 1 << z.bits; digit += kThreads) counts[digit] = 0;
   __syncthreads();
@@ -63,9 +63,8 @@ KERNEL count_digits(Sizes z, In<int> senders, In<int> receivers, Out<int> tables
     if (e < unsigned(z.n_edge)) atomicAdd(&counts[Digit(z, ItemOf(z, senders, receivers, e), 0)], 1);
   }
   __syncthreads();
-  for (int pass = 0; pass <= z.pass; ++pass)
-    for (int digit = threadIdx.x; digit < 1 << z.bits; digit += kThreads)
-      Table(z, tables, pass, blockIdx.x)[digit] = pass ? 0 : counts[digit];
+  for (int digit = threadIdx.x; digit < 1 << z.bits; digit += kThreads)
+    CountsOf(z, table, blockIdx.x)[digit] = counts[digit];
 }
 
 // Turns the counts of each warp's digits into the places where its first items of each digit go.
@@ -102,10 +101,9 @@ DEVICE unsigned LanesWithDigit(const Sizes& z, int digit, bool real) {
 }
 
 // One pass, from `before` to `after`, both [direction, edge]. The FIRST reads the edges themselves,
-// and the LAST counts no further table. It reads its own table from `counted`, and counts the next
-// pass's in `tables`, which start as zeros.
-KERNEL sort_by_digit(Sizes z, In<int> senders, In<int> receivers, In<Item> before,
-                     In<int> counted, Out<int> tables, Out<Item> after) {
+// and the LAST counts no further table. `next_table` starts as zeros.
+KERNEL sort_by_digit(Sizes z, In<int> senders, In<int> receivers, In<Item> before, In<int> table,
+                     Out<int> next_table, Out<Item> after) {
   __shared__ int of_warp[kWarps][kMostDigits];
   int* const places = of_warp[threadIdx.x / 32];
   const int lane = LaneIndex();
@@ -122,7 +120,7 @@ KERNEL sort_by_digit(Sizes z, In<int> senders, In<int> receivers, In<Item> befor
   _Pragma("unroll 4") for (unsigned at = first + lane; at < end; at += 32)
     atomicAdd(&places[Digit(z, read(at), z.pass)], 1);
   __syncthreads();
-  FindPlaces(z, Table(z, counted, z.pass, 0), of_warp);
+  FindPlaces(z, CountsOf(z, table, 0), of_warp);
   __syncthreads();
 
   Item next = read(first + lane);
@@ -139,8 +137,8 @@ KERNEL sort_by_digit(Sizes z, In<int> senders, In<int> receivers, In<Item> befor
     __syncwarp();
     if (real) after[direction + place] = item;
     if (real && !LAST) {
-      int* table = Table(z, tables, z.pass + 1, place / (kThreads * z.turns));
-      atomicAdd(&table[Digit(z, item, z.pass + 1)], 1);
+      int* counts = CountsOf(z, next_table, place / (kThreads * z.turns));
+      atomicAdd(&counts[Digit(z, item, z.pass + 1)], 1);
     }
   }
 }
