@@ -6,15 +6,17 @@
 they are read from samples of the stack.
 """
 
+import bisect
 import collections
 import importlib.util
+import itertools
 import json
 import runpy
 import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -48,17 +50,19 @@ def marked(run: Callable[[], None]) -> dict[str, Any]:
     return {"seconds": watch.seconds, "compilations": len(watch.compilations)}
 
 
-def split_samples(samples: Iterable[Sample], events: list[Event], start: float) -> dict[str, Any]:
+def split_samples(samples: list[Sample], events: list[Event], start: float) -> dict[str, Any]:
     """Give the time before each sample to JAX's event at that moment, or else to the stack's."""
+    times = [now for now, _ in samples]
+    phases = [
+        next((_PHASE_OF[place] for place in stack if place in _PHASE_OF), "other")
+        for _, stack in samples
+    ]
+    for event, first, last in reversed(events):  # an inner event ends first, and so has its way
+        for number in range(bisect.bisect_left(times, first), bisect.bisect_right(times, last)):
+            phases[number] = "compiling" if event.endswith(_COMPILING) else "tracing"
     seconds: dict[str, float] = collections.defaultdict(float)
-    for now, stack in samples:
-        within = [event for event, first, last in events if first <= now <= last]
-        if within:
-            phase = "compiling" if within[0].endswith(_COMPILING) else "tracing"
-        else:
-            phase = next((_PHASE_OF[place] for place in stack if place in _PHASE_OF), "other")
-        seconds[phase] += now - start
-        start = now
+    for phase, (before, now) in zip(phases, itertools.pairwise([start, *times]), strict=True):
+        seconds[phase] += now - before
     return {"seconds": seconds, "compilations": sum(e.endswith(_COMPILING) for e, *_ in events)}
 
 
