@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from glocal_jax.extraction.results import Keyphrase, Ranking, Span
 from glocal_jax.text.identification import other_languages
@@ -42,9 +42,20 @@ def _is_heading(line: str) -> bool:
     return line.isupper() and len(line.split()) > 1
 
 
+def _is_in_capitals(terms: Sequence[str]) -> bool:
+    """Say whether a vocabulary sets its words in capitals, so that "SOIL" is no acronym in it."""
+    return any(map(_is_heading, terms)) and all(term == term.upper() for term in terms)
+
+
 def _keys(word: str, language: str) -> set[str]:
     """Give the keys under which a word is filed and sought: its own, and its base form's."""
     return {*word_keys(word, language), word_key(base_form(word, language) or word, language)}
+
+
+def _is_plural_in_ses(one: str, other: str) -> bool:
+    """Pair "diagnosis" with "diagnoses", which the dictionary takes for a verb."""
+    plural, singular = sorted((one.lower(), other.lower()))
+    return singular.endswith("sis") and plural == f"{singular[:-2]}es"
 
 
 @dataclasses.dataclass(eq=False)
@@ -58,15 +69,17 @@ class _Node:
 class _Terms:
     """A vocabulary in one language, as a tree of words. A search does not slow as it grows."""
 
-    def __init__(self, terms: Iterable[str], language: str) -> None:
+    def __init__(self, terms: Sequence[str], language: str) -> None:
         self._language, self._root = language, _Node()
         words: set[str] = set()
+        in_capitals = _is_in_capitals(terms)
         for term in terms:
             tokens = list(map(_parts, split(with_plain_words(tidy(term), language))))
             in_parts = [part for parts in tokens for part in parts]
             closed = [closed_up(parts) for parts in tokens if parts]  # "email" for "e-mail"
+            no_acronyms = in_capitals or _is_heading(term)
             for spelling in (in_parts, closed):
-                self._add([w.lower() for w in spelling] if _is_heading(term) else spelling, words)
+                self._add([word.lower() for word in spelling] if no_acronyms else spelling, words)
         self._words: defaultdict[str, list[str]] = defaultdict(list)  # by their keys
         for word in words:
             for key in _keys(word, language):
@@ -89,7 +102,7 @@ class _Terms:
             listed
             for key in _keys(own, language)
             for listed in self._words.get(key, ())
-            if is_same_word(listed, own, language)
+            if (is_same_word(listed, own, language) or _is_plural_in_ses(listed, own))
             and (in_heading or not needs_capitals(listed) or word[:2].isupper())
         }
         if self._verbs and (verb := lemma(word.lower(), "en")) in self._verbs:

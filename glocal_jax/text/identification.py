@@ -6,6 +6,7 @@ because a few words have too few letters for it.
 """
 
 import functools
+import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator
@@ -47,6 +48,7 @@ _BORROWED = re.compile(
     r"\b(?:[Vv]an de[nr]? (?=[A-Z])|(?i:de novo|de facto|per se|(?:in|ex) (?:vivo|vitro|situ))\b)"
 )
 _WORD = re.compile(r"(?<![\w@/.\\])[^\W\d_][^\W\d_\u0301]*+(?:\u0301[^\W\d_]*+)*+(?![\w@/])")
+_ACCENTED = re.compile("[\u00df-\u024f\u1e00-\u1eff]")  # Latin letters, not a formula's Greek
 _LETTER = re.compile(r"[^\W\d_]")
 # Where the language may change: between sentences and lines, and at brackets and quotations.
 _BREAK = re.compile(r"[.!?;:]\s|\n\s*\n|\n(?=[A-ZÀ-ÞА-Я¿¡])|\s[/|=\u2013\u2014-]\s|[\[\]()\"«»“”„]")
@@ -57,6 +59,7 @@ _LEAST_STOP_SHARE = 0.08  # of the words of a text in the Latin script
 _LEAST_KNOWN = 0.5  # of a title's words are in its language's dictionary, if none is a stop word
 # In so few words, a supported language that holds this share wins over its unsupported neighbours.
 _FEW_WORDS, _SURELY_KNOWN = 10, 0.8
+_MANY_WORDS = 40  # so many are judged as prose, without their names
 _SUPPORTED_ODDS = 8  # a short Spanish text is more likely than a short Aragonese one
 _LEAST_ODDS = 0.003  # against py3langid's best guess, for a language's dictionary to be tried
 _WORD_WEIGHT = 4  # what a word that a dictionary holds adds to a language's log odds
@@ -107,6 +110,26 @@ def _in_lexicon(word: str) -> bool:
     )
 
 
+def _is_name_before_english(words: list[str]) -> bool:
+    """Say whether a name of several words opens an English title, as in "Los Angeles smog"."""
+    rest = list(itertools.dropwhile(str.istitle, words))
+    if not rest or len(words) - len(rest) < 2:
+        return False
+    return all(word.islower() and len(word) > 3 and _holds("en", word) for word in rest)
+
+
+def _may_be_foreign_prose(words: list[str]) -> bool:
+    """Say whether many words may be sentences of another language, and no formulas or addresses."""
+    # A word with a capital may be a name, unless it is a function word.
+    common = [word.lower() for word in words if not word.istitle() or word in _IN_ANY_CASE]
+    n_telltale = sum(word in FOREIGN_WORDS or bool(_ACCENTED.search(word)) for word in common)
+    n_unknown = sum(
+        word in FOREIGN_WORDS or (len(word) > 2 and not _in_lexicon(word)) for word in common
+    )
+    least_share = 0.15 if n_telltale >= 0.04 * len(words) else 0.4
+    return n_unknown >= least_share * len(words)
+
+
 def _may_be_foreign(sample: str) -> bool:
     """Say whether py3langid is worth loading. A few unknown words may be English jargon."""
     words = _WORD.findall(_PARTICLE.sub("", sample))
@@ -118,6 +141,10 @@ def _may_be_foreign(sample: str) -> bool:
         return False
     lower = [word for word in words if word.islower()]  # the others may be foreign names
     if sum(word in ENGLISH_WORDS for word in lower) >= max(2, _ENGLISH_SHARE * len(lower)):
+        return False
+    if len(words) > _MANY_WORDS:
+        return _may_be_foreign_prose(words)
+    if _is_name_before_english(words):
         return False
     if n_foreign > n_english and len(words) <= _FEW_WORDS:
         return True
@@ -231,6 +258,13 @@ def _is_english_sentence(words: list[str]) -> bool:
     )
 
 
+def _is_english_title(title: str) -> bool:
+    """Say whether all the words are English, but for the names beside two lower-case ones."""
+    words = _WORD.findall(title)
+    lower = [word for word in words if word.islower()]
+    return all(_in_lexicon(word.lower()) for word in (lower if len(lower) > 1 else words))
+
+
 def identify(text: str) -> str:
     """Give the ISO 639 code of a text's language. In doubt, it is "en".
 
@@ -266,7 +300,7 @@ def other_languages(text: str, language: str) -> Iterator[Stretch]:
             code = _foreign_language(_sample(sentence, 8, 250))
             if code and code != language and code in LANGUAGES:
                 yield Stretch(start, end, code)
-        elif len(strange) == len(words) > 2 and all(map(_in_lexicon, words)):
+        elif len(strange) == len(words) > 2 and _is_english_title(sentence):
             yield Stretch(start, end, "en")
 
 

@@ -52,7 +52,8 @@ LANGUAGES = {
         "startseite suche uhr weg wissen zeit",
         common_words="allgemeinen ende grosse grossen große großen großer großes gute guter kleine "
         "kleinen kleiner lange neue neuen rechten rechter sache tag tat teil",
-        gender_endings=r"(?:[:*_/]|/-)[iI]n(?:nen|\b)|\(in(?:nen)?\)|[:*/](?:e[mnr]?|[nr])\b",
+        gender_endings=rf"(?:[:*_/{_RAISED_DOTS}]|/-)[iI]n(?:nen|\b)|\(in(?:nen)?\)"
+        r"|[:*/](?:e[mnr]?|[nr])\b",
         verb_endings="[^emnrs]",  # an adjective before a noun ends in one of these
         capital_nouns=True,
     ),
@@ -92,7 +93,8 @@ LANGUAGES = {
         after_articles="bien être été personne",
         elided="(?i:[ld]|(?:jus|lors|puis|quoi)?qu)|[cjmnst]|[CJMNST](?=.[a-zà-ÿ])",
         gender_endings=rf"(?:[{_RAISED_DOTS}][a-zè]{{1,6}})+\b|\([a-zè]{{0,4}}es?\)s?"
-        r"|[./](?:[lnt]?e|t?rice|euse|ère|ive|se|fe)(?:[./]?s)?\b",
+        r"|[./](?:[lnt]?e|t?rice|euse|ère|ive|se|fe)(?:[./]?s)?\b"
+        r"|-(?:(?:[lnt]e|se|fe)-s|(?:e|t?rice|euse|ère|ive)(?:-?s)?)\b(?!-)",
         verb_endings="aient|[^lftr]ait|èrent|[ei]ront|[ei]ra|[ei]rait|ez|[ae]mment|[iu]quement"
         "|[ae]llement|alement|ivement|eusement|issent|isent",
     ),
@@ -106,8 +108,9 @@ LANGUAGES = {
         before_verbs="si ha hanno aveva abbiamo è sono viene vengono può possono deve non",
         stop_words="lunedì martedì mercoledì giovedì venerdì sabato domenica gennaio febbraio "
         "marzo aprile maggio giugno luglio agosto settembre ottobre novembre dicembre "
-        "alcune almeno altra appena ce lì molte né nonché ormai ovvero poche pochi presso propri "
-        "propria proprie qualsiasi quegli quei quell sé sì tramite",
+        "affinché alcune almeno altra appena ce essa esse essi esso lì molte né nonché ormai "
+        "ovvero poche pochi presso propri propria proprie qualsiasi quegli quei quell sé sì "
+        "tramite",
         content_words="citta città consiglio forza futuro generale gruppo lavoro mondo paese "
         "peccato persone piedi registrazione tempo titolo uomo vita",
         common_words="attesa caso cima doppio fine gente giorno grande lungo luogo mezzo "
@@ -161,8 +164,8 @@ LANGUAGES = {
         "дорога душа жена женщина жизнь земля книга комната лицо люди мать машина мир мира москва "
         "мочи народ нога ночь отец плечо пол поры правда ребенок россия рука русский свет сила "
         "слово советский стол страна товарищ улица утро человек",
-        common_words="большой вид вопрос времени время главный дел дело день маленький место новый "
-        "путь работа ряд случай старый сторона часть",
+        common_words="большой вид вопрос времени время главный данные данными данных дел дело день "
+        "маленький место новый путь работа ряд случай старый сторона часть",
         verb_endings="[аеиыя]ть|ся|[аяею]ет|[аяеу]ют|[аи]л[аи]?(?<!иал)(?<!нал)(?<!сил[аи])"
         "(?<!иала)(?<!нала)",
         stop_lemmas=True,

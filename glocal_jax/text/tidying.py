@@ -21,7 +21,7 @@ _BROKEN = re.compile(rf"(?<!\w)(\w++)([{HYPHENS}\u00ad]){LINE_END}(?=(\w+))")
 # A hyphen at a line's end, then what may be "and", "or" or "to" in one of the languages.
 _BEFORE_CONJUNCTION = (
     LINE_END + r"(?=(and|or|nor|versus|vs|und|oder|bzw|sowie|och|eller|или|[eoyи]"
-    r"|(en|et|ou|of|to|bis))\.?\s+(\w+)(-?))"
+    r"|as(?=\s+well)|but(?=\s+not)|(en|et|ou|of|to|bis))\.?\s+(\w+)(-?))"
 )
 _SUSPENDED = {hyphen: re.compile(hyphen + _BEFORE_CONJUNCTION) for hyphen in "-\u2010\u2011"}
 _LAST_WORD = re.compile(r"\w*$")
@@ -39,6 +39,8 @@ def _is_suspended(found: re.Match[str]) -> bool:
     """Tell "pre-/and postoperative" from "thous-/and years", where "/" is a line's end."""
     [left, *_] = _LAST_WORD.findall(found.string[max(found.start() - 30, 0) : found.start()])
     conjunction, common_syllable, _, next_has_hyphen = found.groups()
+    if len(left) == 1 and next_has_hyphen:  # "B-/and T-cells" is no "Band"
+        return True
     if not left or (is_known(left + conjunction) and len(conjunction) > 1):
         return False
     if not common_syllable or next_has_hyphen or left.isdigit():

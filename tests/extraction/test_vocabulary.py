@@ -20,6 +20,7 @@ def found(terms, text, language="en"):
         ("en", "network", "networks", "networking"),
         ("en", "vaccinate", "vaccinated, vaccinates", "vaccine, vaccination"),
         ("en", "alveolus", "alveoli", "alveolar"),
+        ("en", "diagnosis", "diagnoses", "diagnose, diagnostic"),
         ("en", "leaf", "leaves", "leave"),
         ("en", "news", "news", "new"),
         ("en", "aid", "aid, aids", "AIDS"),
@@ -48,6 +49,11 @@ def test_a_term_finds_its_forms_alone(language, term, forms, others):
 def test_the_short_words_of_a_heading_are_no_acronyms():
     assert found(["oil rig"], "OIL RIGS AT SEA\n\nIt is cold.") == [["OIL RIGS"]]
     assert found(["OIL RIGS"], "An oil rig is cold.") == [["oil rig"]]
+
+
+def test_the_short_words_of_a_vocabulary_in_capitals_are_no_acronyms():
+    assert found(["SOIL", "CLIMATE CHANGE"], "The soil is dry.") == [["soil"]]
+    assert found(["PET", "MRI"], "A pet has no PET.") == [["PET"]]
 
 
 def test_two_forms_of_a_term_give_one_phrase():

@@ -67,6 +67,7 @@ ENGLISH = [
     "A Framework for Tidal Power\nJürgen Weißmann, Käthe Müller\nInstitut für Wasserbau, "
     "Universität Rostock\nAlbert-Einstein-Straße 2, Rostock, Deutschland",
     *("Van der Waals heterostructures", "Die casting of aluminium", "Metformin pharmacokinetics"),
+    *("Los Angeles smog", "El Niño forecasting", "Von Neumann algebras", "Naïve Bayes classifier"),
     "GRAPH NETWORKS FOR THE POWER OF TIDAL TURBINES IN THE NORTH OF SCOTLAND AND IN WALES",
 ]
 
@@ -99,11 +100,18 @@ def test_nothing_to_find(model, text):
 
 
 def test_english_stays_english_and_loads_no_other_language_s_library():
+    formulas = (
+        "Proof. \u03d5 holds iff ctr meets init or upd, so \u03c8k gives every state one step. " * 9
+    )
+    authors = (
+        "Pieter Oosterhuis, Ana López de Lara, Tiina Mäkelä: renal dysplasia, case report\n" * 9
+    )
+    texts = [*ENGLISH[:5], formulas, authors, "Los Angeles area"]
     script = f"""
 import sys
 from glocal_jax.text.identification import identify
 from glocal_jax.text.variants import Variants
-assert {{identify(text) for text in {ENGLISH[:5]!a} if text not in Variants("en")}} == {{"en"}}
+assert {{identify(text) for text in {texts!a} if text not in Variants("en")}} == {{"en"}}
 assert not {{"py3langid", "stopwordsiso", "Stemmer"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)
@@ -122,6 +130,7 @@ def test_short_english_with_foreign_names_stays_english(model, text):
         ("Lo stato di diritto è in crisi, ed è già stato detto.", "stato di diritto"),
         ("Die semantische Suche findet Dokumente nach ihrer Bedeutung.", "semantische Suche"),
         ("Временной ряд описывает спрос, который является сезонным.", "Временной ряд"),
+        ("Большие данные меняют науку.", "Большие данные"),
         ("Sin embargo, el embargo comercial sigue en la isla.", "embargo comercial"),
         ("Le ministre a été clair sur les maladies rares.", "maladies rares"),
     ],
@@ -191,6 +200,16 @@ def test_a_text_in_several_languages_lists_the_function_words_of_none(model, cod
         assert not edges(found) & FUNCTION_WORDS
 
 
+@pytest.mark.parametrize("case", [str.lower, str.title, str.upper])
+def test_a_long_text_is_identified_in_any_case(model, case):
+    assert model.language_of(case(HONEY["es"] * 4)) == "es"
+
+
+def test_a_title_s_translation_with_a_name_is_read_as_english(model):
+    found = listed(model, "Calidad de la leche en Galicia / Milk quality in Galicia")
+    assert "Milk quality" in found and "in" not in edges(found)
+
+
 def test_english_keeps_the_foreign_words_of_its_terms(model):
     text = "We use de novo assembly for the genome, and measure the van der Waals forces in it."
     assert {"de novo assembly", "van der Waals forces"} <= set(listed(model, text))
@@ -201,6 +220,8 @@ def test_english_keeps_the_foreign_words_of_its_terms(model):
     [
         ("de", "Die Ärzt*innen und Lehrer:innen helfen den Schüler(innen).", "Lehrer:innen"),
         ("de", "Die Lehrer/-innen und Erzieher_innen fragen jede:r für sich.", "Lehrer/-innen"),
+        ("de", "Die Lehrer·innen und der Rat.", "Lehrer·innen"),
+        ("fr", "Les enseignant-e-s et les agriculteur-rice-s sont là.", "enseignant-e-s"),
         ("fr", "Les agriculteur·rice·s et les étudiant.e.s sont là.", "agriculteur·rice·s"),
         ("es", "Los alumnos/as y los niño(a)s de la escuela.", "alumnos/as"),
         ("it", "Nessun'opera copre quell'area, che s\u2019allaga da vent'anni.", "area"),
@@ -251,6 +272,7 @@ def test_a_language_that_is_not_supported_gets_a_warning(model):
     polish = "Zmiany klimatu wpływają na rolnictwo w Polsce, ale nie jest to jedyny problem."
     with pytest.warns(TextWarning, match="'pl' is not supported"):
         assert "ale" not in [phrase.text for phrase in model.extract(polish)]
+    assert model.language_of(f"{polish} " * 5) == "pl"
     with pytest.warns(TextWarning, match="'xx' is not supported"):
         model.extract("Osmosis.", language="xx")
 

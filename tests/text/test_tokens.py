@@ -49,6 +49,7 @@ def test_underscores_for_bold_join_no_word():
     "text",
     [
         *("Pre-\nand postoperative", "short-\r\n or long-term", "short-\nto medium-term"),
+        *("B-\nand T-cells", "high-\nas well as low-income", "low-\nbut not high-dose"),
         *("Vor-\nund Nachteile", "in-\nen uitvoer", "pré-\net post-opératoire"),
     ],
 )
