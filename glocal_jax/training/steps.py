@@ -272,8 +272,8 @@ def make_train_step(
     """
     if not isinstance(loss, PureLoss) or optimizer is not None:
         return _train_step(graphdef, loss, config, mesh, optimizer, layout)
-    read = {name: getattr(config, name) for name in ("l2", "weight_decay", "clip", "average")}
-    return _shared_train_step(graphdef, loss, TrainConfig(**read), mesh, None, layout)
+    unseeded = dataclasses.replace(config, seed=0)  # the step takes its seed from the state
+    return _shared_train_step(graphdef, loss, unseeded, mesh, None, layout)
 
 
 def _train_step(

@@ -59,6 +59,18 @@ def test_each_shape_is_compiled_once_and_a_pure_loss_s_step_serves_the_next_seed
     assert counts == [2, 0]
 
 
+def test_a_shared_step_keeps_each_run_s_seed_and_settings():
+    def noisy(model, x, key):
+        return loss(model, x + jax.random.normal(key, x.shape), key)
+
+    for settings in ({}, {"seed": 1}, {"l2": 5.0}):
+        config = TrainConfig(0.1, epochs=2, **settings)
+        shared, own = make(2, nnx.Rngs(0)), make(2, nnx.Rngs(0))
+        fit(shared, PureLoss(noisy), [X], None, config)
+        fit(own, noisy, [X], None, config)
+        assert_close(params_of(shared), params_of(own))
+
+
 def test_a_second_fit_sees_what_changed_around_an_ordinary_loss():
     def scaled(model, x, key):
         return scale * loss(model, x, key)[0], len(x)
