@@ -191,7 +191,7 @@ def test_preparing_trains_and_records_nothing(toy):
         ("--out gs://bucket/results", "mount the bucket"),
         ("--rows fats", "the nearest is 'fast'"),
         ("--corpora lime", "no file or folder, and not one of line"),
-        ("--devices 3", "there are 2"),
+        ("--devices 5", "there are 4"),
         ("--publish --quick", "not --quick"),
         ("--publish --set training.epochs=1", "not --set"),
         ("--publish --corpora target.txt", "the table's own corpora"),
