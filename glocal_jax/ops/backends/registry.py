@@ -40,7 +40,9 @@ BACKENDS = BackendTable(
         deterministic=False,
     ),
     gather=BackendSpec(
-        "plain XLA on neighbour tables, with no scatter", Gather(), any_derivative=True
+        "plain XLA on neighbour tables, which it sums in a fixed order",
+        Gather(),
+        any_derivative=True,
     ),
     segment=BackendSpec(
         "segment sums; the readable reference",
