@@ -36,7 +36,9 @@ def best(model, **options):
 
 
 @pytest.mark.slow
-def test_a_folder_of_texts_and_keys_tunes_the_shipped_model(capsys):
+def test_a_folder_of_texts_and_keys_tunes_the_shipped_model(capsys, monkeypatch):
+    # Each device takes its own batch, so on four an epoch of these few documents has too few steps.
+    monkeypatch.setattr("jax.device_count", lambda: 1)
     Path("docs/keys").mkdir(parents=True)
     for n in range(20):
         Path(f"docs/{n}.txt").write_text(record(n)["text"])

@@ -185,6 +185,8 @@ def test_a_complete_graph_needs_far_less_than_edges_by_heads_by_width(backend):
     limit = 0.03 if ops.BACKENDS[backend].fused else {"gather": 0.25}.get(backend)
     if limit is None:
         pytest.skip("segment sums build that array")
+    if backend == "cuda":
+        limit += 2.75 / 32  # each piece of 32 edges has its partial sums: two rows and 3/4 of one
     n, heads, width = 2000, 8, 64
     graph = graph_from(n, *np.indices((n, n)).reshape(2, -1))
     step = output_and_gradients.lower(init(heads, width), graph, backend=backend).compile()

@@ -61,7 +61,8 @@ def test_the_lesser_instruction_sets_agree(monkeypatch, retraced, instruction_se
 
     def run(backend):
         layer = GlocalConv(5, 16, 11, dropout=0.3, backend=backend, rngs=nnx.Rngs(0))
-        second = GATv2Conv(176, 16, 3, edge_features=2, backend=backend, rngs=nnx.Rngs(0))
+        # With seed 0, one input of the LeakyReLU is within rounding of 0, and may fall either side.
+        second = GATv2Conv(176, 16, 3, edge_features=2, backend=backend, rngs=nnx.Rngs(1))
         graph = random_graph(40, 3000)._replace(edges=np.sin(np.arange(6000.0)).reshape(-1, 2))
 
         def loss(layers):
