@@ -60,7 +60,7 @@ def analyse(
         length=candidates.length.astype(np.int8),
         count=count(counted),
         whole_count=count(counted & candidates.whole),
-        words=np.append(node_of_token, -1).astype(np.int32)[positions],
+        words=np.append(node_of_token, np.int32(-1)).astype(np.int32)[positions],
         first=positions[:, 0].astype(np.int32),
         listed=np.zeros(0, np.int32),
         context=np.zeros((0, 2), np.uint64),
@@ -86,7 +86,7 @@ def _described(
     if features.shortlist and len(candidates) > features.shortlist:
         is_listed[np.argsort(-a.promise(), kind="stable")[features.shortlist :]] = False
     listed = candidates.only(is_listed)
-    pairs, word_counts = containment(tokens, listed), np.append(a.graph.nodes["count"], 0)
+    pairs, word_counts = containment(tokens, listed), np.append(a.graph.nodes["count"], np.int64(0))
     evidence = Occurrences(tokens, in_body, listed, pairs, word_counts[a.words[is_listed]])
     columns = PHRASE_FEATURES.columns(features.phrases, Source.TEXT, evidence, len(listed))
     around = np.stack([a.first - 1, a.first + a.length], axis=1)[is_listed]

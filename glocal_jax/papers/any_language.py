@@ -75,7 +75,7 @@ def gather_evidence(tokens: Tokens, candidates: Candidates, language: str) -> Ev
 
     def within(values: np.ndarray) -> np.ndarray:
         """Sum a value of the tokens over each occurrence."""
-        sums = np.append(0, np.cumsum(values))
+        sums = np.append(np.int64(0), np.cumsum(values))
         return sums[end] - sums[start]
 
     is_content, is_name = tags <= Tag.ADJECTIVE, tags == Tag.NAME

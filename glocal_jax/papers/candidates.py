@@ -44,7 +44,7 @@ class Candidates:
         return np.where(offsets < self.length[:, None], first + offsets, -1)
 
     def only(self, kept: Bool[np.ndarray, " candidate"]) -> "Candidates":
-        bounds, own = np.append(0, np.diff(self.bounds)[kept].cumsum()), kept[self.owner]
+        bounds, own = np.append(np.int64(0), np.diff(self.bounds)[kept].cumsum()), kept[self.owner]
         return Candidates(
             self.keys[kept], self.length[kept], bounds, self.start[own], self.whole[own]
         )

@@ -26,7 +26,7 @@ def sum_over_words(
     allowed = ((a.words >= 0).sum(axis=1) == a.length) & (a.length <= config.max_words)
     count = (a.whole_count if config.whole_only else a.count) * allowed
     allowed &= count >= min(config.min_count, count.max(initial=0))
-    return np.where(allowed, np.append(word_scores, 0)[a.words].sum(axis=1), -np.inf)
+    return np.where(allowed, np.append(word_scores, np.float64(0))[a.words].sum(axis=1), -np.inf)
 
 
 def equation_14(

@@ -209,10 +209,11 @@ def _sheets(source: Source) -> tuple[dict[str, list[TableRow]], bool]:
                 if sheet.visible == calamine.SheetVisibleEnum.Visible
                 and sheet.typ == calamine.SheetTypeEnum.WorkSheet
             ]
-            return {
-                name: list(_rows(workbook.get_sheet_by_name(name), (faults or {}).get(name, {})))
-                for name in names
-            }, faults is None
+            rows = {}
+            for name in names:
+                sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+                rows[name] = list(_rows(sheet, (faults or {}).get(name, {})))
+            return rows, faults is None
     except calamine.CalamineError as error:
         raise InputError(
             f"{source.path}: not a workbook, or one that is damaged or locked with a password"
