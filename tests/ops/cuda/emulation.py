@@ -55,7 +55,7 @@ def _module_library(folder: Path, source: str, *flags: str) -> Path:
     program = "".join(['#include "emulate.h"\n', source, *entries])
     # Without these two, all modules would get the first one's functions and shared arrays.
     shared = ["-shared", "-fvisibility-inlines-hidden", "-fno-gnu-unique"]
-    command = [*COMPILE, *flags, *shared, "-xc++", "-", "-xnone", driver_library(folder)]
+    command = [*COMPILE, *flags, *shared, "-xc++", "-", "-xnone", str(driver_library(folder))]
     with _one_build:
         if not path.exists():
             subprocess.run([*command, "-o", path], input=program.encode(), check=True)
@@ -134,4 +134,4 @@ def kernels_of(function: Callable[[], object]) -> list[launching.Kernel]:
 
 def launches(folder: Path) -> int:
     """Count the kernels that the emulated driver has run."""
-    return ctypes.c_int.in_dll(ctypes.CDLL(driver_library(folder)), "emulated_launches").value
+    return ctypes.c_int.in_dll(ctypes.CDLL(str(driver_library(folder))), "emulated_launches").value

@@ -54,7 +54,7 @@ def _make_layer(case: Case, inputs: int) -> torch.nn.Module:
     return make(inputs, case.width, edge_dim=case.edge_features or None, **options)
 
 
-def _compared_kernel(layer: Any, case: Case) -> torch.Tensor:
+def _compared_kernel(layer: Any, case: Case) -> Any:
     if case.layer == "gin":
         return layer.nn[0].weight
     return layer.get_parameter(NAMES[type(layer).__name__][LAYERS[case.layer].compared])

@@ -18,7 +18,7 @@ from glocal_jax.errors import InputError
 
 class GraphWorkload(Workload):
     layers = tuple(LAYERS)
-    measures = MEASURES
+    measures: tuple[str, ...] = MEASURES
     quick_measures: tuple[str, ...] = ("forward", "step", "epoch")
 
     def case(self, usual: Case, chosen: Mapping[str, Any]) -> Case:

@@ -46,7 +46,8 @@ class OurRunner(JaxRunner):
 
         def loss(params: Params, features: Features, ends: GraphsTuple) -> Array:
             outputs = self.block(params, ends._replace(nodes=features[0], edges=features[1]))
-            return sum(jnp.sum(out**2) for out in jax.tree.leaves(outputs)) / len(features[0])
+            squares = [jnp.sum(out**2) for out in jax.tree.leaves(outputs)]
+            return jnp.sum(jnp.stack(squares)) / len(features[0])
 
         features = self.graph.nodes, self.graph.edges
         ends = self.graph._replace(nodes=None, edges=None)

@@ -43,8 +43,8 @@ class InteractionWorkload(GraphWorkload):
     measures = quick_measures = _MEASURES
 
     def case(self, usual: Case, chosen: Mapping[str, Any]) -> Case:
-        on_these_graphs = {"inputs": usual.inputs, "batch_size": usual.batch_size}
-        case = dataclasses.replace(MESSAGES, **(on_these_graphs | dict(chosen)))
+        case = dataclasses.replace(MESSAGES, inputs=usual.inputs, batch_size=usual.batch_size)
+        case = dataclasses.replace(case, **chosen)
         if case.depth != 1 or case.dropout or case.precision == "bfloat16":
             raise ChoiceError("interaction is timed as one layer in float32, with no dropout")
         return case
