@@ -94,6 +94,13 @@ def test_other_programs_load_makes_pytorch_passive_whatever_the_probe_says(bench
     assert "wait passively" in page()
 
 
+def test_a_moment_s_load_does_not_make_pytorch_passive(bench, monkeypatch):
+    shares = iter([0.5])
+    monkeypatch.setattr(machine, "busy_share", lambda: next(shares, 0))
+    bench("--measures", "step", "--systems", "fast", "pyg")
+    assert "wait passively" not in page()
+
+
 def test_the_busy_share_counts_only_this_process_s_cores(monkeypatch):
     monkeypatch.setattr("psutil.cpu_percent", lambda *_, percpu: [30, 100, 50])
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 2}, raising=False)

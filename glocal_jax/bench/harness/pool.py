@@ -115,7 +115,8 @@ class Pool:
         """
         if not (self._torch and self._passive):
             return False
-        if machine.busy_share() > _BUSY:
+        # A worker that has just started is still busy for a moment, so the load must last.
+        if all(machine.busy_share() > _BUSY for _ in range(3)):
             return True
         seconds = {self._passive: 0.0, self._torch: 0.0}
         try:
