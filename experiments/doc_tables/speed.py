@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from benchmarks.extraction import summary
-from benchmarks.graphs import ONE_LAYER
+from benchmarks.graphs import INTERACTION, ONE_LAYER
 from experiments.doc_tables.register import load, register
 from glocal_jax.bench.report.markdown import table
 from glocal_jax.bench.report.ratios import Results, ratio, speed_up
@@ -74,13 +74,36 @@ def layer_speed() -> str:
                 number(ours["ms"]),
                 f"{number(theirs['ms'])} ({peer['label'].removeprefix('PyG, ')})",
                 _times(speed_up(case, "native", "gradient")),
+                _times(speed_up(case, "grouped", "gradient")),
                 _times(speed_up(case, "dense", "gradient")),
                 number(ours["peak_mb"]),
                 number(theirs["peak_mb"]),
             ]
         )
-    times = ["`native`, ms", "fastest PyG, ms", "speed-up", "dense products' bound"]
+    times = [
+        "`native`, ms",
+        "fastest PyG, ms",
+        "speed-up",
+        "with edges grouped",
+        "dense products' bound",
+    ]
     return table(["layer", *times, "`native`, MB", "fastest PyG, MB"], rows)
+
+
+@register
+def interaction_speed() -> str:
+    rows = []
+    for name in INTERACTION:
+        case = _case("graphs", name)
+        systems = "native", "jraph", case["fastest peer"]["gradient"], "dense"
+        ours, jraph, pyg, dense = (case["systems"][system]["gradient"] for system in systems)
+        times = [number(figures["ms"]) for figures in (ours, jraph, pyg)]
+        ratios = [_times(ratio(*pair)) for pair in ((jraph, ours), (jraph, dense), (pyg, ours))]
+        rows.append([name, *times, *ratios, *(number(f["peak_mb"]) for f in (ours, jraph, pyg))])
+    labels = "`native`", "jraph", "fastest PyG"
+    speed_ups = ["over jraph", "dense products' bound", "over PyG"]
+    headings = [*(f"{s}, ms" for s in labels), *speed_ups, *(f"{s}, MB" for s in labels)]
+    return table(["gradient", *headings], rows)
 
 
 @register
